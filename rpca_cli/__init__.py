@@ -1,0 +1,1 @@
+"""Weighted, missing-data and robust PCA for frames from a fixed camera."""

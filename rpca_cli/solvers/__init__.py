@@ -1,0 +1,1 @@
+"""Arrays in, subspace out, in the papers' notation."""
