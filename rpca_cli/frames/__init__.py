@@ -1,0 +1,26 @@
+"""Finding, ordering, naming and lazily decoding the input."""
+
+from rpca_cli.frames.decoding import read_image
+from rpca_cli.frames.listing import COLLECTED_MARKER, InputFile, first_level_folders, list_files, natural_key
+from rpca_cli.frames.naming import FrameRef, locate
+from rpca_cli.frames.options import InputOptions
+from rpca_cli.frames.reader import Frame, Reader
+from rpca_cli.frames.source import FrameSet, open_frames
+from rpca_cli.frames.weights_table import read_frame_weights
+
+__all__ = [
+    "COLLECTED_MARKER",
+    "Frame",
+    "FrameRef",
+    "FrameSet",
+    "InputFile",
+    "InputOptions",
+    "Reader",
+    "first_level_folders",
+    "list_files",
+    "locate",
+    "natural_key",
+    "open_frames",
+    "read_frame_weights",
+    "read_image",
+]

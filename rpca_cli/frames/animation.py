@@ -1,0 +1,42 @@
+"""Animated GIF, PNG, WebP and AVIF."""
+
+from dataclasses import replace
+
+import imageio.v3 as iio
+
+from rpca_cli.frames.picture import Layout, Picture, check_size, grey_if_neutral, picture_of
+from rpca_cli.frames.stills import open_image
+
+
+class Animation:
+    """Each frame is drawn over those before it, so they are decoded in order."""
+
+    def __init__(self, path: str) -> None:
+        with open_image(path) as image:
+            self._length = getattr(image, "n_frames", 1)
+        self._source = open(path, "rb")  # noqa: PTH123, SIM115 (given a name, imageio would parse it as a URI)
+        self._file = iio.imopen(self._source, "r", plugin="pillow")
+        self._starts = [0.0]
+
+    def __len__(self) -> int:
+        return self._length
+
+    def layout(self, index: int) -> Layout:
+        return self.read(0).layout
+
+    def read(self, index: int) -> Picture:
+        for earlier in range(len(self._starts) - 1, index):
+            self._draw(earlier)
+        return replace(self._draw(index), offset=self._starts[index])
+
+    def _draw(self, index: int) -> Picture:
+        samples = self._file.read(index=index, mode="RGBA")
+        check_size(*samples.shape[:2])
+        details = self._file.metadata(index=index, exclude_applied=False)
+        if index == len(self._starts) - 1:
+            self._starts.append(self._starts[-1] + details.get("duration", 0) / 1000)
+        return picture_of(grey_if_neutral(samples), details.get("Orientation", 1))
+
+    def close(self) -> None:
+        self._file.close()
+        self._source.close()

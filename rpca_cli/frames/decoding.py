@@ -1,0 +1,146 @@
+"""Choosing a file's decoder, and turning every way that decoders fail into one reason."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from rpca_cli.errors import InputError
+from rpca_cli.frames.formats import ARRAYS, REMEDIES, VIDEOS, suffix_of
+from rpca_cli.frames.picture import Layout, Picture, Stack, Unreadable
+from rpca_cli.frames.stills import open_image, read_still, still_layout
+from rpca_cli.records import Size
+
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_HEIC_BRANDS = (b"ftypheic", b"ftypheix")
+
+
+def decode(path: str, index: int | None = None, at_least: Size | None = None) -> Picture:
+    """A still, or a stack's frame at `index`. Raises only `Unreadable`."""
+    with _explained():
+        if index is not None or not _is_still(path):
+            return _cursor.at(path).read(index or 0)
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return read_still(file.read(), at_least)
+
+
+def layout_of(path: str, index: int | None = None) -> Layout:
+    """What `decode` would give at full size, from the header where that is enough."""
+    with _explained():
+        if index is not None or not _is_still(path):
+            return _cursor.at(path).layout(index or 0)
+        return still_layout(path)
+
+
+def stack_length(path: str) -> int | None:
+    """None for a still, and for an unreadable file, whose fault is told when it is decoded."""
+    try:
+        with _explained():
+            if _is_still(path):
+                with open_image(path) as image:
+                    # An MPO's further pictures are previews or the other eye's view.
+                    length = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+            else:
+                with closing(_open_stack(path)) as stack:
+                    length = len(stack)
+    except Unreadable:
+        return None
+    return length if length > 1 or suffix_of(path) in VIDEOS | ARRAYS else None
+
+
+def read_image(path: str | Path) -> np.ndarray:
+    """One image's pixels: upright, grey or RGB, at their own depth."""
+    return required_picture(path).pixels
+
+
+def required_picture(path: str | Path) -> Picture:
+    """Decode an image that the run cannot do without."""
+    try:
+        return decode(str(path))
+    except Unreadable as reason:
+        raise InputError(f"{path}: {reason}") from None
+
+
+def _is_still(path: str) -> bool:
+    """Whether `read_still` takes it. Images are told apart by their content, since suffixes can lie."""
+    suffix = suffix_of(path)
+    if suffix in VIDEOS or suffix in ARRAYS:
+        return False
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        head = file.read(12)
+    if suffix in REMEDIES or head[4:] in _HEIC_BRANDS:
+        raise Unreadable(REMEDIES.get(suffix) or REMEDIES[".heic"])
+    if not head:
+        raise Unreadable("the file is empty; copy it again, or remove it")
+    return not head.startswith(_TIFF_STARTS)
+
+
+def _open_stack(path: str) -> Stack:
+    """The decoders are imported here because most runs need none of them."""
+    suffix = suffix_of(path)
+    if suffix in ARRAYS:
+        from rpca_cli.frames.arrays import Arrays
+
+        return Arrays(path)
+    if suffix in VIDEOS:
+        try:
+            from rpca_cli.frames.video import Video
+        except ImportError:
+            raise Unreadable("reading video needs an extra: pip install 'rpca-cli[video]'") from None
+        return Video(path, _version(path))
+    if _is_still(path):
+        from rpca_cli.frames.animation import Animation
+
+        return Animation(path)
+    from rpca_cli.frames.tiff import Tiff
+
+    return Tiff(path)
+
+
+def _version(path: str) -> tuple[int, ...]:
+    status = os.stat(path)  # noqa: PTH116
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class _Held:
+    """An open stack, closed when the last thread that used it lets go."""
+
+    def __init__(self, stack: Stack, identity: object) -> None:
+        self.stack, self.identity = stack, identity
+
+    def __del__(self) -> None:
+        self.stack.close()
+
+
+class _Cursor(threading.local):
+    """Each thread keeps its last stack open, so that the next chunk goes on from where it stopped."""
+
+    _held: _Held | None = None
+
+    def at(self, path: str) -> Stack:
+        identity = path, _version(path)
+        if self._held is None or self._held.identity != identity:
+            self._held = _Held(_open_stack(path), identity)
+        return self._held.stack
+
+
+_cursor = _Cursor()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except Unreadable:
+        raise
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise Unreadable(
+            f"it cannot be opened ({error.strerror}); check that it is there and readable"
+        ) from None
+    except MemoryError:
+        raise Unreadable("decoding it needs more memory than is free; shrink it") from None
+    except Exception as error:  # On damaged data, decoders raise nearly every kind of exception.
+        raise Unreadable("it is damaged or cut off; copy it again, or remove it") from error

@@ -1,0 +1,37 @@
+"""Which file names are frames, and what to tell people about the formats that are not read."""
+
+
+def _suffixes(names: str) -> frozenset[str]:
+    return frozenset(f".{name}" for name in names.split())
+
+
+STILLS = _suffixes("jpg jpeg jpe jfif mpo bmp dib pbm pgm ppm pnm pfm")
+RARELY_ANIMATED = _suffixes("png webp avif")
+PAGED = _suffixes("tif tiff btf gif apng")
+IMAGES = STILLS | RARELY_ANIMATED | PAGED
+VIDEOS = _suffixes(
+    "mp4 m4v mov avi mkv webm mpg mpeg mts m2ts ts wmv asf flv 3gp ogv mjpg mjpeg h264 h265 hevc y4m mxf"
+)
+ARRAYS = _suffixes("npy npz")
+
+_RAW = _suffixes("3fr arw cr2 cr3 crw dng erf gpr iiq mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f")
+_OTHER = _suffixes("dcm exr fit fits fts hdr j2k jp2 jxl jxr pam pcx psd qoi tga xcf")
+REMEDIES = {
+    **dict.fromkeys(_RAW, "camera raw is not read; export it as TIFF or JPEG, with darktable for example"),
+    **dict.fromkeys(
+        _suffixes("heic heif hif"), "HEIC is not read; convert it to JPEG, with heif-convert for example"
+    ),
+    **{
+        suffix: f"{suffix[1:].upper()} is not read; convert it to PNG or TIFF, with ImageMagick for example"
+        for suffix in _OTHER
+    },
+}
+
+LISTED = IMAGES | VIDEOS | REMEDIES.keys()
+"""What is taken from a folder. Arrays count only when they are named, since models and results are NPZ."""
+
+
+def suffix_of(file: str) -> str:
+    """The suffix in lower case. Several times cheaper than pathlib, which counts in a huge folder."""
+    dot = file.rfind(".")
+    return file[dot:].lower() if dot > file.rfind("/") + 1 else ""

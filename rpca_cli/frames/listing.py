@@ -1,0 +1,202 @@
+"""Finding the files that hold frames, without opening any."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from rpca_cli.errors import InputError
+from rpca_cli.frames.formats import ARRAYS, LISTED, suffix_of
+from rpca_cli.frames.options import NO_OPTIONS, InputOptions
+
+COLLECTED_MARKER = ".rpca-collected"
+"""An empty file that marks a folder of copies made by `--collect`."""
+
+_CLUTTER_FOLDERS = re.compile(
+    r"\..*|@eaDir|@Recycle|@Recently-Snapshot|#recycle|#snapshot|\$RECYCLE\.BIN|__MACOSX|lost\+found"
+    r"|System Volume Information|[@_]*(thumb(nail)?s?|thmbnl)",
+    re.IGNORECASE,
+)
+_RESULT_MARKERS = ("run.json", "reconstructions.json", "frames.csv")
+_RESULT_FOLDERS = {"masks", "overlays", "reconstructions"}
+_EIGENIMAGES = re.compile(r"(mean|sheet|eigenimage-\d+)\.png")
+_WILDCARD = re.compile(r"[*?[]")
+_NUMBER = re.compile(r"(\d+)")
+
+
+class InputFile(NamedTuple):
+    """`file` is the path below the absolute folder `root`, with forward slashes."""
+
+    root: str
+    file: str
+
+    @property
+    def path(self) -> str:
+        return f"{self.root}/{self.file}"
+
+
+def natural_key(path: str) -> str:
+    """A sort key under which frame2 comes before frame10, and a folder's files stay together."""
+    cut = len(path) - len(suffix_of(path))
+    parts = _NUMBER.split(path[:cut].casefold().replace("/", "\1"))
+    parts[1::2] = [f"{int(digits):024d}" for digits in parts[1::2]]
+    return f"{''.join(parts)}\0{path}"
+
+
+def list_files(
+    inputs: Sequence[str | Path], options: InputOptions = NO_OPTIONS, outputs: Sequence[Path] = ()
+) -> list[InputFile]:
+    """The files in any mix of folders, files and globs, each once and in no order.
+
+    `outputs` are the folders that this run writes.
+    """
+    search = _Search(options, outputs)
+    files = [file for given in inputs for file in search.given(str(given), alone=len(inputs) == 1)]
+    return files if len(inputs) == 1 else list({file.path: file for file in reversed(files)}.values())
+
+
+def first_level_folders(root: Path, outputs: Sequence[Path] = ()) -> list[Path]:
+    """The cameras or categories in `root`, in natural order."""
+    written = {output.resolve() for output in outputs}
+    folders = [Path(entry.path) for entry in _entries(root) if entry.is_dir()]
+    kept = [
+        folder
+        for folder in folders
+        if not _is_clutter(folder) and folder.resolve() not in written and not _holds_only_results(folder)
+    ]
+    return sorted(kept, key=lambda folder: natural_key(f"{folder.name}/"))
+
+
+def is_glob(given: str | Path) -> bool:
+    """Brackets in the name of something that exists are just brackets."""
+    return bool(_WILDCARD.search(str(given))) and not os.path.lexists(given)
+
+
+def absolute(path: str | Path) -> Path:
+    """Links are left as they are, because a frame is known by the name that the user sees."""
+    return Path(path).resolve() if ".." in Path(path).parts else Path(path).absolute()
+
+
+class _Search:
+    def __init__(self, options: InputOptions, outputs: Sequence[Path]) -> None:
+        self._recursive = options.recursive
+        self._outputs = [output.resolve() for output in outputs]
+        self._maps = {absolute(path) for path in options.map_paths}
+        self._visited: set[Path] = set()
+
+    def given(self, given: str, alone: bool) -> Iterable[InputFile]:
+        path = absolute(given)
+        if is_glob(given):
+            return self._matches(path)
+        if not os.path.exists(given):  # noqa: PTH110 (pathlib raises for a folder that may not be entered)
+            raise InputError(f"{given} does not exist or may not be read; check the path")
+        if path.is_dir():
+            # A shell's `cam/*` brings the clutter along.
+            return self._walk(str(path), path) if alone or not self._passes_over(path) else ()
+        wanted = alone or (suffix_of(path.name) in LISTED | ARRAYS and path not in self._maps)
+        return [InputFile(str(path.parent), path.name)] if wanted and path.is_file() else ()
+
+    def _matches(self, pattern: Path) -> Iterator[InputFile]:
+        root = Path(*takewhile(lambda part: not _WILDCARD.search(part), pattern.parts))
+        while (root / pattern.parts[len(root.parts)]).is_dir():
+            root /= pattern.parts[len(root.parts)]
+        below = pattern.relative_to(root)
+        # pathlib's `**` follows no links, so it cannot loop; but it ends in folders only.
+        found = root.glob(f"{below}/*" if below.name == "**" else str(below))
+        wanted = LISTED | ARRAYS if suffix_of(below.name) in ARRAYS else LISTED
+        usable: dict[Path, bool] = {root: True}
+
+        def is_usable(folder: Path) -> bool:
+            if folder not in usable:
+                usable[folder] = is_usable(folder.parent) and not self._passes_over(folder)
+            return usable[folder]
+
+        for path in found:
+            if path.is_dir():
+                if below.name != "**" and is_usable(path):
+                    yield from self._walk(str(root), path)
+            elif suffix_of(path.name) in wanted and is_usable(path.parent) and self._is_frame(path):
+                yield InputFile(str(root), path.relative_to(root).as_posix())
+
+    def _is_frame(self, path: Path) -> bool:
+        drawn = _EIGENIMAGES.fullmatch(path.name) and _holds_eigenimages(path.parent)
+        return not path.name.startswith(".") and path not in self._maps and not drawn and path.is_file()
+
+    def _walk(self, root: str, top: Path) -> Iterator[InputFile]:
+        waiting, linked = [top], list[Path]()
+        # Links come last, so that a folder with two names is known by its real one.
+        while queue := waiting or linked:
+            folder = queue.pop()
+            real = folder.resolve()
+            if real in self._visited:
+                continue
+            self._visited.add(real)
+            below: list[Path] = []
+            yield from self._scan(root, folder, below)
+            for child in sorted(below, reverse=True):
+                if self._passes_over(child):
+                    continue
+                if not child.is_symlink():
+                    waiting.append(child)
+                elif not top.resolve().is_relative_to(child.resolve()):
+                    linked.append(child)
+
+    def _scan(self, root: str, folder: Path, below: list[Path]) -> Iterator[InputFile]:
+        """Yield one folder's files, and add to `below` the folders to go into."""
+        prefix = "".join(f"{part}/" for part in folder.relative_to(root).parts)
+        maps = {path.name for path in self._maps if path.parent == folder}
+        drawn = _holds_eigenimages(folder)
+        for entry in _entries(folder):
+            name = entry.name
+            if name[0] == "." or name in maps or (drawn and _EIGENIMAGES.fullmatch(name)):
+                continue
+            if suffix_of(name) in LISTED and _is_file_or_dead_link(entry):
+                yield InputFile(root, prefix + name)
+            elif self._recursive and os.path.isdir(entry):  # noqa: PTH112 (false for a looping link)
+                below.append(folder / name)
+
+    def _passes_over(self, folder: Path) -> bool:
+        if _is_clutter(folder) or folder in self._maps:
+            return True
+        if folder.name not in _RESULT_FOLDERS:
+            return False
+        being_written = any(folder.resolve().is_relative_to(output) for output in self._outputs)
+        return being_written or _holds_results(folder.parent)
+
+
+def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            yield from entries
+    except OSError as error:
+        raise InputError(
+            f"cannot list {folder}: {error.strerror}; check the path and its permissions"
+        ) from None
+
+
+def _is_file_or_dead_link(entry: os.DirEntry[str]) -> bool:
+    """A dead link is a frame that went missing, which is worth a warning. A pipe would block the run."""
+    try:
+        return entry.is_file() or not entry.stat()
+    except OSError:
+        return True
+
+
+def _is_clutter(folder: Path) -> bool:
+    return bool(_CLUTTER_FOLDERS.fullmatch(folder.name)) or os.path.lexists(folder / COLLECTED_MARKER)
+
+
+def _holds_results(folder: Path) -> bool:
+    return any(os.path.lexists(folder / marker) for marker in _RESULT_MARKERS)
+
+
+def _holds_eigenimages(folder: Path) -> bool:
+    return os.path.lexists(folder / "sheet.png") and os.path.lexists(folder / "mean.png")
+
+
+def _holds_only_results(folder: Path) -> bool:
+    if not _holds_results(folder) and not _holds_eigenimages(folder):
+        return False
+    return not any(_Search(InputOptions(recursive=True), ()).given(str(folder), alone=True))

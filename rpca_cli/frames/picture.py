@@ -1,0 +1,127 @@
+"""What every decoder returns, and the steps that they share."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+MAX_PIXELS = 300_000_000
+
+
+class Unreadable(Exception):
+    """A file gives no frame. The message is the reason and the remedy, without the file's name."""
+
+
+class Layout(NamedTuple):
+    """A frame's upright shape and the type of its pixels."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Upright and finite pixels, which may have been decoded smaller than `shape`.
+
+    `taken` is the time that the file states, and `offset` the seconds into a clip.
+    """
+
+    pixels: np.ndarray
+    shape: tuple[int, ...]
+    missing: np.ndarray | None = None
+    taken: datetime | None = None
+    offset: float = 0.0
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.shape, self.pixels.dtype)
+
+
+class Stack(Protocol):
+    """An open file of one or more frames, cheapest when they are read in rising order."""
+
+    def __len__(self) -> int: ...
+
+    def layout(self, index: int) -> Layout: ...
+
+    def read(self, index: int) -> Picture: ...
+
+    def close(self) -> None: ...
+
+
+def check_size(height: int, width: int) -> None:
+    """Called with what the header says, before any pixel is decoded."""
+    if height * width > MAX_PIXELS:
+        raise too_large(f"{width}×{height}")
+    if height < 1 or width < 1:
+        raise Unreadable("it has no pixels; replace or remove it")
+
+
+def too_large(size: str) -> Unreadable:
+    return Unreadable(f"{size} is over the limit of {MAX_PIXELS // 10**6} megapixels a frame; shrink it")
+
+
+def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Undo an EXIF orientation, as a view."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
+
+
+def upright_shape(height: int, width: int, colour: bool, orientation: int) -> tuple[int, ...]:
+    size = (width, height) if orientation in (5, 6, 7, 8) else (height, width)
+    return (*size, 3) if colour else size
+
+
+def working_type(dtype: np.dtype) -> np.dtype:
+    """Images are uint8, uint16 or float32, which OpenCV and the output formats all take."""
+    if dtype.kind == "b":
+        return np.dtype(np.uint8)
+    return dtype.newbyteorder("=") if dtype.kind == "u" and dtype.itemsize <= 2 else np.dtype(np.float32)
+
+
+def white(dtype: np.dtype) -> float:
+    return float(np.iinfo(dtype).max) if dtype.kind == "u" else 1.0
+
+
+def picture_of(
+    samples: np.ndarray, orientation: int = 1, taken: datetime | None = None, offset: float = 0.0
+) -> Picture:
+    """From grey or RGB samples of any type, with or without alpha, or from a feature vector."""
+    if samples.dtype == bool:
+        samples = samples.view(np.uint8).clip(max=1) * np.uint8(255 if samples.ndim > 1 else 1)
+    exact = samples.ndim == 1 and samples.dtype.itemsize == 8
+    with np.errstate(over="ignore", invalid="ignore"):
+        pixels = samples.astype(np.float64 if exact else working_type(samples.dtype), copy=False)
+    pixels, missing = _without_alpha(upright(pixels, orientation))
+    if pixels.dtype.kind == "f":
+        pixels, missing = _made_finite(pixels, missing)
+    known = missing is None or not missing.any()
+    return Picture(np.ascontiguousarray(pixels), pixels.shape, None if known else missing, taken, offset)
+
+
+def grey_if_neutral(samples: np.ndarray) -> np.ndarray:
+    """Palettes hold grey pictures as RGB; give those back as grey, with any alpha."""
+    neutral = all(np.array_equal(samples[..., 0], samples[..., channel]) for channel in (1, 2))
+    return samples[..., 2:] if neutral else samples
+
+
+def _without_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    if pixels.ndim < 3:
+        return pixels, None
+    channels = pixels.shape[2]
+    missing = np.ascontiguousarray(pixels[..., -1] < white(pixels.dtype) / 2) if channels in (2, 4) else None
+    return (pixels[..., 0] if channels < 3 else pixels[..., :3]), missing
+
+
+def _made_finite(pixels: np.ndarray, missing: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
+    finite = np.isfinite(pixels)
+    if finite.all():
+        return pixels, missing
+    gaps = ~(finite.all(axis=2) if pixels.ndim == 3 else finite)
+    # A typical value, because zero would stretch the range of data such as kelvins.
+    typical = pixels[finite].mean(dtype=np.float64) if finite.any() else 0
+    return np.where(finite, pixels, pixels.dtype.type(typical)), gaps if missing is None else gaps | missing

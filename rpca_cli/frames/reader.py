@@ -1,0 +1,96 @@
+"""Reading one frame with all that belongs to it: its time, its weights and its gaps."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from rpca_cli.frames.decoding import decode
+from rpca_cli.frames.naming import FrameRef
+from rpca_cli.frames.options import NO_OPTIONS, InputOptions
+from rpca_cli.frames.picture import Layout, Picture, Unreadable, white
+from rpca_cli.frames.pixel_maps import FrameMaps, Region, as_flags, as_weights, describe, fits
+from rpca_cli.frames.times import capture_time
+from rpca_cli.maps import share
+from rpca_cli.records import Observation, Size, Verdict
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`verdict` is None for a usable frame. One that is skipped for its shape still has its observation.
+
+    `dtype` is the file's own type, where the observation has been brought to the usual one.
+    """
+
+    ref: FrameRef
+    observation: Observation | None
+    time: datetime | None
+    verdict: Verdict | None = None
+    reason: str = ""
+    dtype: np.dtype | None = None
+
+    @property
+    def iso_time(self) -> str:
+        if self.time is None:
+            return ""
+        return self.time.isoformat(timespec="milliseconds" if self.time.microsecond else "seconds")
+
+    def to_own_depth(self, pixels: np.ndarray) -> np.ndarray:
+        """Bring values in the observation's units to the units and type of the frame's file."""
+        assert self.observation is not None and self.dtype is not None
+        return _converted(pixels, self.observation.pixels.dtype, self.dtype)
+
+
+class Reader:
+    """Small, picklable and thread-safe. With no `usual` layout it takes frames as they come."""
+
+    def __init__(self, usual: Layout | None = None, options: InputOptions = NO_OPTIONS) -> None:
+        self.usual = usual
+        self._weights = self._missing = self._region = None
+        if usual is not None:
+            self._region = Region(options, usual.shape)
+            if options.pixel_weights:
+                self._weights = FrameMaps(options.pixel_weights, usual.shape, as_weights)
+            if options.missing:
+                self._missing = FrameMaps(options.missing, usual.shape, as_flags)
+
+    def check_maps(self, refs: list[FrameRef]) -> None:
+        """Raise now what reading these frames' weights, gaps and region would raise later."""
+        for maps in filter(None, (self._weights, self._missing)):
+            maps.check(refs)
+        if self._region:
+            _ = self._region.flags
+
+    def read(self, ref: FrameRef, at_least: Size | None = None) -> Frame:
+        """A bad frame gets a verdict; only a bad map raises. Stacks are cheapest read in rising order."""
+        try:
+            picture = decode(ref.path, ref.index, at_least)
+        except Unreadable as reason:
+            return Frame(ref, None, capture_time(ref.path), Verdict.UNREADABLE, str(reason))
+        time, own = capture_time(ref.path, picture.taken, picture.offset), picture.pixels.dtype
+        usual = self.usual or picture.layout
+        pixels = picture.pixels
+        if own != usual.dtype and own.kind == usual.dtype.kind == "u":
+            pixels = _converted(pixels, own, usual.dtype)
+        if not fits(picture.shape, usual.shape):
+            reason = f"it is {describe(picture.shape)}, unlike the usual {describe(usual.shape)}"
+            observation = Observation(pixels, picture.shape, missing=picture.missing)
+            return Frame(ref, observation, time, Verdict.SKIPPED, reason, own)
+        weights = self._weights.of(ref) if self._weights else None
+        region = self._region.flags if self._region else None
+        observation = Observation(pixels, picture.shape, weights, self._gaps(ref, picture), region)
+        return Frame(ref, observation, time, dtype=own)
+
+    def _gaps(self, ref: FrameRef, picture: Picture) -> np.ndarray | None:
+        given = self._missing.of(ref) if self._missing else None
+        if given is None or picture.missing is None:
+            return picture.missing if given is None else given
+        return picture.missing | (share(given, picture.missing.shape) > 0)
+
+
+def _converted(pixels: np.ndarray, source: np.dtype, target: np.dtype) -> np.ndarray:
+    """Between 8 and 16 bits, white stays white. Floats have no white, so their values stay."""
+    if target.kind != "u":
+        return pixels.astype(np.float32, copy=False)
+    scaled = pixels * np.float32(white(target) / white(source))
+    return np.rint(scaled, out=scaled).clip(0, white(target), out=scaled).astype(target)

@@ -1,0 +1,177 @@
+"""Single images other than TIFF: libjpeg-turbo for sound JPEGs, and Pillow for the rest."""
+
+import io
+import logging
+import re
+import warnings
+from datetime import datetime
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image
+
+from rpca_cli.frames.picture import (
+    MAX_PIXELS,
+    Layout,
+    Picture,
+    Unreadable,
+    check_size,
+    grey_if_neutral,
+    picture_of,
+    too_large,
+    upright,
+    upright_shape,
+)
+from rpca_cli.frames.times import exif_time
+from rpca_cli.records import Size
+
+try:
+    import simplejpeg
+except ImportError:  # Only installed where it has a wheel. Pillow gives the same pixels, more slowly.
+    simplejpeg = None
+
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "DIB", "WEBP", "AVIF")
+_JPEG_START = b"\xff\xd8\xff"
+_EXIF_WITHIN_BYTES = 1 << 18
+_PNG_BIT_DEPTH_AT = 24
+_PPM_HEADER = re.compile(rb"P[36](?:(?:\s|#[^\n]*\n)+(\d+)){3}")
+
+# A fault is reported once, in our words, as the frame's reason.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+warnings.filterwarnings("ignore", module=r"PIL\.")
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+for _library in ("PIL", "tifffile", "imagecodecs"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+
+def read_still(data: bytes, at_least: Size | None) -> Picture:
+    if simplejpeg and data.startswith(_JPEG_START) and (picture := _sound_jpeg(data, at_least)):
+        return picture
+    with open_image(io.BytesIO(data)) as image:
+        if image.format in ("JPEG", "MPO"):
+            return _any_jpeg(image, at_least)
+        samples = _deep_colour(image, data) if _is_deep_colour(image, data) else _samples(image, data)
+        return picture_of(samples, *_orientation_and_time(image))
+
+
+def still_layout(path: str) -> Layout:
+    """From the header, for the common kinds of file."""
+    with Path(path).open("rb") as file:
+        head = file.read(1024)
+        with open_image(file) as image:
+            if image.mode in ("L", "RGB", "RGBA") and not _is_deep_colour(image, head):
+                # Asked for EXIF that the header lacks, Pillow would decode a PNG to look behind it.
+                orientation = _orientation_and_time(image)[0] if "exif" in image.info else 1
+                shape = upright_shape(image.height, image.width, image.mode != "L", orientation)
+                return Layout(shape, np.dtype(np.uint8))
+    return read_still(Path(path).read_bytes(), (1, 1)).layout
+
+
+def open_image(source: str | io.BufferedIOBase) -> Image.Image:
+    """Read the header alone, whatever the suffix claims."""
+    try:
+        image = Image.open(source, formats=_FORMATS)  # type: ignore[arg-type]
+    except Image.DecompressionBombError:
+        raise too_large("its size") from None
+    except Image.UnidentifiedImageError:
+        raise Unreadable("it is not an image, or its header is damaged; replace or remove it") from None
+    try:
+        check_size(image.height, image.width)
+    except Unreadable:
+        image.close()
+        raise
+    return image
+
+
+def _orientation_and_time(image: Image.Image) -> tuple[int, datetime | None]:
+    orientation = 1
+    try:
+        exif = image.getexif()
+        orientation = exif.get(ExifTags.Base.Orientation, 1)
+        return orientation, exif_time(exif) if exif else None
+    except Exception:  # Damaged EXIF fails in many ways, and none of them spoils the pixels.
+        return orientation, None
+
+
+def _reduction(shape: tuple[int, ...], at_least: Size | None) -> int:
+    """JPEG decodes at a half, a quarter or an eighth of its size for much less."""
+    room = min(shape[0] // max(at_least[0], 1), shape[1] // max(at_least[1], 1)) if at_least else 1
+    return next(factor for factor in (8, 4, 2, 1) if factor <= max(room, 1))
+
+
+def _sound_jpeg(data: bytes, at_least: Size | None) -> Picture | None:
+    """None for the unusual and the slightly flawed, which Pillow reads or rejects."""
+    try:
+        height, width, space, _ = simplejpeg.decode_jpeg_header(data)
+    except (ValueError, KeyError):
+        return None
+    if space not in ("Gray", "YCbCr"):
+        return None
+    check_size(height, width)
+    orientation, taken = 1, None
+    if data.find(b"Exif\0\0", 0, _EXIF_WITHIN_BYTES) > 0:
+        orientation, taken = _orientation_and_time(open_image(io.BytesIO(data)))
+    colour = space != "Gray"
+    shape = upright_shape(height, width, colour, orientation)
+    factor = _reduction(shape, at_least)
+    smaller = {"min_height": -(-height // factor), "min_width": -(-width // factor)} if factor > 1 else {}
+    try:
+        pixels = simplejpeg.decode_jpeg(data, "RGB" if colour else "GRAY", **smaller)
+    except ValueError as flaw:
+        # Pillow would paint in the rest of a file that was closed early, or reserved and never filled.
+        if "end of data segment" in str(flaw) or ("end of JPEG" in str(flaw) and data.endswith(bytes(64))):
+            raise
+        return None
+    pixels = upright(pixels if colour else pixels[..., 0], orientation)
+    return Picture(np.ascontiguousarray(pixels), shape, taken=taken)
+
+
+def _any_jpeg(image: Image.Image, at_least: Size | None) -> Picture:
+    orientation, taken = _orientation_and_time(image)
+    shape = upright_shape(image.height, image.width, image.mode != "L", orientation)
+    factor = _reduction(shape, at_least)
+    image.draft(None, (image.width // factor, image.height // factor))
+    pixels = np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
+    return Picture(np.ascontiguousarray(upright(pixels, orientation)), shape, taken=taken)
+
+
+def _samples(image: Image.Image, data: bytes) -> np.ndarray:
+    clear = image.info.get("transparency")
+    if image.mode in ("P", "PA"):
+        return grey_if_neutral(np.asarray(image.convert("RGBA")))
+    # Pillow holds 16-bit PGM in 32 bits.
+    samples = np.asarray(image, np.uint16 if image.mode == "I" else None)
+    if clear is None:
+        return samples
+    if image.mode == "1":
+        return np.asarray(image.convert("LA"))
+    if image.format == "PNG" and data[_PNG_BIT_DEPTH_AT] < 8:
+        levels = 2 ** data[_PNG_BIT_DEPTH_AT] - 1
+        clear = clear * 255 // levels if clear <= levels else clear
+    opaque = (np.atleast_3d(samples) != clear).any(axis=2)
+    return np.dstack([samples, opaque * samples.dtype.type(np.iinfo(samples.dtype).max)])
+
+
+def _is_deep_colour(image: Image.Image, head: bytes) -> bool:
+    """Pillow reads these as 8-bit without a word."""
+    if image.format == "PNG":
+        return head[_PNG_BIT_DEPTH_AT] == 16 and image.mode in ("RGB", "RGBA", "LA")
+    return _ppm_white(head) > 255
+
+
+def _ppm_white(head: bytes) -> int:
+    header = _PPM_HEADER.match(head)
+    return int(header[1]) if header else 0
+
+
+def _deep_colour(image: Image.Image, data: bytes) -> np.ndarray:
+    if image.format == "PNG":
+        import imagecodecs
+
+        image.load()  # Unlike libpng's wrapper, this is sure to reject a file that was cut off.
+        return imagecodecs.png_decode(data)
+    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if samples is None:
+        raise ValueError("too few samples")
+    return np.rint(samples[..., ::-1] * (65535 / _ppm_white(data))).clip(max=65535).astype(np.uint16)
