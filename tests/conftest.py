@@ -1,0 +1,23 @@
+"""Fixtures shared by the tests. They are made once, so copy one before changing it."""
+
+import pytest
+
+from sample_data.generate import Camera, save_shots
+
+
+@pytest.fixture(scope="session")
+def shots():
+    """30 colour shots of 80×60, ten minutes apart, most of them with objects."""
+    made = Camera(size=(60, 80)).shots(30)
+    for shot in made:
+        for array in (shot.frame, shot.mask, shot.clean):
+            array.flags.writeable = False
+    return made
+
+
+@pytest.fixture(scope="session")
+def captures(shots, tmp_path_factory):
+    """A folder with those shots as PNG files in frames/, and their true masks in truth/."""
+    folder = tmp_path_factory.mktemp("captures")
+    save_shots(shots, folder / "frames", folder / "truth", suffix=".png")
+    return folder
