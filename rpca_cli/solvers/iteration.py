@@ -1,0 +1,60 @@
+"""The one iteration driver. A method is a generator of (estimate, measure), and this decides when to stop."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
+
+from rpca_cli.records import Progress, silent
+
+Estimate = TypeVar("Estimate")
+
+# Data are standardised, so a mean squared error this small is float32's rounding.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_iterations: int = 100
+    tolerance: float = 1e-5
+    progress: Progress = silent
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """`history` has the measure after each iteration. A closed-form method has none."""
+
+    history: tuple[float, ...] = ()
+    converged: bool = True
+
+    @property
+    def iterations(self) -> int:
+        return max(len(self.history), 1)
+
+
+CLOSED_FORM = Convergence()
+
+
+def levels_off(history: Sequence[float], tolerance: float) -> bool:
+    """For an objective: the last iteration changed it by less than a share `tolerance`."""
+    return len(history) > 1 and abs(history[-2] - history[-1]) <= tolerance * history[-1] + _ROUNDING
+
+
+def vanishes(history: Sequence[float], tolerance: float) -> bool:
+    """For a measure that is itself a change or a gap."""
+    return history[-1] <= tolerance
+
+
+def iterate(
+    sweeps: Iterator[tuple[Estimate, float]],
+    limits: Limits,
+    settled: Callable[[Sequence[float], float], bool] = levels_off,
+) -> tuple[Estimate, Convergence]:
+    history: list[float] = []
+    for estimate, measure in islice(sweeps, limits.max_iterations):  # noqa: B007
+        history.append(float(measure))
+        limits.progress("learning", len(history), limits.max_iterations)
+        if converged := settled(history, limits.tolerance):
+            break
+    limits.progress("learning", limits.max_iterations, limits.max_iterations)
+    return estimate, Convergence(tuple(history), converged)

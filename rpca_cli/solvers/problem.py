@@ -1,0 +1,114 @@
+"""What every whole-matrix method is given."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rpca_cli.solvers.iteration import Limits
+from rpca_cli.solvers.least_squares import solve_rows
+from rpca_cli.solvers.statistics import LEAST_SCALE, robust_scale
+from rpca_cli.solvers.subspace import Factors, with_ones
+
+_BLOCK_VALUES = 1 << 17
+_SAMPLE_VALUES = 100_000
+
+
+def row_blocks(matrix: np.ndarray) -> Iterator[slice]:
+    """Slices of rows small enough for a chain of operations to stay in the processor's cache."""
+    step = max(_BLOCK_VALUES // matrix.shape[1], 1)
+    return (slice(start, start + step) for start in range(0, len(matrix), step))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """X, with its weights and the rank wanted.
+
+    `data` is M×N float32, standardised: shifted by `-origin`, of typical size 1, and 0 wherever its weight
+    is 0. So no method depends on the input's units. Each row and column has a positive weight somewhere.
+    `pixel_weights` is M×N with each column's largest value 1, or None if all are 1.
+    `grid` is an image-shaped array of each pixel's row, −1 for those without one; None for feature vectors.
+    """
+
+    data: np.ndarray
+    pixel_weights: np.ndarray | None
+    frame_weights: np.ndarray
+    rank: int
+    limits: Limits
+    rng: np.random.Generator
+    origin: np.ndarray
+    grid: np.ndarray | None = None
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """The pixel weights in full."""
+        return np.ones_like(self.data) if self.pixel_weights is None else self.pixel_weights
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """W: pixel weights times frame weights."""
+        return self.known if (self.frame_weights == 1).all() else self.known * self.frame_weights
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """The weighted mean (Algorithm 2, step 1; Eq. 11)."""
+        shares = self.frame_weights.astype(np.float64)
+        mean = np.empty(len(self.data), np.float32)
+        for rows in row_blocks(self.data):
+            if self.pixel_weights is None:
+                mean[rows] = self.data[rows] @ shares / shares.sum()
+            else:
+                weights = self.pixel_weights[rows]
+                mean[rows] = (self.data[rows] * weights) @ shares / (weights @ shares)
+        return mean
+
+    def centred(self) -> np.ndarray:
+        """X̂, with 0 for what is unknown: mean substitution."""
+        centred = self.data - self.mean[:, None]
+        if self.pixel_weights is not None:
+            centred *= self.pixel_weights > 0
+        return centred
+
+    def scale_of(self, factors: Factors) -> float:
+        """The robust scale of a fit's residuals, from a fixed sample of the known values."""
+        rows, columns = self._sample
+        fitted = (
+            np.einsum("nk,nk->n", factors.axes[rows], factors.coefficients.T[columns]) + factors.mean[rows]
+        )
+        return max(robust_scale(self.data[rows, columns] - fitted), LEAST_SCALE)
+
+    @cached_property
+    def _sample(self) -> tuple[np.ndarray, np.ndarray]:
+        # Pixels that never change, such as a black backdrop, say nothing about the noise.
+        varying = np.flatnonzero(self.data.any(axis=1))
+        count = len(varying) * self.data.shape[1]
+        picks = np.arange(count) if count <= _SAMPLE_VALUES else self.rng.integers(count, size=_SAMPLE_VALUES)
+        rows, columns = np.divmod(np.sort(picks), self.data.shape[1])
+        rows = varying[rows]
+        if self.pixel_weights is None:
+            return rows, columns
+        counted = self.pixel_weights[rows, columns] > self.rng.random(len(rows))
+        return rows[counted], columns[counted]
+
+
+def squared_error(data: np.ndarray, weights: np.ndarray | None, factors: Factors) -> float:
+    """Eq. 4, per value."""
+    total = 0.0
+    for rows in row_blocks(data):
+        squares = np.square(factors.residual(data, rows))
+        if weights is not None:
+            squares *= weights[rows]
+        total += float(squares.sum())
+    return total / data.size
+
+
+def fit_coefficients(data: np.ndarray, weights: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> Factors:
+    """The E-step (Eq. 7 and 9)."""
+    return Factors(mean, axes, solve_rows(axes, (data - mean[:, None]).T, weights.T).T)
+
+
+def fit_axes_and_mean(data: np.ndarray, weights: np.ndarray, coefficients: np.ndarray) -> Factors:
+    """The M-step (Eq. 8) with μ as a parameter."""
+    solved = solve_rows(with_ones(coefficients).T, data, weights)
+    return Factors(solved[:, -1], solved[:, :-1], coefficients)

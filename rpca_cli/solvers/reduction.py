@@ -1,0 +1,38 @@
+"""Few coordinates per frame, for the methods that work on a covariance or search among directions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rpca_cli.solvers.problem import Problem
+from rpca_cli.solvers.spectrum import leading_axes
+from rpca_cli.solvers.statistics import LEAST_SCALE, column_norms, spatial_median
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """x ≈ centre + basis · scores, where `distances` are the lengths of what that leaves out."""
+
+    centre: np.ndarray
+    basis: np.ndarray
+    scores: np.ndarray
+    distances: np.ndarray
+
+
+def working_dimensions(problem: Problem, asked: int | None) -> int:
+    """Unless `asked`, some more than the rank, but well under the number of frames."""
+    length, frames = problem.data.shape
+    wanted = asked or min(2 * problem.rank + 6, frames // 5)
+    return min(max(wanted, problem.rank), length, frames - 1)
+
+
+def reduced(problem: Problem, dimensions: int, *, robust: bool = True) -> Reduction:
+    """Spherical PCA: about the spatial median, with every frame at unit length so that none can dominate."""
+    centre = spatial_median(problem.data) if robust else problem.mean
+    centred = problem.data - centre[:, None]
+    basis = leading_axes(
+        centred / np.maximum(column_norms(centred), LEAST_SCALE) if robust else centred, dimensions
+    )
+    scores = basis.T @ centred
+    centred -= basis @ scores
+    return Reduction(centre, basis, scores.astype(np.float64), column_norms(centred).astype(np.float64))

@@ -1,0 +1,68 @@
+"""Robust estimates of location and scale."""
+
+import numpy as np
+
+MAD_TO_SIGMA = 1.4826
+
+LEAST_SCALE = 1e-4
+"""The least scale believed of standardised residuals, so that an exact fit does not make rounding an outlier."""
+
+
+def evenly_spaced(count: int, most: int) -> np.ndarray:
+    """At most `most` rising indices below `count`."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def robust_scale(residuals: np.ndarray) -> float:
+    """1.4826 times the median size: σ for Gaussian residuals."""
+    if not residuals.size:
+        return 0.0
+    sizes, middle = np.abs(residuals).ravel(), residuals.size // 2
+    sizes.partition(middle)
+    return MAD_TO_SIGMA * float(sizes[middle])
+
+
+def typical_size(values: np.ndarray) -> float:
+    """The median size of the values that are not 0, or 0 if all are."""
+    return robust_scale(values[values != 0]) / MAD_TO_SIGMA
+
+
+def known_median(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Each row's lower median over its known values, exactly; NaN for a row with none."""
+    ordered = np.sort(np.where(known, values.astype(np.float64), np.nan), axis=1)
+    return ordered[np.arange(len(values)), np.maximum(known.sum(axis=1) - 1, 0) // 2]
+
+
+def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row's weighted median; 0 for a row without weight.
+
+    A float32 value in the upper half of a float64 orders it, so one plain sort carries the weights along in
+    the lower halves. That is several times faster than an argsort and two gathers.
+    """
+    pairs = np.empty((*values.shape, 2), "<f4")
+    pairs[..., 0] = weights
+    np.clip(values, -1e30, 1e30, out=pairs[..., 1])
+    pairs.view("<f8")[..., 0].sort(axis=1)
+    running = np.cumsum(pairs[..., 0], axis=1)
+    middle = np.argmax(running >= running[:, -1:] / 2, axis=1)
+    return np.where(running[:, -1] > 0, pairs[np.arange(len(values)), middle, 1], np.float32(0))
+
+
+def column_norms(matrix: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+
+
+def spatial_median(data: np.ndarray, steps: int = 20) -> np.ndarray:
+    """The point with the least summed distance to the columns, by Weiszfeld's iteration."""
+    centre = np.median(data[:, evenly_spaced(data.shape[1], 63)], axis=1)
+    for _ in range(steps):
+        pull = 1 / np.maximum(column_norms(data - centre[:, None]), LEAST_SCALE)
+        centre = data @ (pull / pull.sum())
+    return centre
+
+
+def far_frames(distances: np.ndarray, length: int) -> np.ndarray:
+    """Which of the frames' distances from a subspace, over `length` values each, mark them as outliers."""
+    typical = float(np.median(distances))
+    limit = max(typical + 5 * robust_scale(distances - typical), 2 * typical)
+    return distances > max(limit, 10 * LEAST_SCALE * length**0.5)
