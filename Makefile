@@ -1,0 +1,43 @@
+# Each target sets up .venv with what it needs. To use an environment of your own: make test BIN=/path/to/bin
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+needs = $(if $(filter $(VENV)/bin,$(BIN)),$(VENV)/.has-$(1))
+
+.PHONY: demo test lint bench experiments
+.DELETE_ON_ERROR:
+
+demo: $(call needs,rpca)
+	$(BIN)/rpca detect-outliers sample_data/frames -o build/demo --overlays --eigenimages build/demo/eigenimages
+	$(BIN)/rpca evaluate build/demo/masks sample_data/truth
+	$(BIN)/rpca report build/demo -o build/demo/report.html -q
+	@echo
+	@echo "Open build/demo/report.html in a browser. Masks, overlays and tables are beside it."
+
+test: $(call needs,test)
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist loadfile
+
+lint: $(call needs,lint)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: $(call needs,bench)
+	$(BIN)/python -m benchmarks.speed $(if $(FRAMES),"$(FRAMES)")
+
+experiments: $(call needs,experiments)
+	$(BIN)/python -m experiments $(if $(VIEWS),"$(VIEWS)")
+
+extras-test := [test,video,dask]
+extras-lint := [lint,video,dask]
+extras-bench := [bench,dask]
+extras-experiments := [experiments]
+
+$(VENV)/.has-%: pyproject.toml | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --editable ".$(extras-$*)"
+	@touch $@
+
+$(VENV)/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("rpca needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,105 @@
+"""The list of commands, and turning whatever happens into an exit code."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from rpca_cli.cli.categorise import categorise
+from rpca_cli.cli.commands import add_command
+from rpca_cli.cli.console import print_error
+from rpca_cli.cli.detect_outliers import detect_outliers
+from rpca_cli.cli.evaluate import evaluate
+from rpca_cli.cli.info import info
+from rpca_cli.cli.learn import learn
+from rpca_cli.cli.methods import methods
+from rpca_cli.cli.reconstruct import reconstruct
+from rpca_cli.errors import RpcaError, UsageError
+
+_EXIT_CODES = """\b
+Exit codes:
+  0    done, even if some frames were skipped with a warning
+  1    failed while running, such as a full disk
+  2    wrong usage
+  3    the input or model is unusable
+  4    objects were found, only with --exit-code
+  75   another run holds the model or the results
+  130  stopped by Ctrl-C"""
+
+app = typer.Typer(
+    rich_markup_mode=None,
+    epilog=_EXIT_CODES,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+add_command(app, detect_outliers)
+add_command(app, learn)
+add_command(app, reconstruct)
+add_command(app, categorise, alias="categorize")
+add_command(app, evaluate)
+add_command(app, info)
+add_command(app, methods)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"rpca {version('rpca-cli')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _rpca(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """Learn a fixed camera's scene under changing light, and find what does not belong in it.
+
+    \b
+    Examples:
+      rpca detect-outliers captures/ -o results/
+      rpca report results/ -o report.html
+      rpca COMMAND --help
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line and return its exit code."""
+    command = typer.main.get_command(app)
+    try:
+        code = command.main(list(arguments) or ["--help"], prog_name="rpca", standalone_mode=False)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        hint = f" See `{context.command_path} --help`." if context else ""
+        return _fail(f"{error.format_message()}{hint}", UsageError.exit_code)
+    except RpcaError as error:
+        return _fail(str(error), error.exit_code)
+    except MemoryError:
+        return _fail("out of memory; try fewer --jobs, or --scale", RpcaError.exit_code)
+    except OSError as error:
+        return _fail(str(error), RpcaError.exit_code)
+    return (code or 0) if arguments else UsageError.exit_code
+
+
+def _fail(message: str, code: int) -> int:
+    print_error(message)
+    return code
+
+
+def main() -> NoReturn:
+    # Unwinding, unlike dying on the spot, removes half-written outputs.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        code = run(sys.argv[1:])
+    except KeyboardInterrupt:
+        code = 128 + signal.SIGINT
+    except Exception as error:
+        if os.environ.get("RPCA_DEBUG"):
+            raise
+        code = _fail(f"unexpected {error!r}; please report it, with the output of RPCA_DEBUG=1", 1)
+    sys.exit(code)

@@ -1,0 +1,72 @@
+from typing import Annotated, Any
+
+from rpca_cli.cli.console import Console, counted, tally
+from rpca_cli.cli.options import (
+    Detecting,
+    Frames,
+    Jobs,
+    Learning,
+    Reading,
+    ResultFolder,
+    SavedModel,
+    Scheduler,
+    make_job,
+    option,
+)
+
+
+def detect_outliers(
+    frames: Frames,
+    output: ResultFolder,
+    detecting: Detecting,
+    reading: Reading,
+    learning: Learning,
+    console: Console,
+    model: SavedModel = None,
+    per_camera: Annotated[
+        bool, option(None, None, "Treat each first-level folder as a camera of its own.", "--per-camera")
+    ] = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find what does not belong in the scene: masks, verdicts and boxes.
+
+    \b
+    Examples:
+      rpca detect-outliers captures/ -o results/
+      rpca detect-outliers card/ -r -o results/ --collect animals/
+      rpca detect-outliers survey/ --per-camera -o results/
+    """
+    from rpca_cli.workflows import detect
+
+    job = make_job(
+        frames,
+        output,
+        reading,
+        learning,
+        model=model,
+        collect=detecting.collect,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    detection = detect.Detection(detecting.sensitivity, detecting.output())
+    with console.feedback() as feedback:
+        if per_camera:
+            from rpca_cli.workflows.cameras import detect_per_camera
+
+            summary = detect_per_camera(job, detection, feedback)
+        else:
+            summary = detect.detect_outliers(job, detection, feedback)
+    console.summarise(
+        summary,
+        *([_cameras(summary)] if per_camera else []),
+        f"{counted(summary['frames'], 'frame')} in {summary['seconds']:.1f} s: {tally(summary['counts'])}",
+        f"Results are in {output}; start with {output / 'frames.csv'}",
+    )
+    detecting.exit_if_found(summary["counts"]["objects"])
+
+
+def _cameras(summary: dict[str, Any]) -> str:
+    finished, unchanged, failed = (len(summary[key]) for key in ("cameras", "unchanged", "failed"))
+    states = {"done": finished - unchanged, "unchanged": unchanged, "failed": failed}
+    return f"{counted(finished + failed, 'camera')}: {tally(states)}"

@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated
+
+from rpca_cli.cli.console import Console, counted
+from rpca_cli.cli.info import convergence
+from rpca_cli.cli.options import Frames, Jobs, Learning, Reading, make_job, option
+
+
+def learn(
+    frames: Frames,
+    output: Annotated[
+        Path, option(None, "MODEL", "The model file; with --per-category, a folder.", "-o", "--output")
+    ],
+    learning: Learning,
+    reading: Reading,
+    console: Console,
+    per_category: Annotated[
+        bool,
+        option(None, None, "Learn a model for each first-level folder, by default twpca.", "--per-category"),
+    ] = False,
+    jobs: Jobs = None,
+) -> None:
+    """Learn a model from frames and save it.
+
+    \b
+    Examples:
+      rpca learn captures/ -o model.npz --eigenimages eigenimages/
+      rpca learn vectors.npy --method irls --rank 5 -o model.npz
+      rpca learn faces/ --per-category -o models/
+    """
+    job = make_job(frames, output, reading, learning, "twpca" if per_category else "auto", jobs=jobs)
+    with console.feedback() as feedback:
+        if per_category:
+            from rpca_cli.workflows.categories import learn_per_category
+
+            summary = learn_per_category(job, feedback)
+            source = counted(len(summary["categories"]), "category", "categories")
+        else:
+            from rpca_cli.workflows.learn import learn as learn_one
+
+            summary = learn_one(job, feedback)
+            source = counted(summary["frames"], "frame")
+    console.summarise(
+        summary,
+        f"Learnt {summary['method']} at rank {summary['rank']} from {source} in {summary['seconds']:.1f} s",
+        *filter(None, [convergence(summary).capitalize()]),
+        f"Saved in {output}",
+    )

@@ -1,0 +1,23 @@
+"""Running a function over many tasks, in order and in bounded memory, on threads or on Dask."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from rpca_cli.execution.executor import Executor, chunks_of
+from rpca_cli.execution.threads import ThreadExecutor, check_cancelled, single_threaded, usable_cores
+
+__all__ = ["Executor", "check_cancelled", "chunks_of", "open_executor", "single_threaded", "usable_cores"]
+
+
+@contextmanager
+def open_executor(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
+    """Threads, or the Dask cluster that `scheduler` names: `local` or an address."""
+    if scheduler is None:
+        with ThreadPoolExecutor(jobs or usable_cores()) as pool:
+            yield ThreadExecutor(pool, jobs)
+    else:
+        from rpca_cli.execution.cluster import open_cluster
+
+        with open_cluster(scheduler, jobs) as cluster:
+            yield cluster

@@ -1,0 +1,64 @@
+"""The ordered, bounded map that threads and Dask share."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Submit = Callable[[Any], Any]
+
+_CHUNK_PIXELS = 4_000_000
+_CHUNK_FRAMES = 32
+
+
+def chunks_of(items: Sequence[Task], shape: tuple[int, ...]) -> Iterator[Sequence[Task]]:
+    """Split frames of this shape into chunks of a few megapixels, the same however many workers there are."""
+    size = max(1, min(_CHUNK_FRAMES, _CHUNK_PIXELS // math.prod(shape[:2])))
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+class Executor(ABC):
+    @contextmanager
+    def map(
+        self, work: Callable[[Task], Result], tasks: Iterable[Task], *, task_bytes: int = 0
+    ) -> Iterator[Iterator[Result]]:
+        """Give `work(task)` for each task in order, working only a few tasks ahead of the caller.
+
+        `work` must be picklable and safe to repeat. `task_bytes` is the memory that one task takes.
+        Leaving the block abandons the tasks that remain.
+        """
+        waiting = iter(tasks)
+        pending: deque[Any] = deque()
+
+        def results(submit: Submit) -> Iterator[Result]:
+            while True:
+                room = max(0, self._tasks_at_once(task_bytes) - len(pending))
+                pending.extend(map(submit, islice(waiting, room)))
+                if not pending:
+                    return
+                result = self._result(pending[0])
+                pending.popleft()
+                yield result
+
+        with self._submitting(work, pending) as submit:
+            yield results(submit)
+
+    @abstractmethod
+    def require_shared(self, paths: Iterable[str | Path]) -> None:
+        """Fail unless every worker sees these paths."""
+
+    @abstractmethod
+    def _submitting(self, work: Callable[[Any], Any], pending: deque[Any]) -> AbstractContextManager[Submit]:
+        """Give the function that starts a task, and afterwards stop those still `pending`."""
+
+    @abstractmethod
+    def _tasks_at_once(self, task_bytes: int) -> int: ...
+
+    @abstractmethod
+    def _result(self, future: Any) -> Any: ...

@@ -1,0 +1,104 @@
+"""Every change to the disk, each one inside `changing`, where a failure gets its message."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from rpca_cli.errors import BusyError, RpcaError
+
+
+@contextmanager
+def changing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RpcaError(
+            f"cannot write {path}: {error.strerror or error}; check the path, its permissions and free space"
+        ) from error
+
+
+def make_folder(path: Path) -> None:
+    with changing(path):
+        path.mkdir(parents=True, exist_ok=True)
+
+
+def write(path: Path, content: bytes, *, sync: bool = False, append: bool = False) -> None:
+    """Write in place, making the folder if need be. For staged files, and tables that only grow."""
+    if not path.parent.is_dir():
+        make_folder(path.parent)
+    with changing(path), path.open("ab" if append else "wb") as file:
+        file.write(content)
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def move(source: Path, target: Path) -> None:
+    with changing(target):
+        source.replace(target)
+
+
+def remove(path: Path) -> None:
+    with changing(path):
+        path.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes, *, sync: bool = True) -> None:
+    """Replace a file so that readers see the old or the new one whole; with `sync`, after a power cut too."""
+    with replacing(path) as temporary:
+        write(temporary, content, sync=sync)
+    if sync:
+        sync_folder(path.parent)
+
+
+def copy_atomically(source: Path, target: Path) -> None:
+    """Copy content and modification time, which may be a photograph's only date."""
+    make_folder(target.parent)
+    with replacing(target) as temporary, changing(target):
+        shutil.copyfile(source, temporary)
+        original = source.stat()
+        os.utime(temporary, ns=(original.st_atime_ns, original.st_mtime_ns))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a hidden name to write to, which replaces `path` unless the block raises."""
+    temporary = path.with_name(f".rpca-{os.urandom(6).hex()}.tmp")
+    try:
+        yield temporary
+        move(temporary, path)
+    except RpcaError as error:
+        raise type(error)(str(error).replace(temporary.name, path.name)) from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def sync_folder(path: Path) -> None:
+    """Make renames durable. Windows and some network file systems cannot, and need not."""
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def locked(lock_file: Path, held: Path) -> Iterator[None]:
+    """Keep other runs away from `held`. The system drops the lock when the process ends, however it ends."""
+    import filelock
+
+    lock = filelock.FileLock(lock_file, blocking=False)
+    make_folder(lock_file.parent)
+    with changing(lock_file):
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise BusyError(f"another run is using {held}; try again when it has finished") from None
+    try:
+        yield
+    finally:
+        lock.release()

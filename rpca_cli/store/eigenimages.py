@@ -1,0 +1,52 @@
+"""A model's mean and axes as pictures, one by one and on a contact sheet."""
+
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from rpca_cli.maps import resized
+from rpca_cli.model import Model, mean_image
+from rpca_cli.store import disk
+from rpca_cli.store.originals import Originals
+from rpca_cli.store.pictures import encode_png, to_bytes, viewable
+from rpca_cli.store.staging import replacing_outputs
+
+_TILE_SIDE = 240
+_CAPTION_HEIGHT = 22
+_GAP = 6
+
+
+def write_eigenimages(model: Model, folder: Path, originals: Originals) -> None:
+    pictures = {"mean": mean_picture(model)}
+    pictures |= {f"eigenimage-{i:02d}": axis_picture(axis) for i, axis in enumerate(model.components, 1)}
+    with replacing_outputs(folder, "eigenimages", originals, marker="sheet.png") as staged:
+        for name, picture in {**pictures, "sheet": _sheet(pictures)}.items():
+            disk.write(staged / f"{name}.png", encode_png(picture))
+
+
+def mean_picture(model: Model) -> np.ndarray:
+    """The mean at its own levels if those are 8-bit ones, and stretched otherwise."""
+    mean = np.atleast_2d(mean_image(model))
+    return to_bytes(mean) if mean.min() > -32 and 2 < mean.max() < 288 else viewable(mean)
+
+
+def axis_picture(axis: np.ndarray) -> np.ndarray:
+    """Mid-grey is zero, and the largest magnitude is black or white."""
+    return to_bytes(127.5 + np.atleast_2d(axis) * (127.5 / (np.abs(axis).max() or 1)))
+
+
+def _sheet(pictures: dict[str, np.ndarray]) -> np.ndarray:
+    own = pictures["mean"].shape[:2]
+    height, width = (max(_CAPTION_HEIGHT, round(side * _TILE_SIDE / max(own))) for side in own)
+    columns = math.ceil(math.sqrt(len(pictures)))
+    rows = math.ceil(len(pictures) / columns)
+    cell_height, cell_width = height + _CAPTION_HEIGHT, width + _GAP
+    sheet = np.full((rows * cell_height + _GAP, columns * cell_width + _GAP, 3), 255, np.uint8)
+    for index, (name, picture) in enumerate(pictures.items()):
+        top, left = _GAP + index // columns * cell_height, _GAP + index % columns * cell_width
+        sheet[top : top + height, left : left + width] = np.atleast_3d(resized(picture, (height, width)))
+        corner = left, top + height + 14
+        cv2.putText(sheet, name, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.45, (40, 40, 40), 1, cv2.LINE_AA)
+    return sheet

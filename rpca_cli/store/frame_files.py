@@ -1,0 +1,77 @@
+"""The files written for each frame, as relative paths with their bytes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rpca_cli.frames import Frame
+from rpca_cli.maps import share
+from rpca_cli.records import Judgement, Restoration, Verdict
+from rpca_cli.solvers.ppca import Posterior
+from rpca_cli.store import pictures
+
+Format = Literal["png", "npz"]
+
+
+@dataclass(frozen=True)
+class MaskOutput:
+    """Which frames get a mask, in which format, and whether overlays are drawn."""
+
+    masks: Literal["all", "objects", "none"] = "all"
+    format: Format = "png"
+    overlays: bool = False
+
+    def needs_evidence(self, shape: tuple[int, ...]) -> bool:
+        return self.masks != "none" and (self.format == "npz" or len(shape) == 1)
+
+    def wants_mask(self, judgement: Judgement) -> bool:
+        return self.masks == "all" or (self.masks == "objects" and judgement.verdict == Verdict.OBJECTS)
+
+    def wants_overlay(self, judgement: Judgement) -> bool:
+        drawable = self.overlays and judgement.mask.ndim == 2
+        return drawable and (self.masks == "none" or self.wants_mask(judgement))
+
+
+def mask_file(name: str, judgement: Judgement) -> tuple[str, bytes]:
+    """An NPZ if the judgement carries evidence, else a PNG."""
+    if judgement.evidence is None:
+        return f"masks/{name}.png", pictures.encode_mask(judgement.mask)
+    return f"masks/{name}.npz", pictures.encode_npz(
+        {"mask": judgement.mask > 0, "evidence": judgement.evidence}
+    )
+
+
+def overlay_file(name: str, pixels: np.ndarray, mask: np.ndarray) -> tuple[str, bytes]:
+    return f"overlays/{name}.jpg", pictures.encode_jpeg(pictures.outlined(pixels, mask))
+
+
+def reconstruction_picture(frame: Frame, restoration: Restoration) -> tuple[str, bytes]:
+    return picture_file(f"reconstructions/{frame.ref.name}", frame.to_own_depth(restoration.pixels))
+
+
+def reconstruction_arrays(
+    frame: Frame, restoration: Restoration, posterior: Posterior | None
+) -> tuple[str, bytes]:
+    assert frame.observation is not None
+    residual = np.subtract(frame.observation.pixels, restoration.pixels, dtype=np.float32)
+    if frame.observation.missing is not None:
+        residual[share(frame.observation.missing, residual.shape[:2]) > 0] = 0
+    arrays = {
+        "reconstruction": restoration.pixels,
+        "residual": residual,
+        "coefficients": restoration.coefficients,
+    }
+    if posterior:
+        arrays["posterior_mean"], arrays["posterior_covariance"] = posterior.mean, posterior.covariance
+        arrays["log_likelihood"] = np.array(posterior.log_likelihood)
+    return f"reconstructions/{frame.ref.name}.npz", pictures.encode_npz(arrays)
+
+
+def picture_file(stem: str, pixels: np.ndarray) -> tuple[str, bytes]:
+    """In the lossless format that holds these values."""
+    if pixels.ndim == 1:
+        return f"{stem}.npz", pictures.encode_npz({"frame": pixels})
+    if pixels.dtype.kind == "f":
+        return f"{stem}.tif", pictures.encode_tiff(pixels)
+    return f"{stem}.png", pictures.encode_png(pixels)

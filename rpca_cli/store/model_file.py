@@ -1,0 +1,75 @@
+"""The model file: one NPZ of plain arrays and a JSON text, which opens without pickle."""
+
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rpca_cli.errors import InputError
+from rpca_cli.model import Model, from_arrays, to_arrays
+from rpca_cli.store import disk
+from rpca_cli.store.documents import FORMAT_VERSION, require_known_format
+from rpca_cli.store.pictures import encode_npz
+
+_REMEDY = "restore it, or make a new one with `rpca learn`"
+
+
+def encode_model(
+    model: Model,
+    extra_meta: Mapping[str, Any] | None = None,
+    extra_arrays: Mapping[str, np.ndarray] | None = None,
+) -> bytes:
+    arrays, meta = to_arrays(model)
+    arrays = {**arrays, **(extra_arrays or {})}
+    meta = {**meta, **(extra_meta or {}), "format_version": FORMAT_VERSION, "arrays": sorted(arrays)}
+    return encode_npz({**arrays, "meta": np.array(json.dumps(meta))})
+
+
+def save_model(model: Model, path: str | Path) -> None:
+    """Write a model to an NPZ file, replacing any earlier one atomically."""
+    disk.write_atomically(Path(path), encode_model(model))
+
+
+def load_model(path: str | Path) -> Model:
+    """Read a model file. Raises `InputError` if it is missing, damaged, foreign or of a newer format."""
+    return load_model_with_extras(Path(path))[0]
+
+
+def load_model_with_extras(path: Path) -> tuple[Model, dict[str, Any], dict[str, np.ndarray]]:
+    """The model, with the file's whole `meta` and all its arrays."""
+    arrays = _read_arrays(path)
+    try:
+        meta = json.loads(str(arrays.pop("meta")))
+        require_known_format(meta, path)
+    except (KeyError, ValueError, TypeError):
+        raise InputError(f"{path} is not an rpca model; make one with `rpca learn`") from None
+    try:
+        return from_arrays({name: arrays[name] for name in meta.pop("arrays")}, meta), meta, arrays
+    except (KeyError, ValueError, TypeError, IndexError, InputError) as error:
+        raise InputError(f"the model {path} is damaged ({error}); {_REMEDY}") from error
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a model; name the .npz file that `rpca learn` wrote")
+    try:
+        with path.open("rb") as file:
+            return _unpack(file, path)
+    except OSError as error:
+        raise InputError(f"cannot read the model {path}: {error.strerror}; check the path") from error
+
+
+def _unpack(file: io.BufferedReader, path: Path) -> dict[str, np.ndarray]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if "meta.npy" not in archive.namelist():
+                return {}
+            # Reading each member to its end checks its CRC before NumPy trusts its header.
+            members = ((Path(name).stem, archive.read(name)) for name in archive.namelist())
+            return {name: np.lib.format.read_array(io.BytesIO(content)) for name, content in members}
+    except Exception as error:  # zipfile, zlib and NumPy raise a dozen unrelated kinds on damage.
+        raise InputError(f"{path} is cut off, damaged or not an rpca model; {_REMEDY}") from error

@@ -1,0 +1,69 @@
+"""Arrays as the bytes of picture files."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import cv2
+import numpy as np
+
+from rpca_cli.errors import RpcaError
+
+
+def encode_npz(arrays: Mapping[str, Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def encode_png(pixels: np.ndarray) -> bytes:
+    """8 or 16 bits, grey or RGB."""
+    return _encode(".png", pixels, [])
+
+
+def encode_mask(mask: np.ndarray) -> bytes:
+    # Long runs of one value compress faster and smaller unfiltered.
+    return _encode(".png", mask, [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE])
+
+
+def encode_jpeg(pixels: np.ndarray, quality: int = 88) -> bytes:
+    return _encode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])
+
+
+def encode_tiff(pixels: np.ndarray) -> bytes:
+    import imageio.v3 as iio
+
+    photometric = "rgb" if pixels.ndim == 3 else "minisblack"
+    return iio.imwrite("<bytes>", pixels, plugin="tifffile", extension=".tif", photometric=photometric)
+
+
+def _encode(suffix: str, pixels: np.ndarray, options: list[int]) -> bytes:
+    ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    succeeded, content = cv2.imencode(suffix, ordered, options)
+    if not succeeded:
+        raise RpcaError(f"a {pixels.shape[1]}x{pixels.shape[0]} picture does not fit in a {suffix} file")
+    return content.tobytes()
+
+
+def viewable(pixels: np.ndarray) -> np.ndarray:
+    """8-bit pixels as they are; deeper ones stretched over the range that they use."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    step = max(1, min(pixels.shape[:2]) // 256)
+    low, high = np.percentile(pixels[::step, ::step], [0.1, 99.9]).tolist()
+    return to_bytes((pixels.astype(np.float32) - low) * (255 / (high - low or 1)))
+
+
+def to_bytes(levels: np.ndarray) -> np.ndarray:
+    return np.rint(levels).clip(0, 255).astype(np.uint8)
+
+
+def outlined(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """An RGB picture of a frame with the mask's outline in yellow on black, which shows on any scene."""
+    shown = viewable(pixels)
+    picture = cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB) if shown.ndim == 2 else shown.copy()
+    outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    width = max(1, round(max(mask.shape) / 600))
+    cv2.drawContours(picture, outlines, -1, (0, 0, 0), width + 2)
+    cv2.drawContours(picture, outlines, -1, (255, 230, 0), width)
+    return picture

@@ -1,0 +1,177 @@
+"""Replacing one command's outputs in a folder, all or nothing.
+
+A run writes under `DIR/.rpca/`, and its files move into place only when all are there. A list of them
+stays behind, so that the next run can tell stale outputs from the user's own files.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePath
+
+from rpca_cli.errors import RpcaError, UsageError
+from rpca_cli.store import disk
+from rpca_cli.store.originals import Originals
+
+PRIVATE_FOLDER = ".rpca"
+
+
+@contextmanager
+def replacing_outputs(
+    folder: Path, kind: str, originals: Originals, *, marker: str | None = None, lasting: str | None = None
+) -> Iterator[Path]:
+    """Yield an empty folder whose files replace the earlier outputs of this `kind`, unless the block raises.
+
+    `marker` is the file that says the outputs are complete: it is the first to go and the last to arrive.
+    `lasting` is a file that a later run may replace but never removes as stale.
+    """
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file; name a folder for the results")
+    work, listing, lock = _private_files(folder, kind)
+    with _leaving_no_empty(work.parent), disk.locked(lock, folder):
+        try:
+            shutil.rmtree(work, ignore_errors=True)
+            disk.make_folder(work / "new")
+            yield work / "new"
+            _commit(work, folder, listing, originals, marker, lasting)
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+            if not listing.exists():
+                with suppress(OSError):
+                    lock.unlink()
+
+
+def write_staged(staged: Path, name: str, content: bytes) -> None:
+    """For workers, which on a cluster can outlast a run that failed and must not remake its folder."""
+    if staged.is_dir():
+        disk.write(staged / name, content)
+    else:
+        raise RpcaError(f"{staged} is gone or out of a worker's sight; run the command again")
+
+
+def outputs_are_whole(folder: Path, kind: str) -> bool:
+    """Whether every file that the last run of this kind wrote is still there."""
+    names = read_listing(_private_files(folder, kind)[1])
+    return bool(names) and all((folder / name).exists() for name in names)
+
+
+def remove_outputs(folder: Path, kind: str) -> None:
+    """Remove all that the last run of this kind wrote, and the folder too if that empties it."""
+    _, listing, lock = _private_files(folder, kind)
+    names = [*read_listing(listing), *(str(path.relative_to(folder)) for path in (listing, lock))]
+    for name in names:
+        disk.remove(folder / name)
+    remove_empty_folders(folder.parent, [f"{folder.name}/{name}" for name in names])
+
+
+def _private_files(folder: Path, kind: str) -> list[Path]:
+    """The staging folder, the list of outputs and the lock."""
+    return [folder / PRIVATE_FOLDER / f"{kind}.{suffix}" for suffix in ("tmp", "json", "lock")]
+
+
+def read_listing(path: Path) -> list[str]:
+    """The relative paths in a list of outputs. A lost or damaged list claims no file."""
+    try:
+        names = json.loads(path.read_bytes())["files"]
+        return [name for name in names if not PurePath(name).anchor and ".." not in PurePath(name).parts]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
+def encode_listing(names: list[str]) -> bytes:
+    return json.dumps({"format_version": 1, "files": names}).encode()
+
+
+def remove_empty_folders(folder: Path, names: list[str]) -> None:
+    """Remove the folders below `folder` that held these files, if nothing else is in them."""
+    parents = {parent for name in names for parent in PurePath(name).parents[:-1]}
+    for parent in sorted(parents, reverse=True):
+        with suppress(OSError):
+            (folder / parent).rmdir()
+
+
+@contextmanager
+def _leaving_no_empty(path: Path) -> Iterator[None]:
+    absent = [folder for folder in (path, *path.parents) if not folder.exists()]
+    try:
+        yield
+    finally:
+        for folder in absent:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def _commit(
+    work: Path, folder: Path, listing: Path, originals: Originals, marker: str | None, lasting: str | None
+) -> None:
+    staged, earlier = _files_below(work / "new"), read_listing(listing)
+    stale = [
+        name
+        for name in sorted(set(earlier) - set(staged))
+        if name != lasting and (folder / name).is_file() and folder / name not in originals
+    ]
+    disk.write(work / "listing", encode_listing(staged))
+    # Should the process be killed among the moves, the next run must know both sets of files as its own.
+    if earlier:
+        disk.write_atomically(listing, encode_listing(sorted({*earlier, *staged})))
+    with _Moves(work / "old", originals) as moves:
+        if not earlier:
+            moves.merge(work / "listing", listing)
+        for name in [marker, *stale] if marker else stale:
+            moves.set_aside(folder / name)
+        for entry in sorted((work / "new").iterdir(), key=lambda path: path.name == marker):
+            moves.merge(entry, folder / entry.name)
+        if earlier:
+            disk.move(work / "listing", listing)
+    disk.sync_folder(folder)
+    remove_empty_folders(folder, stale)
+
+
+def _files_below(folder: Path) -> list[str]:
+    names = []
+    for parent, _, files in os.walk(folder):
+        prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+        names += [prefix + file for file in files]
+    return sorted(names)
+
+
+class _Moves:
+    """Renames that are all undone if one of them fails."""
+
+    def __init__(self, aside: Path, originals: Originals) -> None:
+        self._aside, self._originals = aside, originals
+        self._done: list[tuple[str, str]] = []
+
+    def __enter__(self) -> "_Moves":
+        disk.make_folder(self._aside)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if kind is not None:
+            for source, target in reversed(self._done):
+                with suppress(OSError):
+                    shutil.move(target, source)
+
+    def set_aside(self, path: Path) -> None:
+        if os.path.lexists(path):
+            self._originals.require_replaceable(path)
+            self._move(path, self._aside / str(len(self._done)), path)
+
+    def merge(self, source: Path, target: Path) -> None:
+        if not source.is_dir():
+            self.set_aside(target)
+        elif target.is_dir():
+            for entry in source.iterdir():
+                self.merge(entry, target / entry.name)
+            return
+        elif os.path.lexists(target):
+            raise UsageError(f"{target} is a file, where a folder is to be written; choose another output")
+        self._move(source, target, target)
+
+    def _move(self, source: Path, target: Path, shown: Path) -> None:
+        with disk.changing(shown):
+            self._done.append((str(source), str(target)))
+            # Not a bare rename: masks/ may be a link to another disk.
+            shutil.move(source, target)

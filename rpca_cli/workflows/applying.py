@@ -1,0 +1,95 @@
+"""The steps that `detect-outliers` and `reconstruct` share: stage, pass over the frames, finish."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from rpca_cli.execution import Executor, chunks_of
+from rpca_cli.frames import FrameRef, FrameSet
+from rpca_cli.model import Model
+from rpca_cli.records import Verdict
+from rpca_cli.store import disk
+from rpca_cli.store.documents import encode_document
+from rpca_cli.store.eigenimages import write_eigenimages
+from rpca_cli.store.model_file import encode_model
+from rpca_cli.store.originals import Originals
+from rpca_cli.store.results import MODEL, describe_run
+from rpca_cli.store.staging import replacing_outputs
+from rpca_cli.store.tables import FrameResult
+from rpca_cli.workflows.feedback import Feedback
+from rpca_cli.workflows.job import Job
+
+
+@dataclass(frozen=True)
+class Application:
+    """One model being applied to one set of frames. `started` is a reading of `time.perf_counter`."""
+
+    job: Job
+    frames: FrameSet
+    model: Model
+    executor: Executor
+    feedback: Feedback
+    started: float
+
+    @cached_property
+    def _originals(self) -> Originals:
+        return self.job.originals(self.frames)
+
+    @contextmanager
+    def staging(self, command: str, marker: str, subfolders: Sequence[str]) -> Iterator[Path]:
+        folder = self.job.output
+        # The commit checks every file; this catches the usual mistake before the work is done.
+        for subfolder in subfolders:
+            self._originals.require_replaceable(folder / subfolder / f"{self.frames.refs[0].name}.png")
+        with replacing_outputs(folder, command, self._originals, marker=marker, lasting=MODEL) as staged:
+            staged = staged.absolute()
+            self.executor.require_shared(
+                [*self.frames.roots, self.frames.refs[0].path, *self.job.map_paths(), staged]
+            )
+            yield staged
+
+    @contextmanager
+    def each_frame(
+        self, stage: str, work: Callable[[Sequence[FrameRef]], list[FrameResult]], bytes_per_pixel: int
+    ) -> Iterator[Iterator[FrameResult]]:
+        """Give the frames' results in order, showing progress and naming those that could not be used."""
+        shape = self.frames.shape
+        chunks = chunks_of(self.frames.refs, shape)
+        with self.executor.map(work, chunks, task_bytes=math.prod(shape[:2]) * bytes_per_pixel) as results:
+            yield self._reported(stage, chain.from_iterable(results))
+
+    def _reported(self, stage: str, results: Iterable[FrameResult]) -> Iterator[FrameResult]:
+        self.feedback.progress(stage, 0, len(self.frames))
+        for done, result in enumerate(results, 1):
+            if result.verdict in (Verdict.UNREADABLE, Verdict.SKIPPED):
+                self.feedback.warn(f"{result.frame}: {result.reason}")
+            self.feedback.progress(stage, done, len(self.frames))
+            yield result
+
+    def finish(
+        self, staged: Path, command: str, marker: str, settings: Mapping[str, Any], details: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Write the eigenimages, a model that was learnt here, and last the run's description."""
+        job, model = self.job, self.model
+        if job.eigenimages:
+            write_eigenimages(model, job.eigenimages, self._originals)
+        if not job.model:
+            disk.write(staged / MODEL, encode_model(model), sync=True)
+        summary = {
+            **describe_run(command, job.output, self.frames.roots, job.model or job.output / MODEL),
+            "method": model.method,
+            "rank": model.rank,
+            "shape": list(model.shape),
+            "settings": {**job.settings(), **settings},
+            "frames": len(self.frames),
+            **details,
+            "seconds": round(time.perf_counter() - self.started, 3),
+        }
+        disk.write(staged / marker, encode_document(summary), sync=True)
+        return summary

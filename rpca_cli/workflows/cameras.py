@@ -1,0 +1,176 @@
+"""`detect-outliers --per-camera`: a model and results for each camera, and tables over all.
+
+Workers list and learn the coming cameras while the current one's chunks are judged.
+"""
+
+import hashlib
+import json
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rpca_cli.errors import InputError, RpcaError, UsageError
+from rpca_cli.execution import Executor, check_cancelled, open_executor
+from rpca_cli.frames import FrameSet, list_files
+from rpca_cli.model import Model
+from rpca_cli.store import disk
+from rpca_cli.store.documents import RUN, encode_document, read_document
+from rpca_cli.store.results import MODEL, describe_run
+from rpca_cli.store.staging import outputs_are_whole, replacing_outputs
+from rpca_cli.store.survey import CameraResult, remove_other_cameras, write_survey_tables
+from rpca_cli.workflows.applying import Application
+from rpca_cli.workflows.detect import COMMAND, Detection, write_detections
+from rpca_cli.workflows.feedback import Feedback
+from rpca_cli.workflows.folders import jobs_by_folder, weights_by_folder
+from rpca_cli.workflows.job import Job
+from rpca_cli.workflows.learn import learn_from
+
+_LEARNING_BYTES = 150_000_000
+
+
+@dataclass(frozen=True)
+class _Camera:
+    name: str
+    job: Job
+    weights: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class _Learnt:
+    frames: FrameSet
+    model: Model
+    fingerprint: str
+    warnings: list[str]
+    seconds: float
+
+
+def detect_per_camera(job: Job, detection: Detection, feedback: Feedback) -> dict[str, Any]:
+    if job.model:
+        raise UsageError("--per-camera learns a model for each camera; leave out -m")
+    started = time.perf_counter()
+    cameras = _find_cameras(job)
+    root = Path(job.inputs[0]).absolute()
+    with (
+        open_executor(job.jobs, job.scheduler) as executor,
+        replacing_outputs(job.output, COMMAND, job.originals(), marker=RUN, lasting=MODEL) as staged,
+    ):
+        executor.require_shared([root, *job.map_paths(), staged.absolute()])
+        results = _run_cameras(cameras, detection, executor, feedback)
+        _require_success(results, root)
+        write_survey_tables(results, job.output, staged)
+        remove_other_cameras(job.output, {camera.name for camera in cameras})
+        counts: Counter[str] = Counter()
+        for result in results:
+            counts.update(result.counts)
+        summary = {
+            **describe_run(COMMAND, job.output, [str(root)], None),
+            "settings": {**job.settings(), **detection.settings(), "collect": job.collect},
+            "cameras": [result.name for result in results if not result.error],
+            "unchanged": [result.name for result in results if result.unchanged],
+            "failed": {result.name: str(result.error) for result in results if result.error},
+            "frames": counts.total(),
+            "counts": dict(counts),
+            "seconds": round(time.perf_counter() - started, 3),
+        }
+        disk.write(staged / RUN, encode_document(summary), sync=True)
+    return summary
+
+
+def _find_cameras(job: Job) -> list[_Camera]:
+    jobs = jobs_by_folder(job, "camera")
+    weights: dict[str, np.ndarray] = {}
+    if job.frame_weights:
+        frame_sets = {}
+        for name, own in jobs.items():
+            with suppress(InputError):  # Reported when its turn comes.
+                frame_sets[name] = own.open_frames()
+        weights = weights_by_folder(job.frame_weights, frame_sets) if frame_sets else {}
+    # Cameras are learnt side by side, so each decodes on one thread.
+    return [_Camera(name, replace(own, jobs=1), weights.get(name)) for name, own in jobs.items()]
+
+
+def _run_cameras(
+    cameras: list[_Camera], detection: Detection, executor: Executor, feedback: Feedback
+) -> list[CameraResult]:
+    results: list[CameraResult] = []
+    feedback.progress("cameras", 0, len(cameras))
+    with executor.map(partial(_prepare, detection), cameras, task_bytes=_LEARNING_BYTES) as prepared:
+        for camera, state in zip(cameras, prepared, strict=True):
+            result = (
+                _judge(camera, state, detection, executor, feedback) if isinstance(state, _Learnt) else state
+            )
+            if result.error:
+                feedback.warn(f"camera {camera.name} failed: {result.error}")
+            results.append(result)
+            feedback.progress("cameras", len(results), len(cameras))
+    return results
+
+
+def _prepare(detection: Detection, camera: _Camera) -> _Learnt | CameraResult:
+    """Learn a camera's model, unless its results are up to date or it cannot be used."""
+    started, job, warnings = time.perf_counter(), camera.job, list[str]()
+    try:
+        fingerprint = _fingerprint(camera, detection)
+        with suppress(InputError, KeyError):
+            run = read_document(job.output / RUN)
+            if run["fingerprint"] == fingerprint and outputs_are_whole(job.output, COMMAND):
+                return CameraResult(camera.name, run["counts"], unchanged=True)
+        frames = job.open_frames()
+        model = learn_from(frames, job, camera.weights, Feedback(check_cancelled, warnings.append))
+    except UsageError:
+        raise
+    except RpcaError as error:
+        return CameraResult(camera.name, error=error)
+    return _Learnt(frames, model, fingerprint, warnings, time.perf_counter() - started)
+
+
+def _judge(
+    camera: _Camera, learnt: _Learnt, detection: Detection, executor: Executor, feedback: Feedback
+) -> CameraResult:
+    for warning in learnt.warnings:
+        feedback.warn(f"camera {camera.name}: {warning}")
+    named = feedback.about(f"{camera.name}/")
+    started = time.perf_counter() - learnt.seconds
+    application = Application(camera.job, learnt.frames, learnt.model, executor, named, started)
+    try:
+        summary = write_detections(application, detection, fingerprint=learnt.fingerprint)
+    except RpcaError as error:
+        return CameraResult(camera.name, error=error)
+    return CameraResult(camera.name, summary["counts"])
+
+
+def _fingerprint(camera: _Camera, detection: Detection) -> str:
+    """Changes with the settings, the version, and the name, size or time of any file that is read."""
+    job = replace(camera.job, frame_weights=None)
+    weights = None if camera.weights is None else camera.weights.tolist()
+    settings = [
+        version("rpca-cli"),
+        job.settings(),
+        detection.settings(),
+        job.collect,
+        job.eigenimages,
+        weights,
+    ]
+    digest = hashlib.sha256(json.dumps(settings, default=str).encode())
+    files = [Path(file.path) for file in list_files(job.inputs, job.reading, job.written)]
+    for path in sorted([*files, *job.side_files()], key=str):
+        with suppress(OSError):
+            status = path.stat()
+            digest.update(ascii((str(path), status.st_size, status.st_mtime_ns)).encode())
+    return digest.hexdigest()
+
+
+def _require_success(results: list[CameraResult], root: Path) -> None:
+    """A camera whose frames are unusable is only a warning. Any other failure is worth a rerun."""
+    for result in results:
+        if result.error and not isinstance(result.error, InputError):
+            raise type(result.error)(f"camera {result.name} was not finished: {result.error}")
+    if all(result.error for result in results):
+        raise InputError(f"no camera in {root} can be used; the warnings say why")

@@ -1,0 +1,34 @@
+"""`info` and `methods`: what a model is, and what can be learnt."""
+
+from pathlib import Path
+from typing import Any
+
+from rpca_cli.solvers.catalogue import METHODS, Method, method_named
+from rpca_cli.store.model_file import load_model
+
+
+def describe_model(path: Path) -> dict[str, Any]:
+    model = load_model(path)
+    noise = {} if model.noise_variance is None else {"noise_variance": float(model.noise_variance)}
+    return {
+        **model.meta,
+        "path": path,
+        "rank": model.rank,
+        "shape": list(model.shape),
+        "updatable": METHODS[model.method].updatable,
+        "eigenvalues": model.eigenvalues.tolist(),
+        **noise,
+    }
+
+
+def describe_methods(name: str | None = None) -> list[dict[str, Any]]:
+    return [_describe(method) for method in ([method_named(name)] if name else METHODS.values())]
+
+
+def _describe(method: Method) -> dict[str, Any]:
+    facts = ("name", "summary", "source", "takes", "robust_to", "updatable")
+    parameters = [
+        {fact: getattr(parameter, fact) for fact in ("name", "default", "accepts", "meaning")}
+        for parameter in method.parameters
+    ]
+    return {**{fact: getattr(method, fact) for fact in facts}, "parameters": parameters}

@@ -1,0 +1,86 @@
+"""`learn`, and getting a model for the commands that may learn their own."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rpca_cli.execution import single_threaded
+from rpca_cli.frames import FrameSet, read_frame_weights
+from rpca_cli.model import Model, annotated, learn_model, notices
+from rpca_cli.records import Observation, Size
+from rpca_cli.store.eigenimages import write_eigenimages
+from rpca_cli.store.model_file import load_model, save_model
+from rpca_cli.workflows.feedback import Feedback
+from rpca_cli.workflows.job import Job
+
+
+def learn(job: Job, feedback: Feedback) -> dict[str, Any]:
+    started = time.perf_counter()
+    frames = job.open_frames()
+    originals = job.originals(frames)
+    originals.require_replaceable(job.output)
+    model = learn_from(frames, job, weights_of(frames, job.frame_weights), feedback, name_skipped=True)
+    if job.eigenimages:
+        write_eigenimages(model, job.eigenimages, originals)
+    save_model(model, job.output)
+    seconds = round(time.perf_counter() - started, 3)
+    return {"model": job.output, "frames": len(frames), **model.meta, "rank": model.rank, "seconds": seconds}
+
+
+def frames_and_model(job: Job, feedback: Feedback) -> tuple[FrameSet, Model]:
+    """The job's frames, with its saved model or one learnt from them."""
+    if job.model:
+        model = load_model(job.model)
+        return job.open_frames(model.shape), model
+    frames = job.open_frames()
+    return frames, learn_from(frames, job, weights_of(frames, job.frame_weights), feedback)
+
+
+def weights_of(frames: FrameSet, table: Path | None) -> np.ndarray | None:
+    return read_frame_weights(table, [ref.frame for ref in frames.refs], frames.left_out) if table else None
+
+
+def learn_from(
+    frames: FrameSet, job: Job, weights: np.ndarray | None, feedback: Feedback, *, name_skipped: bool = False
+) -> Model:
+    """`name_skipped` is for callers that make no later pass over the frames, which would name them."""
+    source = NamingSkipped(frames, feedback) if name_skipped else frames
+    # `auto` works in small products, which gain nothing from BLAS threads and would vary with their number.
+    with single_threaded() if job.learning.method == "auto" else nullcontext():
+        model = learn_model(source, job.learning, weights, feedback.progress)
+    return with_names(model, frames, feedback)
+
+
+def with_names(model: Model, frames: FrameSet, feedback: Feedback) -> Model:
+    """Say how learning went, and record by name the frames that were rejected."""
+    for notice in notices(model, lambda index: frames.refs[index].frame):
+        feedback.warn(notice)
+    rejected = [frames.refs[index].frame for index in model.meta.get("rejected_frames", ())]
+    return annotated(model, rejected_names=rejected) if rejected else model
+
+
+class NamingSkipped:
+    """A `FrameSource` that warns once about each frame that it cannot give."""
+
+    def __init__(self, frames: FrameSet, feedback: Feedback) -> None:
+        self._frames, self._feedback = frames, feedback
+        self._named: set[int] = set()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._frames.shape
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def read(self, indices: Sequence[int], at_least: Size | None = None) -> Iterator[Observation | None]:
+        for index, observation in zip(indices, self._frames.read(indices, at_least), strict=True):
+            if observation is None and index not in self._named:
+                self._named.add(index)
+                ref = self._frames.refs[index]
+                self._feedback.warn(f"{ref.frame}: {self._frames.reader.read(ref).reason}")
+            yield observation
