@@ -5,7 +5,7 @@ from dataclasses import replace
 import imageio.v3 as iio
 
 from rpca_cli.frames.picture import Layout, Picture, check_size, grey_if_neutral, picture_of
-from rpca_cli.frames.stills import open_image
+from rpca_cli.frames.stills import animation_length, open_image
 
 
 class Animation:
@@ -13,7 +13,8 @@ class Animation:
 
     def __init__(self, path: str) -> None:
         with open_image(path) as image:
-            self._length = getattr(image, "n_frames", 1)
+            self._length = animation_length(image)
+            self._first = getattr(image, "n_frames", 1) - self._length
         self._source = open(path, "rb")  # noqa: PTH123, SIM115 (given a name, imageio would parse it as a URI)
         self._file = iio.imopen(self._source, "r", plugin="pillow")
         self._starts = [0.0]
@@ -30,9 +31,9 @@ class Animation:
         return replace(self._draw(index), offset=self._starts[index])
 
     def _draw(self, index: int) -> Picture:
-        samples = self._file.read(index=index, mode="RGBA")
+        samples = self._file.read(index=self._first + index, mode="RGBA")
         check_size(*samples.shape[:2])
-        details = self._file.metadata(index=index, exclude_applied=False)
+        details = self._file.metadata(index=self._first + index, exclude_applied=False)
         if index == len(self._starts) - 1:
             self._starts.append(self._starts[-1] + details.get("duration", 0) / 1000)
         return picture_of(grey_if_neutral(samples), details.get("Orientation", 1))

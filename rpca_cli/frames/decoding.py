@@ -11,7 +11,7 @@ import numpy as np
 from rpca_cli.errors import InputError
 from rpca_cli.frames.formats import ARRAYS, REMEDIES, VIDEOS, suffix_of
 from rpca_cli.frames.picture import Layout, Picture, Stack, Unreadable
-from rpca_cli.frames.stills import open_image, read_still, still_layout
+from rpca_cli.frames.stills import animation_length, open_image, read_still, still_layout
 from rpca_cli.records import Size
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -41,8 +41,7 @@ def stack_length(path: str) -> int | None:
         with _explained():
             if _is_still(path):
                 with open_image(path) as image:
-                    # An MPO's further pictures are previews or the other eye's view.
-                    length = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+                    length = animation_length(image)
             else:
                 with closing(_open_stack(path)) as stack:
                     length = len(stack)

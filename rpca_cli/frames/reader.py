@@ -65,8 +65,8 @@ class Reader:
         """A bad frame gets a verdict; only a bad map raises. Stacks are cheapest read in rising order."""
         try:
             picture = decode(ref.path, ref.index, at_least)
-        except Unreadable as reason:
-            return Frame(ref, None, capture_time(ref.path), Verdict.UNREADABLE, str(reason))
+        except Unreadable as fault:
+            return Frame(ref, None, capture_time(ref.path), Verdict.UNREADABLE, str(fault))
         time, own = capture_time(ref.path, picture.taken, picture.offset), picture.pixels.dtype
         usual = self.usual or picture.layout
         pixels = picture.pixels

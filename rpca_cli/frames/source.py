@@ -120,7 +120,8 @@ def _sampled_layouts(refs: Sequence[FrameRef]) -> list[Layout]:
     # Not at even steps, which could land on the thumbnails of a camera that saves one with each frame.
     sample = sorted(random.Random(0).sample(range(len(refs)), min(len(refs), _HEADER_SAMPLE)))
     known: dict[str, Layout] = {}
-    layouts, fault = [], ""
+    layouts: list[Layout] = []
+    fault = ""
     for place, index in enumerate([*sample, *range(len(refs))]):
         if layouts and place >= len(sample):
             break

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
+from rpca_cli.frames.bit_fields import has_odd_bit_fields, read_bit_fields
 from rpca_cli.frames.picture import (
     MAX_PIXELS,
     Layout,
@@ -48,6 +49,8 @@ for _library in ("PIL", "tifffile", "imagecodecs"):
 def read_still(data: bytes, at_least: Size | None) -> Picture:
     if simplejpeg and data.startswith(_JPEG_START) and (picture := _sound_jpeg(data, at_least)):
         return picture
+    if has_odd_bit_fields(data):
+        return picture_of(read_bit_fields(data))
     with open_image(io.BytesIO(data)) as image:
         if image.format in ("JPEG", "MPO"):
             return _any_jpeg(image, at_least)
@@ -59,6 +62,8 @@ def still_layout(path: str) -> Layout:
     """From the header, for the common kinds of file."""
     with Path(path).open("rb") as file:
         head = file.read(1024)
+        if has_odd_bit_fields(head):
+            return read_still(head + file.read(), None).layout
         with open_image(file) as image:
             if image.mode in ("L", "RGB", "RGBA") and not _is_deep_colour(image, head):
                 # Asked for EXIF that the header lacks, Pillow would decode a PNG to look behind it.
@@ -82,6 +87,12 @@ def open_image(source: str | io.BufferedIOBase) -> Image.Image:
         image.close()
         raise
     return image
+
+
+def animation_length(image: Image.Image) -> int:
+    """An MPO's further pictures are previews or the other eye's view, and a PNG's poster is no frame."""
+    posters = int(image.info.get("default_image", False))
+    return 1 if image.format == "MPO" else getattr(image, "n_frames", 1) - posters
 
 
 def _orientation_and_time(image: Image.Image) -> tuple[int, datetime | None]:

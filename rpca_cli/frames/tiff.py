@@ -5,6 +5,7 @@ from datetime import datetime
 import cv2
 import numpy as np
 import tifffile
+from PIL import Image
 from tifffile import PHOTOMETRIC
 
 from rpca_cli.frames.picture import (
@@ -62,7 +63,7 @@ class Tiff:
             raise ValueError("the pixels end early")
         if self._packed:
             self._source.seek(page.dataoffsets[0] + index * page.nbytes)
-            stored = np.dtype(page.dtype).newbyteorder(self._file.byteorder)  # type: ignore[arg-type]
+            stored = np.dtype(page.dtype).newbyteorder(self._file.byteorder)
             planes = np.frombuffer(self._source.read(page.nbytes), stored).reshape(page.shaped)
         else:
             planes = page.asarray(squeeze=False, maxworkers=1)
@@ -124,7 +125,5 @@ def _as_grey_or_rgb(samples: np.ndarray, page: tifffile.TiffPage) -> np.ndarray:
 
 
 def _lab_to_rgb(samples: np.ndarray) -> np.ndarray:
-    top = white(samples.dtype)
-    lab = np.ascontiguousarray(samples).view(f"i{samples.itemsize}") * np.float32(256 / (top + 1))
-    lab[..., 0] = samples[..., 0] * (100 / top)
-    return np.rint(cv2.cvtColor(lab.astype(np.float32), cv2.COLOR_Lab2RGB) * top).astype(samples.dtype)
+    bytes_ = (samples >> 8 * (samples.itemsize - 1)).astype(np.uint8).tobytes()
+    return np.asarray(Image.frombytes("LAB", (samples.shape[1], samples.shape[0]), bytes_).convert("RGB"))

@@ -15,6 +15,7 @@ from rpca_cli.errors import InputError
 from rpca_cli.frames.formats import suffix_of
 
 _LARGEST_BYTES = 200_000_000
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "latin_1"]
 _DELIMITERS = ";\t,|"
 _SPELLINGS = str.maketrans({"−": "-", "٫": ".", "٬": None, "'": None, "’": None})
 _SPACED_THOUSANDS = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
@@ -37,13 +38,14 @@ def read_frame_weights(table: Path, frames: Sequence[str], left_out: Iterable[st
 
     A row may also name one of `left_out`, or anything at all if that is None.
     """
-    places = _places([*frames, *(left_out or ())])
+    text, is_unicode = _text(table)
+    names = _Names([*frames, *(left_out or ())], is_unicode)
     weights: dict[int, tuple[float, int]] = {}
     try:
-        rows, delimiter = _rows(_text(table), places)
+        rows, delimiter = _rows(text, names)
         mark = _decimal_mark(rows, delimiter)
         for row in rows:
-            weight, place = _weight(row, mark), _place(row.frame, places)
+            weight, place = _weight(row, mark), names.place(row.frame)
             if place is None and left_out is not None:
                 example = f"such as {frames[0]!r}, and save the table as CSV UTF-8"
                 raise _BadRowError(row.line, f"no frame is called {row.frame!r}; use names {example}")
@@ -58,7 +60,8 @@ def read_frame_weights(table: Path, frames: Sequence[str], left_out: Iterable[st
     return result
 
 
-def _text(table: Path) -> str:
+def _text(table: Path) -> tuple[str, bool]:
+    """The text, and whether it was saved as Unicode."""
     from charset_normalizer import from_bytes
 
     try:
@@ -70,37 +73,49 @@ def _text(table: Path) -> str:
         raise InputError(
             f"{table} is over {_LARGEST_BYTES // 10**6} MB; list only the weights that are not 1"
         )
-    text = None if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")) else from_bytes(data).best()
+    text = (
+        None
+        if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0"))
+        else from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS).best()
+    )
     if text is None:
         raise InputError(f"{table} is not a text table; save it from the spreadsheet as CSV UTF-8")
-    return str(text)
+    return str(text), text.encoding.startswith("utf")
 
 
 def _tidy(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).strip().strip("\ufeff\u200b\u200e\u200f\x1a").strip()
+    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b\u200e\u200f\x1a").strip()
+
+
+class _Names:
+    """Finds the frame that a row means, also without its suffix or in another case if that is unambiguous."""
+
+    def __init__(self, frames: Sequence[str], is_unicode: bool) -> None:
+        self._is_unicode = is_unicode
+        self._exact = {_spelling(frame): place for place, frame in enumerate(frames)}
+        self._loose: dict[str, set[int]] = {}
+        for name, place in self._exact.items():
+            for spelling in (name, name if "#" in name else name[: len(name) - len(suffix_of(name))]):
+                self._loose.setdefault(self._loosened(spelling), set()).add(place)
+
+    def place(self, cell: str) -> int | None:
+        name = _spelling(cell)
+        # A spreadsheet may show a stack's index as 12.0, and its NAME is 000012.
+        index = re.fullmatch(r"0*(\d+?)(?:[.,]0{1,2})?", name)
+        for spelling in (name, name.removeprefix("'"), index[1] if index else name):
+            if spelling in self._exact:
+                return self._exact[spelling]
+            if len(found := self._loose.get(self._loosened(spelling), set())) == 1:
+                return min(found)
+        return None
+
+    def _loosened(self, name: str) -> str:
+        # Outside Unicode a file does not say which letters its upper bytes, or pairs of bytes, stand for.
+        return (name if self._is_unicode else re.sub(r"(?:[^\0-\x7f][@-~]?)+", "?", name)).casefold()
 
 
 def _spelling(frame: str) -> str:
     return _tidy(frame).replace("\\", "/").removeprefix("./")
-
-
-def _places(frames: Sequence[str]) -> dict[str, int]:
-    """Each frame by its name, and also without the suffix or in another case where that is unambiguous."""
-    loose: dict[str, set[int]] = {}
-    for place, frame in enumerate(frames):
-        name = _spelling(frame).casefold()
-        for spelling in (name, name if "#" in name else name.removesuffix(suffix_of(name))):
-            loose.setdefault(spelling, set()).add(place)
-    unambiguous = {spelling: min(found) for spelling, found in loose.items() if len(found) == 1}
-    return unambiguous | {_spelling(frame): place for place, frame in enumerate(frames)}
-
-
-def _place(frame: str, places: dict[str, int]) -> int | None:
-    name = _spelling(frame)
-    # A spreadsheet may show a stack's index as 12.0, and its NAME is 000012.
-    index = re.fullmatch(r"0*(\d+?)(?:[.,]0{1,2})?", name)
-    spellings = (name, name.casefold(), name.removeprefix("'"), index[1] if index else name)
-    return next((places[spelling] for spelling in spellings if spelling in places), None)
 
 
 def _split(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
@@ -112,7 +127,7 @@ def _split(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
     return [(line, cells) for line, cells in lines if any(cells)]
 
 
-def _rows(text: str, places: dict[str, int]) -> tuple[list[_Row], str]:
+def _rows(text: str, names: _Names) -> tuple[list[_Row], str]:
     """The rows below the header, and the delimiter. Titles and other columns are passed over."""
     for delimiter in _DELIMITERS:
         lines = _split(text, delimiter)
@@ -120,28 +135,30 @@ def _rows(text: str, places: dict[str, int]) -> tuple[list[_Row], str]:
             header = [cell.casefold().lstrip("# ").removesuffix("s") for cell in cells]
             if "frame" in header and "weight" in header:
                 body = [(line, row) for line, row in lines[at + 1 :] if row != cells]
-                return _columns(body, header.index("frame"), header.index("weight"), cells, places), delimiter
+                return _columns(body, header.index("frame"), header.index("weight"), cells, names), delimiter
     # Two columns need no header, or may have one in the user's language.
     for delimiter in _DELIMITERS:
         lines = _split(text, delimiter)
         for at, (_, cells) in enumerate(lines[:2]):
-            if len(cells) > 1 and not any(cells[2:]) and _place(cells[0], places) is not None:
+            if len(cells) > 1 and not any(cells[2:]) and names.place(cells[0]) is not None:
                 headed = at == 1 and not any(map(str.isdigit, lines[0][1][-1]))
-                return _columns(lines[1:] if headed else lines, 0, 1, cells, places), delimiter
+                return _columns(lines[1:] if headed else lines, 0, 1, cells, names), delimiter
     raise _BadRowError(1, "no columns are called frame and weight; begin the table with 'frame,weight'")
 
 
 def _columns(
-    lines: list[tuple[int, list[str]]], frame: int, weight: int, header: list[str], places: dict[str, int]
+    lines: list[tuple[int, list[str]]], frame: int, weight: int, header: list[str], names: _Names
 ) -> list[_Row]:
     rows, width = [], max(at for at, title in enumerate(header) if title) + 1
     for line, cells in lines:
         cells = cells + [""] * (width - len(cells))
-        if cells[0].startswith("#") and _place(cells[frame], places) is None:
+        if cells[0].startswith("#") and names.place(cells[frame]) is None:
             continue
         if any(cells[width:]):
             raise _BadRowError(line, "it has more cells than the header; put quotes around any with a comma")
-        number = _SPACED_THOUSANDS.sub("", cells[weight].translate(_SPELLINGS)).replace(" %", "%")
+        number = _SPACED_THOUSANDS.sub(
+            "", unicodedata.normalize("NFKC", cells[weight]).translate(_SPELLINGS)
+        ).replace(" %", "%")
         rows.append(_Row(line, cells[frame], number))
     return rows
 
