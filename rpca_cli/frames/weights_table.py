@@ -111,7 +111,8 @@ class _Names:
 
     def _loosened(self, name: str) -> str:
         # Outside Unicode a file does not say which letters its upper bytes, or pairs of bytes, stand for.
-        return (name if self._is_unicode else re.sub(r"(?:[^\0-\x7f][@-~]?)+", "?", name)).casefold()
+        known = name if self._is_unicode else re.sub(r"(?:[^\0-\x7f][@-~]?)+", "?", name)
+        return unicodedata.normalize("NFKC", known).casefold()
 
 
 def _spelling(frame: str) -> str:

@@ -44,7 +44,7 @@ def test_any_locale_reads_like_a_clean_table(weigh, text):
         ("zdjęcie", "cp1250"),
         ("画像", "cp932"),
         ("カメラ", "cp932"),
-        ("图片", "gbk"),
+        ("照片", "gbk"),
         ("사진", "cp949"),
         ("año", "utf-16"),
         ("画像 §¶", "utf-8"),
