@@ -5,7 +5,7 @@ import numpy as np
 from rpca_cli.errors import InputError
 from rpca_cli.solvers.iteration import iterate
 from rpca_cli.solvers.least_squares import solve_rows
-from rpca_cli.solvers.problem import Problem, fit_axes_and_mean, fit_coefficients, squared_error
+from rpca_cli.solvers.problem import Problem, fit_axes_and_mean, fit_coefficients, row_blocks, squared_error
 from rpca_cli.solvers.starts import first_axes
 from rpca_cli.solvers.subspace import Factors, Subspace, Sweeps, orthonormal, principal_form
 
@@ -15,11 +15,10 @@ def wpca(problem: Problem, *, start: str) -> Subspace:
 
     def sweeps(axes: np.ndarray) -> Sweeps:
         centred, weights = problem.centred(), problem.weights
-        coefficients = solve_rows(axes, centred.T, problem.known.T)  # Eq. 7
+        factors = fit_coefficients(problem.data, problem.known, problem.mean, axes)  # Eq. 7
         while True:
-            axes = orthonormal(solve_rows(coefficients, centred, weights))  # Eq. 8
-            coefficients = solve_rows(axes, centred.T, problem.known.T)
-            factors = Factors(problem.mean, axes, coefficients.T)
+            axes = orthonormal(solve_rows(factors.coefficients.T, centred, weights))  # Eq. 8
+            factors = fit_coefficients(problem.data, problem.known, problem.mean, axes)
             yield factors, squared_error(problem.data, weights, factors)
 
     factors, convergence = iterate(sweeps(first_axes(problem, start)), problem.limits)
@@ -29,13 +28,13 @@ def wpca(problem: Problem, *, start: str) -> Subspace:
 def em(problem: Problem, *, start: str) -> Subspace:
     """Roweis's EM (survey §3.2), with the generalised E-step of §4 where values are missing."""
     centred, known = problem.centred(), problem.pixel_weights
-    gaps = None if known is None else known == 0
 
     def expectation(axes: np.ndarray) -> np.ndarray:
-        if known is None or gaps is None:
+        if known is None:
             return axes.T @ centred  # (UᵀU)⁻¹UᵀX̂, as U is kept orthonormal
-        coefficients = solve_rows(axes, centred.T, known.T).T
-        np.copyto(centred, axes @ coefficients, where=gaps)
+        coefficients = fit_coefficients(problem.data, known, problem.mean, axes).coefficients
+        for rows in row_blocks(centred):
+            centred[rows] += (axes[rows] @ coefficients - centred[rows]) * (1 - known[rows])
         return coefficients
 
     def sweeps(axes: np.ndarray) -> Sweeps:

@@ -3,6 +3,8 @@
 import numpy as np
 
 _BLOCK_ROWS = 2048
+_BLOCK_VALUES = 1 << 18
+_LEAST_BLOCK_ROWS = 64
 _RELATIVE_RIDGE = 1e-6
 
 
@@ -24,6 +26,20 @@ def solve_rows(
         sides = np.stack([design.T @ (block * channel[rows]).T for channel in channels], axis=1)
         solution[:, rows] = solve_packed(products @ block.T, sides, ridge).transpose(1, 2, 0)
     return solution if targets.ndim == 3 else solution[0]
+
+
+def solve_columns(design: np.ndarray, targets: np.ndarray, weights: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    """`solve_rows(design, (targets − offset).T, weights.T).T`, summed over blocks without a copy of `targets`."""
+    rank, count = design.shape[1], targets.shape[1]
+    triangles, sides = np.zeros((rank * (rank + 1) // 2, count), np.float32), np.zeros((rank, count), np.float32)
+    step = max(_BLOCK_VALUES // count, _LEAST_BLOCK_ROWS)
+    for start in range(0, len(targets), step):
+        rows = slice(start, start + step)
+        part, block = np.asarray(design[rows], np.float32), targets[rows] - offset[rows, None]
+        block *= weights[rows]
+        triangles += _column_products(part) @ weights[rows]
+        sides += part.T @ block
+    return solve_packed(triangles, sides[:, None])[:, 0]
 
 
 def _column_products(design: np.ndarray) -> np.ndarray:

@@ -21,16 +21,14 @@ def smoothing_sweeps(
     data: np.ndarray, known: np.ndarray, mean: np.ndarray, axes: np.ndarray, alpha: float
 ) -> Sweeps:
     """The measure is the error in the known values. It can rise, since the E-step ignores the prior."""
-    centred = data - mean[:, None]
-    coefficients = solve_rows(axes, centred.T, known.T)  # Eq. 9
+    factors = fit_coefficients(data, known, mean, axes)  # Eq. 9
     # Eq. 12: one equation for each known value, and one with a zero on its left for each missing one.
-    targets, weights = np.hstack([centred, np.zeros_like(data)]), np.hstack([known, 1 - known])
+    targets, weights = np.hstack([data - mean[:, None], np.zeros_like(data)]), np.hstack([known, 1 - known])
     while True:
-        padded = np.pad(coefficients, ((1, 1), (0, 0)), mode="edge")
-        design = np.vstack([coefficients, alpha * np.diff(padded, 2, axis=0)])
-        axes = orthonormal(solve_rows(design, targets, weights))
-        coefficients = solve_rows(axes, centred.T, known.T)
-        factors = Factors(mean, axes, coefficients.T)
+        coefficients = factors.coefficients.T
+        bends = np.diff(np.pad(coefficients, ((1, 1), (0, 0)), mode="edge"), 2, axis=0)
+        axes = orthonormal(solve_rows(np.vstack([coefficients, alpha * bends]), targets, weights))
+        factors = fit_coefficients(data, known, mean, axes)
         yield factors, squared_error(data, known, factors)
 
 
@@ -40,30 +38,35 @@ def mppca_itrec(problem: Problem, *, start: str) -> Subspace:
     Run to convergence it overfits the known values, so its default tolerance is loose.
     """
     axes = _inner_product_start(problem) if start == "paper" else first_axes(problem, start)
-    sweeps = reconstruction_sweeps(problem.data, problem.known, problem.mean, axes)
+    sweeps = reconstruction_sweeps(problem.data, problem.known, problem.mean, axes, np.empty_like(problem.data))
     factors, convergence = iterate(sweeps, problem.limits)
     return principal_form(factors, problem.frame_weights, convergence)
 
 
-def reconstruction_sweeps(data: np.ndarray, known: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> Sweeps:
-    """Each PCA is found by subspace iteration from the last, of which it is a small change."""
-    factors, filled = fit_coefficients(data, known, mean, axes), np.empty_like(data)
+def reconstruction_sweeps(
+    data: np.ndarray, known: np.ndarray, mean: np.ndarray, axes: np.ndarray, filled: np.ndarray
+) -> Sweeps:
+    """`filled` is room to work in. Each PCA comes by subspace iteration from the last, which is close to it."""
     while True:
-        mean = fill_and_centre(data, known, factors, filled)
-        axes = refined_axes(filled, refined_axes(filled, factors.axes))
-        factors = fit_coefficients(data, known, mean, axes)
-        yield factors, squared_error(data, known, factors)
+        mean, error = fill_and_centre(data, known, fit_coefficients(data, known, mean, axes), filled)
+        axes = refined_axes(filled, refined_axes(filled, axes))
+        yield Factors(mean, axes, axes.T @ filled), error
 
 
-def fill_and_centre(data: np.ndarray, known: np.ndarray, factors: Factors, out: np.ndarray) -> np.ndarray:
-    """Eq. 16. Writes the filled frames, centred, to `out`, and returns their mean."""
-    mean = np.empty(len(data), np.float32)
+def fill_and_centre(
+    data: np.ndarray, known: np.ndarray, factors: Factors, out: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Eq. 16. Writes the filled frames, centred, to `out`. Returns their mean and the known values' error."""
+    mean, total = np.empty(len(data), np.float32), 0.0
     for rows in row_blocks(data):
         filled = factors.product(rows)
-        filled += (data[rows] - filled) * known[rows]
+        errors = data[rows] - filled
+        errors *= known[rows]
+        total += float(np.einsum("ij,ij->i", errors, errors).sum())
+        filled += errors
         mean[rows] = filled.mean(axis=1)
         np.subtract(filled, mean[rows, None], out=out[rows])
-    return mean
+    return mean, total / data.size
 
 
 def _inner_product_start(problem: Problem) -> np.ndarray:

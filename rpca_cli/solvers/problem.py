@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from rpca_cli.solvers.iteration import Limits
-from rpca_cli.solvers.least_squares import solve_rows
-from rpca_cli.solvers.statistics import LEAST_SCALE, robust_scale
+from rpca_cli.solvers.least_squares import solve_columns, solve_rows
+from rpca_cli.solvers.statistics import LEAST_SCALE, MAD_TO_SIGMA, robust_scale, weighted_median
 from rpca_cli.solvers.subspace import Factors, with_ones
 
 _BLOCK_VALUES = 1 << 17
 _SAMPLE_VALUES = 100_000
+_LEAST_SAMPLE_ROWS = 500
 
 
 def row_blocks(matrix: np.ndarray) -> Iterator[slice]:
@@ -71,25 +72,30 @@ class Problem:
         return centred
 
     def scale_of(self, factors: Factors) -> float:
-        """The robust scale of a fit's residuals, from a fixed sample of the known values."""
-        rows, columns = self._sample
-        fitted = (
-            np.einsum("nk,nk->n", factors.axes[rows], factors.coefficients.T[columns]) + factors.mean[rows]
-        )
-        return max(robust_scale(self.data[rows, columns] - fitted), LEAST_SCALE)
+        """The robust scale of a fit's residuals."""
+        sizes, weights = self._sampled_errors(factors)
+        if weights is None:
+            return max(robust_scale(sizes), LEAST_SCALE)
+        return max(MAD_TO_SIGMA * float(weighted_median(sizes.reshape(1, -1), weights.reshape(1, -1))[0]), LEAST_SCALE)
+
+    def frame_errors(self, factors: Factors) -> np.ndarray:
+        """The median size of each frame's residuals."""
+        sizes, weights = self._sampled_errors(factors)
+        if weights is None:
+            return np.sort(np.ascontiguousarray(sizes.T))[:, len(sizes) // 2]
+        return weighted_median(sizes.T, weights.T)
+
+    def _sampled_errors(self, factors: Factors) -> tuple[np.ndarray, np.ndarray | None]:
+        rows = self._sampled_rows
+        weights = None if self.pixel_weights is None else self.pixel_weights[rows]
+        return np.abs(factors.residual(self.data, rows)), weights
 
     @cached_property
-    def _sample(self) -> tuple[np.ndarray, np.ndarray]:
+    def _sampled_rows(self) -> np.ndarray:
         # Pixels that never change, such as a black backdrop, say nothing about the noise.
         varying = np.flatnonzero(self.data.any(axis=1))
-        count = len(varying) * self.data.shape[1]
-        picks = np.arange(count) if count <= _SAMPLE_VALUES else self.rng.integers(count, size=_SAMPLE_VALUES)
-        rows, columns = np.divmod(np.sort(picks), self.data.shape[1])
-        rows = varying[rows]
-        if self.pixel_weights is None:
-            return rows, columns
-        counted = self.pixel_weights[rows, columns] > self.rng.random(len(rows))
-        return rows[counted], columns[counted]
+        count = max(_SAMPLE_VALUES // self.data.shape[1], _LEAST_SAMPLE_ROWS)
+        return np.sort(self.rng.permutation(varying)[:count]) if len(varying) else np.arange(1)
 
 
 def squared_error(data: np.ndarray, weights: np.ndarray | None, factors: Factors) -> float:
@@ -105,7 +111,7 @@ def squared_error(data: np.ndarray, weights: np.ndarray | None, factors: Factors
 
 def fit_coefficients(data: np.ndarray, weights: np.ndarray, mean: np.ndarray, axes: np.ndarray) -> Factors:
     """The E-step (Eq. 7 and 9)."""
-    return Factors(mean, axes, solve_rows(axes, (data - mean[:, None]).T, weights.T).T)
+    return Factors(mean, axes, solve_columns(axes, data, weights, mean))
 
 
 def fit_axes_and_mean(data: np.ndarray, weights: np.ndarray, coefficients: np.ndarray) -> Factors:

@@ -37,12 +37,15 @@ def pursuit(problem: Problem, *, index: str) -> Subspace:
 
 def _widest(points: np.ndarray, spread: Index) -> Search:
     """Start from the best direction through a sample, and refine it by blending in the next best."""
-    candidates = _units(points[:, evenly_spaced(points.shape[1], _MOST_CANDIDATES)])
+    lengths = column_norms(points)
+    outer = np.flatnonzero(lengths >= np.median(lengths))  # The direction of an inner sample is mostly noise.
+    candidates = _units(points[:, outer[evenly_spaced(len(outer), _MOST_CANDIDATES)]])
     partners = candidates[:, np.argsort(-spread(candidates.T @ points), kind="stable")[:_PARTNERS]]
     axis = partners[:, 0]
     while True:
         for partner in partners.T:
-            trials = _units(np.column_stack([axis, axis[:, None] + partner[:, None] * _BLENDS]))
+            # Where a partner nearly cancels the axis only noise is left, which the search would overfit.
+            trials = _units(np.column_stack([axis, axis[:, None] + partner[:, None] * _BLENDS]), 0.75)
             spreads = spread(trials.T @ points)
             # A blend must gain more than rounding could, or the units of the data would steer the search.
             best = int(np.argmax(spreads >= spreads.max() * (1 - 1e-4)))
@@ -50,9 +53,9 @@ def _widest(points: np.ndarray, spread: Index) -> Search:
         yield axis, float(spreads[best])
 
 
-def _units(directions: np.ndarray) -> np.ndarray:
+def _units(directions: np.ndarray, least_length: float = LEAST_SCALE) -> np.ndarray:
     lengths = column_norms(directions)
-    usable = lengths > LEAST_SCALE
+    usable = lengths > least_length
     return directions[:, usable] / lengths[usable] if usable.any() else np.eye(len(directions), 1)
 
 

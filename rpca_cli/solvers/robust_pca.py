@@ -1,7 +1,153 @@
-"""Algorithm 5."""
+"""Algorithm 5: find the outliers with a few axes, treat them as missing, repair the frames, and repeat.
 
-from rpca_cli.solvers.pca import pca
+It departs from the paper in two defaults, each of which a parameter undoes. The first PCA is taken of
+clipped frames, because an outlier that plain PCA has learnt is never found. And k′ rises to k, because
+what k′ axes cannot fit is otherwise missing for good.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
+from rpca_cli.solvers.iteration import Limits, iterate, vanishes
+from rpca_cli.solvers.mppca import fill_and_centre, reconstruction_sweeps, smoothing_sweeps
+from rpca_cli.solvers.problem import Problem, row_blocks
+from rpca_cli.solvers.projection import project_robustly
+from rpca_cli.solvers.spectrum import leading_axes, refined_axes, rough_axes
+from rpca_cli.solvers.statistics import LEAST_SCALE, MAD_TO_SIGMA
+from rpca_cli.solvers.subspace import Factors, Subspace, principal_form
+
+_CLIP = 2.0
+_MOST_CLIPPED_STEPS = 12
+_REJECTED_SHARE = 0.5
+_SMOOTHING = Limits(max_iterations=4, tolerance=1e-2)
+# A few stray outliers come and go for ever, so a smaller set than this share of X counts as this large.
+_LEAST_SET = 1e-2
 
 
-def rpca(problem, **kw):
-    return pca(problem)
+def rpca(
+    problem: Problem, *, k_prime: int | None, threshold: float, stages: str, inner: str, alpha: float, start: str
+) -> Subspace:
+    rank, two_stage = problem.rank, stages == "2"
+    first = min(k_prime or max(rank // 2, 1), rank)
+    frames = _Frames(problem)
+
+    def rounds(factors: Factors, detecting: int) -> Iterator[tuple[Factors, float]]:
+        while True:
+            change = frames.detect(factors.leading(detecting), threshold, two_stage)  # steps 2 to 4
+            factors = frames.relearn(factors.axes, alpha if inner == "smooth" else None)  # steps 5 and 6
+            rising = k_prime is None and detecting < rank
+            yield factors, 1.0 if rising else change
+            detecting = min(detecting + ceil(rank / 4), rank) if rising else detecting
+
+    initial = _clipped_pca(problem, first, two_stage, frames.repaired) if start == "clipped" else _plain_pca(problem, two_stage)
+    factors, convergence = iterate(rounds(initial, first), problem.limits, vanishes)
+    fit = principal_form(factors, (~frames.rejected).astype(np.float32), convergence, free_mean=True)
+    return replace(fit, rejected=tuple(np.flatnonzero(frames.rejected).tolist()))
+
+
+class _Frames:
+    """The outlier set. Errors are always of the original frames, or repaired outliers would leave the set."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.inliers = np.ones_like(problem.data) if problem.pixel_weights is None else problem.known.copy()
+        self.rejected = np.zeros(problem.data.shape[1], bool)
+        self._known_values = float(self.inliers.sum(dtype=np.float64))
+        self.repaired = np.empty_like(problem.data)
+        self._mean = np.empty(len(problem.data), np.float32)
+
+    def detect(self, factors: Factors, threshold: float, two_stage: bool) -> float:
+        """Mark the outliers and repair them from `factors`. Returns the share of the set that changed."""
+        problem, changed, kept = self.problem, 0, 0
+        limits = np.full(len(self.rejected), threshold * problem.scale_of(factors), np.float32)
+        if two_stage:
+            self.rejected = problem.frame_errors(factors) > limits
+            self.rejected &= self.rejected.mean() < _REJECTED_SHARE
+            # A rejected frame has no inliers and no coefficients, so it sits at the mean and has no say.
+            limits[self.rejected] = -1
+            factors = factors._replace(coefficients=factors.coefficients * ~self.rejected)
+        for rows in row_blocks(problem.data):
+            fitted = factors.product(rows)
+            errors = problem.data[rows] - fitted
+            inlying = np.abs(errors) <= limits
+            if problem.pixel_weights is not None:
+                inlying &= problem.pixel_weights[rows] > 0
+            changed += np.count_nonzero(inlying != (self.inliers[rows] > 0))
+            kept += np.count_nonzero(inlying)
+            self.inliers[rows] = inlying
+            errors *= self.inliers[rows]
+            fitted += errors
+            self._mean[rows] = fitted.mean(axis=1)
+            np.subtract(fitted, self._mean[rows, None], out=self.repaired[rows])
+        return changed / max(self._known_values - kept, _LEAST_SET * self._known_values)
+
+    def relearn(self, axes: np.ndarray, alpha: float | None) -> Factors:
+        """MPPCA on the inliers, then the PCA of the frames that it repairs. One sweep of Algorithm 4 is both."""
+        data, repaired = self.problem.data, self.repaired
+        axes = refined_axes(repaired, axes)
+        if alpha is None:
+            factors, _ = next(reconstruction_sweeps(data, self.inliers, self._mean, axes, repaired))
+        else:
+            smooth, _ = iterate(smoothing_sweeps(data, self.inliers, self._mean, axes, alpha), _SMOOTHING)
+            mean, _ = fill_and_centre(data, self.inliers, smooth, repaired)
+            axes = refined_axes(repaired, refined_axes(repaired, smooth.axes))
+            factors = Factors(mean, axes, axes.T @ repaired)
+        self._refit_rejected(factors)
+        return factors
+
+    def _refit_rejected(self, factors: Factors) -> None:
+        """So that a rejected frame returns once the model has come to fit it."""
+        problem = self.problem
+        scale = problem.scale_of(factors)
+        for frame in np.flatnonzero(self.rejected):
+            known = None if problem.pixel_weights is None else problem.pixel_weights[:, frame]
+            centred = (problem.data[:, frame] - factors.mean) / scale
+            factors.coefficients[:, frame] = scale * project_robustly(factors.axes.T, centred, known)
+
+
+def _plain_pca(problem: Problem, two_stage: bool) -> Factors:
+    """Step 2 as printed. In two stages, the frames that are far from the others count for little."""
+    centred = problem.centred()
+    shares = _frame_shares(problem.frame_errors(_no_axes(problem))) if two_stage else np.ones(1, np.float32)
+    axes = leading_axes(centred * shares, problem.rank)
+    return Factors(problem.mean, axes, axes.T @ centred)
+
+
+def _clipped_pca(problem: Problem, detecting: int, two_stage: bool, clipped: np.ndarray) -> Factors:
+    """Add axes by degrees, each time to frames whose errors are clipped at twice their robust scale.
+
+    An axis then goes to what is widespread, such as a change of light, and not to what is strong and local.
+    """
+    data, factors = problem.data, _no_axes(problem)
+    axes, steps = None, min(max(2 * detecting, 4), _MOST_CLIPPED_STEPS)
+    for step in range(1, steps + 1):
+        errors = problem.frame_errors(factors)
+        limits = _CLIP * np.maximum(MAD_TO_SIGMA * errors, problem.scale_of(factors))
+        shares = _frame_shares(errors) if two_stage else np.ones_like(errors)
+        portions, mean = np.square(shares) / np.square(shares).sum(), np.empty(len(data), np.float32)
+        for rows in row_blocks(data):
+            fitted = factors.product(rows)
+            allowed = data[rows] - fitted
+            np.maximum(np.minimum(allowed, limits, out=allowed), -limits, out=allowed)
+            fitted += allowed if problem.pixel_weights is None else allowed * problem.pixel_weights[rows]
+            mean[rows] = fitted @ portions
+            np.subtract(fitted, mean[rows, None], out=clipped[rows])
+        axes = rough_axes(clipped, problem.rank, problem.rng, shares) if axes is None else refined_axes(clipped, axes, shares)
+        whole = Factors(mean, axes, axes.T @ clipped)
+        factors = whole.leading(ceil(detecting * step / steps))
+    return whole
+
+
+def _no_axes(problem: Problem) -> Factors:
+    """Standardised data are centred on a median already."""
+    length, frames = problem.data.shape
+    return Factors(np.zeros(length, np.float32), np.zeros((length, 0), np.float32), np.zeros((0, frames), np.float32))
+
+
+def _frame_shares(errors: np.ndarray) -> np.ndarray:
+    """Scale a badly fitted frame to half the usual error. Alone it then wins no axis, but several alike do."""
+    usual = max(float(np.median(errors)), LEAST_SCALE)
+    return np.where(errors > 3 * usual, usual / 2 / np.maximum(errors, usual), 1).astype(np.float32)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rpca_cli.solvers.statistics import LEAST_SCALE, column_norms, evenly_spaced
+from rpca_cli.solvers.statistics import evenly_spaced
 from rpca_cli.solvers.subspace import orthonormal
 
 LARGEST_EXACT_SIDE = 1500
@@ -32,20 +32,17 @@ def leading_axes(centred: np.ndarray, rank: int) -> np.ndarray:
     return orthonormal(centred @ _leading_eigenvectors(gram(centred), rank))
 
 
-def refined_axes(centred: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """One step of subspace iteration, for when `axes` are those of nearly the same matrix."""
-    right = np.linalg.svd(axes.T @ centred, full_matrices=False)[2]
-    return orthonormal(centred @ right.T)
+def refined_axes(centred: np.ndarray, axes: np.ndarray, shares: np.ndarray | float = 1.0) -> np.ndarray:
+    """One step of subspace iteration, from the axes of a similar matrix. `shares` scale the columns."""
+    right = np.linalg.svd(axes.T @ centred * shares, full_matrices=False)[2]
+    return orthonormal(centred @ (right * shares).T)
 
 
-def rough_axes(centred: np.ndarray, rank: int, rng: np.random.Generator) -> np.ndarray:
+def rough_axes(centred: np.ndarray, rank: int, rng: np.random.Generator, shares: np.ndarray | float = 1.0) -> np.ndarray:
     """Nearly the leading axes, for a start, at a fraction of the cost."""
     width = min(rank + _SPARE_AXES, *centred.shape)
-    axes = centred @ rng.standard_normal((centred.shape[1], width), np.float32)
-    for _ in range(2):
-        axes = centred @ orthonormal(centred.T @ (axes / np.maximum(column_norms(axes), LEAST_SCALE)))
-    axes = orthonormal(axes)
-    return axes @ _leading_eigenvectors(gram(centred.T @ axes), rank)
+    axes = orthonormal(centred @ (rng.standard_normal((width, centred.shape[1]), np.float32) * shares).T)
+    return refined_axes(centred, refined_axes(centred, axes, shares), shares)[:, :rank]
 
 
 def _leading_eigenvectors(symmetric: np.ndarray, count: int) -> np.ndarray:

@@ -16,11 +16,14 @@ class Factors(NamedTuple):
     axes: np.ndarray
     coefficients: np.ndarray
 
-    def product(self, rows: slice = slice(None)) -> np.ndarray:
+    def leading(self, count: int) -> "Factors":
+        return Factors(self.mean, self.axes[:, :count], self.coefficients[:count])
+
+    def product(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         left = np.column_stack([self.axes[rows], self.mean[rows]]).astype(np.float32, copy=False)
         return left @ with_ones(self.coefficients)
 
-    def residual(self, data: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+    def residual(self, data: np.ndarray, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         fitted = self.product(rows)
         return np.subtract(data[rows], fitted, out=fitted)
 
