@@ -1,8 +1,10 @@
 """The list of commands, and turning whatever happens into an exit code."""
 
+import io
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
 
@@ -17,6 +19,7 @@ from rpca_cli.cli.info import info
 from rpca_cli.cli.learn import learn
 from rpca_cli.cli.methods import methods
 from rpca_cli.cli.reconstruct import reconstruct
+from rpca_cli.cli.report import report
 from rpca_cli.errors import RpcaError, UsageError
 
 _EXIT_CODES = """\b
@@ -39,6 +42,7 @@ add_command(app, learn)
 add_command(app, reconstruct)
 add_command(app, categorise, alias="categorize")
 add_command(app, evaluate)
+add_command(app, report)
 add_command(app, info)
 add_command(app, methods)
 
@@ -92,6 +96,11 @@ def _fail(message: str, code: int) -> int:
 
 
 def main() -> NoReturn:
+    debugging = bool(os.environ.get("RPCA_DEBUG"))
+    if not debugging:
+        warnings.simplefilter("ignore")  # Under cron, a library's warning would be mailed every time.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Unwinding, unlike dying on the spot, removes half-written outputs.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
@@ -99,7 +108,7 @@ def main() -> NoReturn:
     except KeyboardInterrupt:
         code = 128 + signal.SIGINT
     except Exception as error:
-        if os.environ.get("RPCA_DEBUG"):
+        if debugging:
             raise
         code = _fail(f"unexpected {error!r}; please report it, with the output of RPCA_DEBUG=1", 1)
     sys.exit(code)

@@ -1,6 +1,7 @@
 """What a command prints: results on stdout, messages on stderr, progress bars only on a terminal."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,11 +13,12 @@ import typer
 from rpca_cli.workflows.feedback import Feedback
 
 RUNNING_PANEL = "Running"
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: object) -> str:
     """One line in which a file name cannot move the cursor or change colours."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
 
 
 def print_error(message: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from rpca_cli.errors import BusyError, RpcaError
+from rpca_cli.errors import BusyError, RpcaError, UsageError
 
 
 @contextmanager
@@ -17,6 +17,15 @@ def changing(path: Path) -> Iterator[None]:
         raise RpcaError(
             f"cannot write {path}: {error.strerror or error}; check the path, its permissions and free space"
         ) from error
+
+
+def require_writable(folder: Path) -> None:
+    """Fail before a long computation, rather than after it, if `folder` can be neither written nor made."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if os.path.isfile(nearest):  # noqa: PTH113 (pathlib raises for a folder that may not be entered)
+        raise UsageError(f"{nearest} is a file, where a folder is needed; choose another output")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise RpcaError(f"cannot write in {nearest}; check its permissions, or choose another output")
 
 
 def make_folder(path: Path) -> None:

@@ -1,6 +1,7 @@
 """A model's mean and axes as pictures, one by one and on a contact sheet."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 import cv2
@@ -18,12 +19,14 @@ _CAPTION_HEIGHT = 22
 _GAP = 6
 
 
-def write_eigenimages(model: Model, folder: Path, originals: Originals) -> None:
-    pictures = {"mean": mean_picture(model)}
-    pictures |= {f"eigenimage-{i:02d}": axis_picture(axis) for i, axis in enumerate(model.components, 1)}
+def write_eigenimages(models: Mapping[str, Model], folder: Path, originals: Originals) -> None:
+    """Each model's pictures go into the subfolder that its key names, which may be empty."""
     with replacing_outputs(folder, "eigenimages", originals, marker="sheet.png") as staged:
-        for name, picture in {**pictures, "sheet": _sheet(pictures)}.items():
-            disk.write(staged / f"{name}.png", encode_png(picture))
+        for subfolder, model in models.items():
+            axes = {f"eigenimage-{i:02d}": axis_picture(axis) for i, axis in enumerate(model.components, 1)}
+            pictures = {"mean": mean_picture(model), **axes}
+            for name, picture in {**pictures, "sheet": _sheet(pictures)}.items():
+                disk.write(staged / subfolder / f"{name}.png", encode_png(picture))
 
 
 def mean_picture(model: Model) -> np.ndarray:

@@ -49,7 +49,7 @@ def load_model_with_extras(path: Path) -> tuple[Model, dict[str, Any], dict[str,
         raise InputError(f"{path} is not an rpca model; make one with `rpca learn`") from None
     try:
         return from_arrays({name: arrays[name] for name in meta.pop("arrays")}, meta), meta, arrays
-    except (KeyError, ValueError, TypeError, IndexError, InputError) as error:
+    except (KeyError, ValueError, TypeError, IndexError, AttributeError, InputError) as error:
         raise InputError(f"the model {path} is damaged ({error}); {_REMEDY}") from error
 
 

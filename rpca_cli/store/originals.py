@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from rpca_cli.errors import UsageError
+from rpca_cli.frames.formats import LISTED, suffix_of
+from rpca_cli.store import disk
 
 
 class Originals:
@@ -28,6 +30,16 @@ class Originals:
             )
         if path.is_dir():
             raise UsageError(f"{path} is a folder, where a file is to be written; choose another output")
+
+
+def require_output_file(path: Path, *inputs: Originals) -> None:
+    """Check a file that `-o` names, before the work is done."""
+    disk.require_writable(path.parent)
+    for originals in inputs:
+        originals.require_replaceable(path)
+    # `-o *.jpg` makes the first frame the output, and so no input.
+    if suffix_of(path.name) in LISTED:
+        raise UsageError(f"-o {path} names a picture or video, which this command does not write")
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -27,8 +27,7 @@ def replacing_outputs(
     `marker` is the file that says the outputs are complete: it is the first to go and the last to arrive.
     `lasting` is a file that a later run may replace but never removes as stale.
     """
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file; name a folder for the results")
+    disk.require_writable(folder)
     work, listing, lock = _private_files(folder, kind)
     with _leaving_no_empty(work.parent), disk.locked(lock, folder):
         try:

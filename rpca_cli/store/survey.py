@@ -1,7 +1,6 @@
 """The tables over all the cameras of a survey, made from each camera's own."""
 
-from collections.abc import Container, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,7 +8,6 @@ from rpca_cli.errors import InputError, RpcaError
 from rpca_cli.records import Verdict
 from rpca_cli.store import tables
 from rpca_cli.store.results import Results
-from rpca_cli.store.staging import remove_outputs
 
 _CAMERAS = "cameras.csv"
 
@@ -36,10 +34,10 @@ def write_survey_tables(results: Sequence[CameraResult], folder: Path, staged: P
                     table.add([(*(row | paths).values(), camera)])
 
 
-def remove_other_cameras(folder: Path, present: Container[str]) -> None:
-    """Remove what the earlier run wrote for cameras whose folders have gone."""
-    with suppress(InputError):
+def earlier_cameras(folder: Path) -> set[str]:
+    """The subfolders that the last run into `folder` kept for its cameras."""
+    try:
         earlier = Results.open(folder)
-        for path in folder.iterdir():
-            if path.name in earlier.cameras and path.name not in present:
-                remove_outputs(path, earlier.run["command"])
+    except InputError:
+        return set()
+    return {*earlier.cameras, *earlier.run.get("failed", ())} & {path.name for path in folder.iterdir()}

@@ -78,7 +78,7 @@ class Application:
         """Write the eigenimages, a model that was learnt here, and last the run's description."""
         job, model = self.job, self.model
         if job.eigenimages:
-            write_eigenimages(model, job.eigenimages, self._originals)
+            write_eigenimages({"": model}, job.eigenimages, self._originals)
         if not job.model:
             disk.write(staged / MODEL, encode_model(model), sync=True)
         summary = {

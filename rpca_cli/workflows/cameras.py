@@ -23,8 +23,8 @@ from rpca_cli.model import Model
 from rpca_cli.store import disk
 from rpca_cli.store.documents import RUN, encode_document, read_document
 from rpca_cli.store.results import MODEL, describe_run
-from rpca_cli.store.staging import outputs_are_whole, replacing_outputs
-from rpca_cli.store.survey import CameraResult, remove_other_cameras, write_survey_tables
+from rpca_cli.store.staging import outputs_are_whole, remove_outputs, replacing_outputs
+from rpca_cli.store.survey import CameraResult, earlier_cameras, write_survey_tables
 from rpca_cli.workflows.applying import Application
 from rpca_cli.workflows.detect import COMMAND, Detection, write_detections
 from rpca_cli.workflows.feedback import Feedback
@@ -55,7 +55,8 @@ def detect_per_camera(job: Job, detection: Detection, feedback: Feedback) -> dic
     if job.model:
         raise UsageError("--per-camera learns a model for each camera; leave out -m")
     started = time.perf_counter()
-    cameras = _find_cameras(job)
+    cameras = _find_cameras(job, feedback)
+    earlier = earlier_cameras(job.output)
     root = Path(job.inputs[0]).absolute()
     with (
         open_executor(job.jobs, job.scheduler) as executor,
@@ -65,7 +66,6 @@ def detect_per_camera(job: Job, detection: Detection, feedback: Feedback) -> dic
         results = _run_cameras(cameras, detection, executor, feedback)
         _require_success(results, root)
         write_survey_tables(results, job.output, staged)
-        remove_other_cameras(job.output, {camera.name for camera in cameras})
         counts: Counter[str] = Counter()
         for result in results:
             counts.update(result.counts)
@@ -80,11 +80,13 @@ def detect_per_camera(job: Job, detection: Detection, feedback: Feedback) -> dic
             "seconds": round(time.perf_counter() - started, 3),
         }
         disk.write(staged / RUN, encode_document(summary), sync=True)
+    for name in earlier - {camera.name for camera in cameras}:
+        remove_outputs(job.output / name, COMMAND)
     return summary
 
 
-def _find_cameras(job: Job) -> list[_Camera]:
-    jobs = jobs_by_folder(job, "camera")
+def _find_cameras(job: Job, feedback: Feedback) -> list[_Camera]:
+    jobs = jobs_by_folder(job, "camera", feedback)
     weights: dict[str, np.ndarray] = {}
     if job.frame_weights:
         frame_sets = {}
@@ -100,16 +102,15 @@ def _run_cameras(
     cameras: list[_Camera], detection: Detection, executor: Executor, feedback: Feedback
 ) -> list[CameraResult]:
     results: list[CameraResult] = []
-    feedback.progress("cameras", 0, len(cameras))
     with executor.map(partial(_prepare, detection), cameras, task_bytes=_LEARNING_BYTES) as prepared:
-        for camera, state in zip(cameras, prepared, strict=True):
-            result = (
-                _judge(camera, state, detection, executor, feedback) if isinstance(state, _Learnt) else state
+        for number, (camera, state) in enumerate(zip(cameras, prepared, strict=True), 1):
+            own = feedback.about(
+                f"camera {camera.name}: ", f"{camera.name}, camera {number} of {len(cameras)}"
             )
+            result = _judge(camera, state, detection, executor, own) if isinstance(state, _Learnt) else state
             if result.error:
-                feedback.warn(f"camera {camera.name} failed: {result.error}")
+                own.warn(f"left out: {result.error}")
             results.append(result)
-            feedback.progress("cameras", len(results), len(cameras))
     return results
 
 
@@ -126,8 +127,8 @@ def _prepare(detection: Detection, camera: _Camera) -> _Learnt | CameraResult:
         model = learn_from(frames, job, camera.weights, Feedback(check_cancelled, warnings.append))
     except UsageError:
         raise
-    except RpcaError as error:
-        return CameraResult(camera.name, error=error)
+    except Exception as error:
+        return _failed(camera, error)
     return _Learnt(frames, model, fingerprint, warnings, time.perf_counter() - started)
 
 
@@ -135,15 +136,19 @@ def _judge(
     camera: _Camera, learnt: _Learnt, detection: Detection, executor: Executor, feedback: Feedback
 ) -> CameraResult:
     for warning in learnt.warnings:
-        feedback.warn(f"camera {camera.name}: {warning}")
-    named = feedback.about(f"{camera.name}/")
+        feedback.warn(warning)
     started = time.perf_counter() - learnt.seconds
-    application = Application(camera.job, learnt.frames, learnt.model, executor, named, started)
+    application = Application(camera.job, learnt.frames, learnt.model, executor, feedback, started)
     try:
         summary = write_detections(application, detection, fingerprint=learnt.fingerprint)
-    except RpcaError as error:
-        return CameraResult(camera.name, error=error)
+    except Exception as error:
+        return _failed(camera, error)
     return CameraResult(camera.name, summary["counts"])
+
+
+def _failed(camera: _Camera, error: Exception) -> CameraResult:
+    """Whatever went wrong, even a lack of memory, the other cameras still get their turn."""
+    return CameraResult(camera.name, error=error if isinstance(error, RpcaError) else RpcaError(repr(error)))
 
 
 def _fingerprint(camera: _Camera, detection: Detection) -> str:

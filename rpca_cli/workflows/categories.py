@@ -16,7 +16,7 @@ from rpca_cli.model import Model
 from rpca_cli.store import disk
 from rpca_cli.store.eigenimages import write_eigenimages
 from rpca_cli.store.model_file import encode_model, load_model
-from rpca_cli.store.originals import Originals
+from rpca_cli.store.originals import Originals, require_output_file
 from rpca_cli.store.staging import replacing_outputs
 from rpca_cli.store.tables import Row, TableWriter
 from rpca_cli.workflows.feedback import Feedback
@@ -30,7 +30,7 @@ _COLUMNS = ("frame", "category", "uncertainty", "distance", "runner_up")
 
 def learn_per_category(job: Job, feedback: Feedback) -> dict[str, Any]:
     started = time.perf_counter()
-    jobs = jobs_by_folder(job, "category")
+    jobs = jobs_by_folder(job, "category", feedback)
     frame_sets = {name: own.open_frames() for name, own in jobs.items()}
     weights = weights_by_folder(job.frame_weights, frame_sets) if job.frame_weights else None
     sources = {name: NamingSkipped(frames, feedback.about(f"{name}/")) for name, frames in frame_sets.items()}
@@ -40,8 +40,8 @@ def learn_per_category(job: Job, feedback: Feedback) -> dict[str, Any]:
         for name, model in learnt.items():
             model = with_names(model, frame_sets[name], feedback.about(f"category {name}: "))
             disk.write(staged / f"{name}.npz", encode_model(model), sync=True)
-            if job.eigenimages:
-                write_eigenimages(model, job.eigenimages / name, originals)
+        if job.eigenimages:
+            write_eigenimages(learnt, job.eigenimages, originals)
     example = next(iter(learnt.values()))
     return {
         "models": job.output,
@@ -59,8 +59,7 @@ def categorise(
     files = _model_files(folder)
     known = {path.stem: load_model(path) for path in files}
     frames = job.open_frames(next(iter(known.values())).shape)
-    for originals in (job.originals(frames), Originals(files)):
-        originals.require_replaceable(job.output)
+    require_output_file(job.output, job.originals(frames), Originals(files))
     work = _Categoriser(known, frames.reader, plain, max_uncertainty)
     counts: Counter[str] = Counter()
     with (

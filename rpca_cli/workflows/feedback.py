@@ -13,6 +13,9 @@ class Feedback:
     progress: Callable[[str, int, int], None] = _ignore
     warn: Callable[[str], None] = _ignore
 
-    def about(self, prefix: str) -> "Feedback":
-        """For one part of a larger job: its warnings start with `prefix`, and its progress is not shown."""
-        return Feedback(warn=lambda message: self.warn(prefix + message))
+    def about(self, prefix: str, stage: str = "") -> "Feedback":
+        """For one part of a larger job: warnings start with `prefix`, and progress shows as `stage`."""
+        return Feedback(
+            lambda own_stage, done, total: self.progress(stage or own_stage, done, total),
+            lambda message: self.warn(prefix + message),
+        )

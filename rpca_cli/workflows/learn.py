@@ -12,8 +12,10 @@ from rpca_cli.execution import single_threaded
 from rpca_cli.frames import FrameSet, read_frame_weights
 from rpca_cli.model import Model, annotated, learn_model, notices
 from rpca_cli.records import Observation, Size
+from rpca_cli.store import disk
 from rpca_cli.store.eigenimages import write_eigenimages
 from rpca_cli.store.model_file import load_model, save_model
+from rpca_cli.store.originals import require_output_file
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 
@@ -22,10 +24,12 @@ def learn(job: Job, feedback: Feedback) -> dict[str, Any]:
     started = time.perf_counter()
     frames = job.open_frames()
     originals = job.originals(frames)
-    originals.require_replaceable(job.output)
+    require_output_file(job.output, originals)
+    if job.eigenimages:
+        disk.require_writable(job.eigenimages)
     model = learn_from(frames, job, weights_of(frames, job.frame_weights), feedback, name_skipped=True)
     if job.eigenimages:
-        write_eigenimages(model, job.eigenimages, originals)
+        write_eigenimages({"": model}, job.eigenimages, originals)
     save_model(model, job.output)
     seconds = round(time.perf_counter() - started, 3)
     return {"model": job.output, "frames": len(frames), **model.meta, "rank": model.rank, "seconds": seconds}
@@ -33,6 +37,8 @@ def learn(job: Job, feedback: Feedback) -> dict[str, Any]:
 
 def frames_and_model(job: Job, feedback: Feedback) -> tuple[FrameSet, Model]:
     """The job's frames, with its saved model or one learnt from them."""
+    for folder in job.written:
+        disk.require_writable(folder)
     if job.model:
         model = load_model(job.model)
         return job.open_frames(model.shape), model

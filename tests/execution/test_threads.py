@@ -1,0 +1,70 @@
+import itertools
+import threading
+
+import cv2
+import pytest
+from threadpoolctl import threadpool_info
+
+from rpca_cli.execution import check_cancelled, chunks_of, open_executor
+
+
+def test_results_keep_their_order_when_tasks_finish_out_of_it():
+    second_is_done = threading.Event()
+
+    def work(task):
+        assert second_is_done.wait(30) if task == 0 else True
+        second_is_done.set()
+        return task
+
+    with open_executor(2) as executor, executor.map(work, range(20)) as results:
+        assert list(results) == list(range(20))
+
+
+def test_only_a_few_tasks_are_drawn_ahead():
+    tasks = itertools.count()
+    with open_executor(3) as executor, executor.map(abs, tasks) as results:
+        assert list(itertools.islice(results, 100)) == list(range(100))
+    assert next(tasks) <= 106
+
+
+def test_large_frames_do_not_occupy_every_core_of_a_large_machine(monkeypatch):
+    monkeypatch.setattr(cv2, "getNumberOfCPUs", lambda: 64)
+    tasks = itertools.count()
+    with open_executor() as executor, executor.map(abs, tasks, task_bytes=120_000_000) as results:
+        next(results)
+    assert next(tasks) == 4
+
+
+def test_a_failure_stops_the_long_task_beside_it():
+    started, stopped = threading.Event(), threading.Event()
+
+    def work(task):
+        if task == 0:
+            started.wait(30)
+            raise ZeroDivisionError
+        started.set()
+        try:
+            while not stopped.wait(0.001):
+                check_cancelled()
+        finally:
+            stopped.set()
+
+    with open_executor(2) as executor:
+        with pytest.raises(ZeroDivisionError), executor.map(work, range(2)) as results:
+            next(results)
+        assert stopped.is_set()
+
+
+def test_libraries_use_one_thread_inside_a_task():
+    def threads(task):
+        return {cv2.getNumThreads(), *(library["num_threads"] for library in threadpool_info())}
+
+    with open_executor(2) as executor, executor.map(threads, [0]) as results:
+        assert list(results) == [{1}]
+
+
+@pytest.mark.parametrize(("shape", "size"), [((240, 320, 3), 32), ((720, 1280), 4), ((3000, 4000, 3), 1)])
+def test_chunks_shrink_as_frames_grow(shape, size):
+    chunks = list(chunks_of(list(range(70)), shape))
+    assert len(chunks[0]) == size
+    assert list(itertools.chain(*chunks)) == list(range(70))

@@ -1,0 +1,35 @@
+import os
+import stat
+
+import pytest
+
+from rpca_cli.errors import BusyError, RpcaError
+from rpca_cli.store import disk
+from tests.running import failing_write
+
+
+def test_an_atomic_file_has_the_permissions_of_any_other(tmp_path):
+    before = os.umask(0o027)
+    try:
+        disk.write_atomically(tmp_path / "new/file", b"x")
+    finally:
+        os.umask(before)
+    assert stat.S_IMODE((tmp_path / "new/file").stat().st_mode) == 0o640
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_failed_replacement_leaves_only_the_old_file(tmp_path, monkeypatch, step):
+    target = tmp_path / "model.npz"
+    target.write_bytes(b"old")
+    with failing_write(monkeypatch, step), pytest.raises(RpcaError, match=r"model\.npz: No space"):
+        disk.write_atomically(target, b"new")
+    assert list(tmp_path.iterdir()) == [target]
+    assert target.read_bytes() == b"old"
+
+
+def test_a_lock_keeps_a_second_run_out_until_it_is_released(tmp_path):
+    lock = tmp_path / "lock"
+    with disk.locked(lock, tmp_path), pytest.raises(BusyError), disk.locked(lock, tmp_path):
+        pass
+    with disk.locked(lock, tmp_path):
+        pass

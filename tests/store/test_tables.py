@@ -1,0 +1,36 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rpca_cli.errors import InputError
+from rpca_cli.store.tables import TableWriter, encode_rows, read_table
+
+NAMES = st.lists(st.sampled_from("a.,;\"'\\ \t\r\n=-é写ع🦌\ufeff\u2028"), min_size=1).map("".join)
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+a", "-a", "@a", "\ta", " =a"])
+def test_a_name_never_starts_as_a_formula(name):
+    assert encode_rows([[name, 1]]) == f"./{name},1\n".encode()
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(NAMES, max_size=4))
+def test_any_name_comes_back_as_it_was(tmp_path_factory, names):
+    path = tmp_path_factory.getbasetemp() / "names.csv"
+    path.write_bytes(encode_rows([("frame", "score"), *((name, 1) for name in names)]))
+    assert [row["frame"] for row in read_table(path, ["frame"])] == names
+
+
+def test_a_long_table_reaches_the_disk_as_it_grows(tmp_path):
+    path = tmp_path / "long.csv"
+    with TableWriter(path, ["frame"]) as table:
+        for number in range(5000):
+            table.add([[f"{number:0100d}"]])
+        assert path.stat().st_size > 0
+    assert [int(row["frame"]) for row in read_table(path, ["frame"])] == list(range(5000))
+
+
+def test_a_table_in_another_form_is_named(tmp_path):
+    (tmp_path / "frames.csv").write_text("frame;score\na;1\n")
+    with pytest.raises(InputError, match=r"frames\.csv"):
+        list(read_table(tmp_path / "frames.csv", ["frame"]))
