@@ -1,0 +1,185 @@
+"""Light: the robust projection that explains a frame as the subspace under a smooth field of gain."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rpca_cli.background.stacks import blur, from_grid, grow, size_of, to_grid, totals
+from rpca_cli.background.texture import detail, likeness, recognised_share
+from rpca_cli.records import Size
+from rpca_cli.background.tune import T
+
+_GAIN_CELLS = T("cells", 60)
+_REJECT_SIGMAS = T("reject", 4.0)
+# Neighbouring pixels do not err independently: against the priors, a frame counts as this many samples.
+_INDEPENDENT_SAMPLES = T("indep", 300)
+_TONE_VARIANCES = np.array([0.1**2, 0.03**2, 0.3**2], np.float32) * T("tone", 1.0)
+
+
+@dataclass(frozen=True)
+class Subspace:
+    """The scene at one size: `mean` is channels × height × width, and `axes` a stack of the same.
+
+    `noise` holds two maps, the usual error in brightness and in colour. Coefficients have unit variance.
+    """
+
+    mean: np.ndarray
+    axes: np.ndarray
+    noise: np.ndarray
+    swing: np.ndarray = np.float32(0)
+
+    @cached_property
+    def design(self) -> np.ndarray:
+        """The axes, then three that any scene has: contrast, black level and saturation."""
+        tones = np.zeros((3, *self.mean.shape), np.float32)
+        tones[0, 0], tones[1, 0], tones[2, 1:] = self.mean[0], np.exp(-self.mean[0]), self.mean[1:]
+        tones -= tones.mean((-2, -1), keepdims=True)
+        return np.concatenate([self.axes, tones * np.sqrt(_TONE_VARIANCES)[:, None, None, None]])
+
+    @cached_property
+    def inverse_variance(self) -> np.ndarray:
+        return self.noise**-2
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        return self.noise[[0, 1, 1][: len(self.mean)]] ** -2
+
+    @cached_property
+    def _whitened(self) -> tuple[np.ndarray, np.ndarray]:
+        """The right sides' matrix, and each pixel's share of the normal matrix's upper triangle.
+
+        Both are of what the axes hold beyond a smooth field, since the gain takes the rest.
+        """
+        trust = np.sqrt(self.precision[:1])
+        sharp = self.design - from_grid(fit_gain(self.design, trust), size_of(self.mean))
+        weighted = sharp * self.precision
+        first, second = np.triu_indices(len(sharp))
+        shares = (weighted[first] * sharp[second]).sum(1)
+        return weighted.reshape(len(weighted), -1), shares.reshape(len(first), -1)
+
+    def project(self, coefficients: np.ndarray, residual: np.ndarray, weights: np.ndarray, level: np.ndarray) -> np.ndarray:
+        """Eq. 6 as a correction, with a prior that keeps a half-hidden frame's coefficients plausible."""
+        weighted, shares = self._whitened
+        count, rank = coefficients.shape
+        prior = (level**2 * shares.shape[1] / _INDEPENDENT_SAMPLES)[:, None, None]
+        sides = weighted @ (residual * weights[:, None]).reshape(count, -1, 1) - prior * coefficients[..., None]
+        normal = np.empty((count, rank, rank))
+        first, second = np.triu_indices(rank)
+        normal[:, first, second] = normal[:, second, first] = (shares @ weights.reshape(count, -1, 1))[..., 0]
+        return coefficients + np.linalg.solve(normal + np.eye(rank) * prior, sides)[..., 0].astype(np.float32)
+
+    def variation(self, coefficients: np.ndarray) -> np.ndarray:
+        flat = coefficients[:, None] @ self.design.reshape(len(self.design), -1)
+        return flat.reshape(len(coefficients), *self.mean.shape)
+
+    def background(self, light: "Light") -> np.ndarray:
+        background = self.variation(light.coefficients)
+        background += self.mean
+        background += from_grid(light.gain, size_of(self.mean))
+        return background
+
+
+@dataclass(frozen=True)
+class Light:
+    """How a stack of frames is explained.
+
+    `level` is each frame's noise over the usual, in brightness and in colour; `inliers` weighs the pixels that
+    show the scene; `recognised` is the share of the scene's texture that each frame shows.
+    """
+
+    coefficients: np.ndarray
+    gain: np.ndarray
+    level: np.ndarray
+    inliers: np.ndarray
+    recognised: np.ndarray
+
+
+def explain(
+    subspace: Subspace, planes: np.ndarray, known: np.ndarray, start: Light | None = None, rounds: int = 3
+) -> Light:
+    """Alternate between fitting the light to the inliers and choosing the inliers again."""
+    centred, texture = planes - subspace.mean, detail(planes[:, 0])
+    light = start or first_light(subspace, planes, known)
+    coefficients, inliers, level = light.coefficients, light.inliers, light.level
+    variation = subspace.variation(coefficients)
+    trust = np.sqrt(subspace.precision[0])
+    rough = blur(np.abs(texture - detail(subspace.mean[0])), 5)
+    spare = known * (_within_swing(subspace, centred, light.gain) & (rough < T("rough", 0.02))) * np.float32(T("spare", 0.5))
+    for _ in range(rounds):
+        inliers = np.maximum(inliers, spare)
+        residual = centred - variation
+        residual -= from_grid(fit_gain(residual, inliers * trust), size_of(planes))
+        coefficients = subspace.project(coefficients, residual, inliers, level[:, 0])
+        variation = subspace.variation(coefficients)
+        residual = centred - variation
+        gain = fit_gain(residual, inliers * trust)
+        residual -= from_grid(gain, size_of(planes))
+        expected = detail(variation[:, 0] + subspace.mean[0])
+        recognised = recognised_share(texture, expected, known)
+        errors = squared_errors(residual, texture - expected) * subspace.inverse_variance
+        level = noise_levels(errors, inliers, recognised)
+        inliers = known * _consistent(errors, level, likeness(texture, expected))
+    return Light(coefficients, gain, level, inliers, recognised)
+
+
+def _within_swing(subspace, centred, gain):
+    away = centred - gain.mean((-2, -1), keepdims=True)
+    return (away * away).sum(1) < T("swing", 8) * subspace.swing
+
+
+def first_light(subspace: Subspace, planes: np.ndarray, known: np.ndarray) -> Light:
+    """Before the light is known, trust the places that have the scene's texture."""
+    count, expected = len(planes), detail(subspace.mean[0])[None]
+    alike = np.maximum(likeness(detail(planes[:, 0]), expected), 0)
+    alike *= alike
+    inliers = known * (alike * alike + np.float32(T("eps", 0.003)))
+    gain = fit_gain(planes - subspace.mean, inliers)
+    inliers = np.maximum(inliers, known * _within_swing(subspace, planes - subspace.mean, gain) * np.float32(T("first", 0.5)))
+    coefficients = np.zeros((count, len(subspace.design)), np.float32)
+    return Light(coefficients, gain, np.ones((count, 3), np.float32), inliers, np.ones(count, np.float32))
+
+
+def _grid(size: Size) -> Size:
+    cell = np.sqrt(size[0] * size[1] / _GAIN_CELLS)
+    return max(2, round(size[0] / cell) + 1), max(2, round(size[1] / cell) + 1)
+
+
+def fit_gain(residual: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A smooth field through the weighted residual, as values on a grid. Gaps take their surroundings' value."""
+    grid = _grid(size_of(residual))
+    sums, mass = to_grid(residual * weights[:, None], grid), to_grid(weights, grid)[:, None]
+    prior = T("gprior", 0.05) * mass.max((-2, -1), keepdims=True) + np.float32(1e-9)
+    overall = totals(sums) / (totals(mass) + np.float32(1e-9))
+    wide = (to_grid(sums, (3, 3)) + prior * overall) / (to_grid(mass, (3, 3)) + prior)
+    return (sums + prior * from_grid(wide, grid)) / (mass + prior)
+
+
+def squared_errors(residual: np.ndarray, texture: np.ndarray) -> np.ndarray:
+    """Three maps for each frame: the squared error in brightness, in colour and in texture."""
+    squares = residual * residual
+    errors = np.zeros((len(residual), 3, *size_of(residual)), np.float32)
+    np.multiply(texture, texture, out=errors[:, 2])
+    errors[:, 0] = squares[:, 0]
+    if residual.shape[1] == 3:
+        np.add(squares[:, 1], squares[:, 2], out=errors[:, 1])
+        errors[:, 1] *= np.float32(0.5)
+    return errors
+
+
+def noise_levels(errors: np.ndarray, inliers: np.ndarray, recognised: np.ndarray) -> np.ndarray:
+    """Each frame's noise over the usual. Only a frame that shows the scene may claim much."""
+    weights = inliers[:, None, ::2, ::2] + np.float32(1e-6)
+    roots = np.sqrt(np.sqrt(errors[..., ::2, ::2]))
+    # For Gaussian noise, the mean of √|z| is 0.82.
+    level = ((totals(roots * weights) / totals(weights))[..., 0, 0] / np.float32(0.82)) ** 2
+    most = T("cap", 2.0) * 2 ** (T("capslope", 4.0) * recognised**2)
+    return np.clip(level, T("lmin", 0.6), most[:, None]).astype(np.float32)
+
+
+def _consistent(errors: np.ndarray, level: np.ndarray, alike: np.ndarray) -> np.ndarray:
+    """Outliers are regions, not lone pixels, and a region that keeps its texture is only lit differently."""
+    scaled = errors / (level * level)[..., None, None]
+    deviation = blur(np.minimum(scaled[:, 0] + scaled[:, 1] + T("tw", 1.0) * scaled[:, 2], np.float32(2.5 * _REJECT_SIGMAS**2)), 3)
+    outlying = (deviation > _REJECT_SIGMAS**2) & (alike < T("alike", 0.85))
+    return 1 - grow(outlying.view(np.uint8), T("dil", 3))

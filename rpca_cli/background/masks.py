@@ -1,0 +1,60 @@
+"""From log odds at the working size to a mask and its objects at the frame's own."""
+
+import math
+
+import cv2
+import numpy as np
+
+from rpca_cli.background.detector import CERTAIN
+from rpca_cli.background.tune import T
+from rpca_cli.records import Blob, Size
+
+# The log odds above the threshold that a region must add up to. Less is a speck.
+_LEAST_EVIDENCE = T("speck", 10.0)
+_CODES_PER_ODDS = 127 / CERTAIN
+
+
+def threshold(sensitivity: float) -> float:
+    return T("thr", -0.3) + 7 * (0.5 - sensitivity)
+
+
+def without_specks(odds: np.ndarray, cut: float) -> tuple[np.ndarray, float]:
+    """The odds over the cut, with specks pushed under it, and the evidence of the best region."""
+    margin = odds - np.float32(cut)
+    above = margin > 0
+    if not above.any():
+        return margin, 0.0
+    count, labels = cv2.connectedComponents(above.view(np.uint8))
+    found = labels[above]
+    evidence = np.bincount(found, margin[above], count)
+    margin[above] = np.where(evidence[found] < _LEAST_EVIDENCE, -0.5, margin[above])
+    return margin, float(evidence.max())
+
+
+def worth(evidence: float) -> float:
+    """From 0 to 1, and a half at the least evidence that makes an object."""
+    steps = math.log1p(evidence / _LEAST_EVIDENCE) / math.log(2)
+    return steps / (1 + steps)
+
+
+def full_size_mask(margin: np.ndarray, size: Size) -> np.ndarray:
+    """Interpolating the odds, not the mask, puts the outline between the working size's pixels."""
+    if margin.max() <= 0:
+        return np.zeros(size, np.uint8)
+    codes = np.clip(margin * _CODES_PER_ODDS + 128, 0, 255).astype(np.uint8)
+    codes = cv2.resize(codes, size[::-1])
+    return cv2.threshold(codes, 127, 255, cv2.THRESH_BINARY, dst=codes)[1]
+
+
+def blobs_of(mask: np.ndarray, margin: np.ndarray) -> tuple[Blob, ...]:
+    """The mask's connected parts, top to bottom."""
+    blobs = []
+    across, down = margin.shape[1] / mask.shape[1], margin.shape[0] / mask.shape[0]
+    for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        x, y, width, height = cv2.boundingRect(outline)
+        inside = np.zeros((height, width), np.uint8)
+        cv2.drawContours(inside, [outline], 0, (255,), cv2.FILLED, offset=(-x, -y))
+        area = cv2.countNonZero(inside & mask[y : y + height, x : x + width])
+        box = margin[int(y * down) : math.ceil((y + height) * down), int(x * across) : math.ceil((x + width) * across)]
+        blobs.append(Blob(x, y, width, height, area, worth(float(np.maximum(box, 0).sum()))))
+    return tuple(sorted(blobs, key=lambda blob: (blob.y, blob.x)))

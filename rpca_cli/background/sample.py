@@ -1,0 +1,96 @@
+"""A bounded set of frames at the working size: what a view is learnt from, and all it remembers of the past."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from rpca_cli.background.stacks import to_grid
+from rpca_cli.background.tune import T
+
+CAPACITY = T("N", 96)
+# Two looks closer than this, in log units, are as good as the same.
+_SAME_LOOK = 0.02
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Frames in order of time. Each plane is a byte per pixel, to be multiplied by its step and added to its floor."""
+
+    codes: np.ndarray
+    floors: np.ndarray
+    steps: np.ndarray
+    known_codes: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, planes: np.ndarray, known: np.ndarray, weights: np.ndarray) -> "Sample":
+        floors = planes.min((-2, -1), keepdims=True)
+        steps = (planes.max((-2, -1), keepdims=True) - floors) / 255 + np.float32(1e-6)
+        codes = ((planes - floors) / steps + np.float32(0.5)).astype(np.uint8)
+        return cls(codes, floors, steps, np.ceil(known * 255).astype(np.uint8), weights.astype(np.float64))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Sample":
+        return Sample(*(array[chosen] for array in self._arrays().values()))
+
+    def __add__(self, later: "Sample") -> "Sample":
+        return Sample.joined([self, later])
+
+    @classmethod
+    def joined(cls, parts: list["Sample"]) -> "Sample":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def planes(self) -> np.ndarray:
+        planes = self.codes * self.steps
+        planes += self.floors
+        return planes
+
+    def known(self) -> np.ndarray:
+        return self.known_codes * np.float32(1 / 255)
+
+    def aged(self, half_lives: float) -> "Sample":
+        return replace(self, weights=np.maximum(self.weights * 0.5**half_lives, 1e-12))
+
+    def thinned(self) -> "Sample":
+        """Down to the capacity. A frame goes first if it weighs little and another is lit like it.
+
+        Its weight passes to the frame before it, so that each stretch of time keeps its say.
+        """
+        if len(self) <= CAPACITY:
+            return self
+        gaps, weights = self._look_gaps(), self.weights.copy()
+        kept = list(range(len(self)))
+        while len(kept) > CAPACITY:
+            nearest = gaps[np.ix_(kept, kept)].min(1)
+            place = int((weights[kept] * (nearest + _SAME_LOOK)).argmin())
+            dropped = kept.pop(place)
+            weights[kept[max(place - 1, 0)]] += weights[dropped]
+        return replace(self, weights=weights)[np.array(kept)]
+
+    def _look_gaps(self) -> np.ndarray:
+        """The median keeps an object from making a frame's light seem rare."""
+        small = self.codes[..., ::4, ::4] * self.steps + self.floors
+        looks = to_grid(small, (5, 5)) / to_grid(np.ones_like(small[:1, :1]), (5, 5))
+        looks = looks.reshape(*looks.shape[:2], -1)
+        gaps = np.median(np.abs(looks[:, None] - looks).sum(2), axis=-1)
+        np.fill_diagonal(gaps, np.inf)
+        return gaps
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def to_arrays(self, prefix: str, room: int = 0) -> dict[str, np.ndarray]:
+        """Padded with frames of weight 0 to `room`, so that a stored model has one size from its first day."""
+        spare = max(room - len(self), 0)
+        return {
+            prefix + name: np.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1))
+            for name, array in self._arrays().items()
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str) -> "Sample":
+        padded = cls(*(arrays[prefix + field.name] for field in fields(cls)))
+        return padded[: np.count_nonzero(padded.weights)]

@@ -1,0 +1,110 @@
+"""The whole of what `auto` has learnt, and its arrays in the model file."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from rpca_cli.background.sample import CAPACITY, Sample
+from rpca_cli.background.sharpness import Sharpness
+from rpca_cli.background.space import Space
+from rpca_cli.background.view import View
+from rpca_cli.records import Size
+
+
+@dataclass(frozen=True)
+class Strangers:
+    """The latest frames, if none of them showed the current view."""
+
+    shape: tuple[int, ...]
+    space: Space
+    sample: Sample
+
+
+@dataclass(frozen=True)
+class Scene:
+    """`views[0]` is the camera's latest aim. It was learnt from `memory`, whose frames have `coefficients`.
+
+    `stamp` marks the burnt-in text. `unlearnt` counts what memory has gained since, as a share of what
+    calls for learning again. `fixed_rank` and `scale` are the user's.
+    """
+
+    shape: tuple[int, ...]
+    space: Space
+    views: tuple[View, ...]
+    coefficients: np.ndarray
+    stamp: np.ndarray
+    sharpness: Sharpness
+    memory: Sample
+    fixed_rank: int | None
+    scale: float | None
+    unlearnt: float = 0.0
+    strangers: Strangers | None = None
+
+    @property
+    def decode_size(self) -> Size:
+        return self.space.size
+
+    @property
+    def rank(self) -> int:
+        return len(self.views[0].subspace.axes)
+
+    def mean_image(self) -> np.ndarray:
+        return self.space.pixels(self.views[0].subspace.mean)
+
+    def describe(self) -> dict[str, Any]:
+        strangers = self.strangers and {"shape": self.strangers.shape, "space": asdict(self.strangers.space)}
+        return {
+            "shape": self.shape,
+            "values": "log brightness" + (" and two log colour ratios" if self.space.channels == 3 else ""),
+            "space": asdict(self.space),
+            "views": len(self.views),
+            "fixed_rank": self.fixed_rank,
+            "scale": self.scale,
+            "unlearnt": self.unlearnt,
+            "strangers": strangers,
+        }
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        arrays = {"coefficients": self.coefficients, "stamp": self.stamp}
+        arrays |= {"sharpness_layer": self.sharpness.layer, "sharpness_guide": self.sharpness.guide}
+        arrays |= self.memory.to_arrays("memory_", CAPACITY)
+        for index, view in enumerate(self.views):
+            arrays |= view.to_arrays(_view_prefix(index))
+        if self.strangers:
+            arrays |= self.strangers.sample.to_arrays("strangers_")
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], meta: Mapping[str, Any]) -> "Scene":
+        strangers = meta["strangers"] and Strangers(
+            tuple(meta["strangers"]["shape"]),
+            _space(meta["strangers"]["space"]),
+            Sample.from_arrays(arrays, "strangers_"),
+        )
+        scene = cls(
+            tuple(meta["shape"]),
+            _space(meta["space"]),
+            tuple(View.from_arrays(arrays, _view_prefix(index)) for index in range(max(meta["views"], 1))),
+            arrays["coefficients"],
+            arrays["stamp"],
+            Sharpness(arrays["sharpness_layer"], arrays["sharpness_guide"]),
+            Sample.from_arrays(arrays, "memory_"),
+            meta["fixed_rank"],
+            meta["scale"],
+            float(meta["unlearnt"]),
+            strangers,
+        )
+        if any(view.subspace.mean.shape != (scene.space.channels, *scene.space.size) for view in scene.views):
+            raise ValueError("the arrays are not of the working size")
+        return scene
+
+
+def _view_prefix(index: int) -> str:
+    return f"view{index}_" if index else ""
+
+
+def _space(described: Mapping[str, Any]) -> Space:
+    height, width = described["size"]
+    return Space((height, width), described["channels"], described["black"], described["white"])

@@ -1,0 +1,75 @@
+"""Sharpness: the scene's detail finer than the working size, which only reconstructions need."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from rpca_cli.background.alignment import moved
+from rpca_cli.background.space import Space
+from rpca_cli.background.stacks import blur, enlarge
+from rpca_cli.background.texture import FLAT, detail
+from rpca_cli.background.view import View
+from rpca_cli.maps import resized
+from rpca_cli.records import Observation, Size
+
+_MOST_PIXELS = 3840 * 2160
+_FRAMES = 8
+_STEP = np.float32(1 / 128)
+
+
+@dataclass(frozen=True)
+class Sharpness:
+    """`layer` is log brightness in steps of 1/128; `guide` is the coarser texture that went with it."""
+
+    layer: np.ndarray
+    guide: np.ndarray
+
+    @classmethod
+    def none(cls) -> "Sharpness":
+        return cls(np.zeros((0, 0), np.int8), np.zeros((0, 0), np.float32))
+
+    def for_background(self, brightness: np.ndarray, size: Size) -> np.ndarray | float:
+        """The layer at `size`, faded wherever the light or the scene is no longer as it was."""
+        if not self.layer.size:
+            return 0.0
+        pair = blur(np.stack([detail(brightness) * self.guide, self.guide * self.guide]), 7) + FLAT / 4
+        strength = np.clip(pair[0] / pair[1], 0, 1.2) * _STEP
+        return resized(self.layer.astype(np.float32), size) * enlarge(strength, size)
+
+
+def sharp_size(shape: tuple[int, ...]) -> Size:
+    height, width = shape[:2]
+    while height * width > _MOST_PIXELS:
+        height, width = -(-height // 2), -(-width // 2)
+    return height, width
+
+
+def choose_frames(inliers: np.ndarray) -> np.ndarray:
+    """A few frames that between them show every part of the scene, in rising order."""
+    shown = inliers[:, ::2, ::2].reshape(len(inliers), -1)
+    wanted, chosen = np.ones(shown.shape[1], np.float32), list[int]()
+    for _ in range(min(_FRAMES, len(shown))):
+        gains = shown @ wanted
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+        wanted *= 1 - 0.9 * shown[chosen[-1]]
+    return np.sort(chosen)
+
+
+def learn_sharpness(frames: Iterable[Observation], space: Space, view: View, size: Size) -> Sharpness:
+    """The mean, over the frames' inliers, of what shrinking to the working size loses."""
+    layer, grey = np.zeros(size, np.float32), replace(space, channels=1)
+    guide, mass = np.zeros(space.size, np.float32), np.full(space.size, 1e-3, np.float32)
+    for frame in frames:
+        planes, known = space.encode([frame])
+        placed = view.place(planes, known, view.shifts(planes, known))
+        sharp = moved(grey.planes(frame.pixels, size)[0], -placed.shifts.offsets[0] * size[1] / space.size[1])
+        sharp -= enlarge(moved(grey.planes(frame.pixels)[0], -placed.shifts.offsets[0]), size)
+        weights = enlarge(placed.light.inliers[0], space.size) ** 2
+        cv2.accumulateProduct(sharp, enlarge(weights, size), layer)
+        guide += detail(placed.planes[0, 0]) * weights
+        mass += weights
+    layer /= enlarge(mass * _STEP, size)
+    return Sharpness(np.clip(layer, -127, 127).round().astype(np.int8), guide / mass)

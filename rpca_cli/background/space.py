@@ -1,0 +1,107 @@
+"""The space that `auto` works in: small frames, as planes of log brightness and log colour ratios.
+
+There a change of exposure or white balance is an offset, and a shadow leaves texture and colour as they were.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from rpca_cli.background.stacks import halve
+from rpca_cli.maps import pixel_weights, resized
+from rpca_cli.records import Observation, Size
+
+_LEAST_PIXELS = 160 * 120
+_MOST_PIXELS = 256 * 192
+# Added before the logarithm, so that noise in the darks is not blown up.
+PEDESTAL = 0.08
+_TO_PLANES = np.array([[0.3, 0.5, 0.2], [0.7, -0.7, 0.0], [-0.3, -0.3, 0.6]], np.float32)
+_FROM_PLANES = np.linalg.inv(_TO_PLANES)
+_LUMA = np.array([[0.299, 0.587, 0.114]], np.float32)
+
+
+def working_size(shape: tuple[int, ...], scale: float | None) -> Size:
+    """Half the frame's size, within bounds. The sides are multiples of 4, so that it can be halved twice."""
+    pixels = shape[0] * shape[1]
+    if scale is None:
+        scale = min(1.0, math.sqrt(min(max(pixels / 4, _LEAST_PIXELS), _MOST_PIXELS) / pixels))
+    height, width = (4 * max(4, round(side * scale / 4)) for side in shape[:2])
+    return height, width
+
+
+@dataclass(frozen=True)
+class Space:
+    size: Size
+    channels: int
+    black: float
+    white: float
+
+    def planes(self, pixels: np.ndarray, size: Size | None = None) -> np.ndarray:
+        """A frame's pixels as channels × height × width."""
+        size = size or self.size
+        if pixels.dtype != np.uint8:
+            pixels = pixels.astype(np.float32, copy=False)
+        small = shrunk(pixels, size).astype(np.float32)
+        if small.ndim == 3 and self.channels == 1:
+            small = cv2.transform(small, _LUMA)
+        span = self.white - self.black
+        small *= np.float32(1 / span)
+        small += np.float32(PEDESTAL - self.black / span)
+        logs = cv2.log(np.maximum(small, np.float32(PEDESTAL / 4), out=small))
+        if logs.ndim == 3:
+            return (_TO_PLANES @ logs.reshape(-1, 3).T).reshape(3, *size)
+        planes = np.zeros((self.channels, *size), np.float32)
+        planes[0] = logs
+        return planes
+
+    def pixels(self, planes: np.ndarray) -> np.ndarray:
+        """The inverse of `planes`, in the input's units."""
+        logs = planes[0] if len(planes) == 1 else cv2.transform(cv2.merge(list(planes)), _FROM_PLANES)
+        return (np.exp(logs) - np.float32(PEDESTAL)) * np.float32(self.white - self.black) + self.black
+
+    def encode(self, frames: Sequence[Observation]) -> tuple[np.ndarray, np.ndarray]:
+        """The frames' planes, and their pixels' weights scaled to at most 1."""
+        planes = np.stack([self.planes(frame.pixels) for frame in frames])
+        weights = np.ones((len(frames), *self.size), np.float32)
+        for frame, row in zip(frames, weights, strict=True):
+            given = pixel_weights(frame, self.size)
+            if given is not None:
+                row[:] = given / (given.max() or 1)
+        return planes, weights
+
+
+def shrunk(pixels: np.ndarray, size: Size) -> np.ndarray:
+    """Averaging by a fraction is slow, so halve while that fits, and interpolate the rest of the way."""
+    while pixels.shape[0] >= 1.6 * size[0] and pixels.shape[1] >= 1.6 * size[1]:
+        half = max(pixels.shape[0] // 2, size[0]), max(pixels.shape[1] // 2, size[1])
+        pixels = cv2.resize(pixels, half[::-1])
+    return pixels if pixels.shape[:2] == size else cv2.resize(pixels, size[::-1])
+
+
+def coarse(planes: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The frames at the size at which light is fitted."""
+    return halve(planes), halve(known) * (halve((known == 0).astype(np.float32)) == 0)
+
+
+def choose_space(frames: Iterable[Observation], size: Size, channels: int) -> Space:
+    """Find the values that stand for black and white, whatever the frames' type and units."""
+    found = [np.zeros(0, np.float32)]
+    for frame in frames:
+        if frame.pixels.dtype == np.uint8:
+            return Space(size, channels, 0.0, 255.0)
+        found.append(_known_values(frame))
+    values = np.concatenate(found)
+    low, high = map(float, np.quantile(values, [0.0005, 0.9995])) if values.size else (0.0, 0.0)
+    if low < 0 or low > high / 2:
+        # Zero is not "no light" on this scale, as with kelvins or a microscope's offset.
+        return Space(size, channels, low, high if high > low else low + 1)
+    return Space(size, channels, 0.0, high or 1.0)
+
+
+def _known_values(frame: Observation) -> np.ndarray:
+    small = resized(frame.pixels.astype(np.float32), (48, 64))
+    weights = pixel_weights(frame, (48, 64))
+    return (small if weights is None else small[weights > 0]).ravel()

@@ -1,0 +1,88 @@
+"""The stamp: the clock and temperature that cameras burn into the top or bottom of every frame."""
+
+import cv2
+import numpy as np
+
+from rpca_cli.background.space import Space, shrunk
+from rpca_cli.maps import share
+
+_MOST_WIDTH = 640
+_MARGIN = 0.16
+# In grey levels out of 255. Text is drawn to be read against anything.
+_STROKE_CONTRAST = 70
+_FLAT_BAR = 10
+
+
+class StampFinder:
+    """Collects the top and bottom margins of frames. Both are held with the frame's edge as row 0."""
+
+    def __init__(self, shape: tuple[int, ...], space: Space) -> None:
+        factor = min(1.0, _MOST_WIDTH / shape[1])
+        self.size = max(round(shape[0] * factor), space.size[0]), max(round(shape[1] * factor), space.size[1])
+        self._space = space
+        self._rows = round(_MARGIN * self.size[0])
+        self._margins: list[np.ndarray] = []
+
+    def add(self, pixels: np.ndarray) -> None:
+        rows = max(1, round(len(pixels) * self._rows / self.size[0]))
+        gain = 255 / (self._space.white - self._space.black)
+        both = []
+        for margin in pixels[:rows], pixels[-rows:]:
+            small = shrunk(margin if margin.dtype == np.uint8 else margin.astype(np.float32), (self._rows, self.size[1]))
+            grey = small if small.ndim == 2 else cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+            both.append(cv2.convertScaleAbs(grey, alpha=gain, beta=-gain * self._space.black))
+        self._margins.append(np.stack([both[0], both[1][::-1]]))
+
+    def stamp(self) -> np.ndarray:
+        """True on the stamp, at the working size."""
+        margins, found = np.stack(self._margins), np.zeros(self.size, bool)
+        found[: self._rows] = _stamp_in(margins[:, 0])
+        found[::-1][: self._rows] |= _stamp_in(margins[:, 1])
+        return share(found, self._space.size) > 0
+
+
+def _stamp_in(margins: np.ndarray) -> np.ndarray:
+    stamp = _changing_text(margins)
+    if stamp.any():
+        stamp[: _bar_depth(margins, int(np.flatnonzero(stamp.any(1))[0]))] = True
+    return stamp
+
+
+def _changing_text(margins: np.ndarray) -> np.ndarray:
+    """Lines of thin, stark strokes that are there in every frame, and of which some keep changing."""
+    height, width = margins.shape[1:]
+    unit = max(1, round(width / 160))
+    pen, word = np.ones((1, 2 * unit + 1), np.uint8), np.ones((unit + 1, 6 * unit + 1), np.uint8)
+    stamp = np.zeros((height, width), bool)
+    for hat, ink in (cv2.MORPH_TOPHAT, margins > 170), (cv2.MORPH_BLACKHAT, margins < 70):
+        contrast = cv2.morphologyEx(margins.reshape(-1, width), hat, pen).reshape(margins.shape)
+        strokes = ink & (contrast > _STROKE_CONTRAST)
+        words = np.stack([cv2.dilate(frame, word) for frame in strokes.view(np.uint8)])
+        lasting = (words.mean(0) >= 0.8).view(np.uint8)
+        usual = strokes.mean(0)
+        absent = (contrast < _STROKE_CONTRAST // 3).mean(0)
+        blinking = (usual > 0.15) & (absent > 0.15)
+        count, labels, boxes, _ = cv2.connectedComponentsWithStats(lasting)
+        for label in range(1, count):
+            x, y, across, down, _ = boxes[label]
+            line = labels == label
+            if across >= 2.5 * down and across >= 12 * unit and _is_clock(line, usual, blinking):
+                # The date and the temperature share the clock's line, and change too seldom to be seen changing.
+                beside = np.isin(labels, labels[y + down // 2]) & (labels > 0)
+                columns = cv2.dilate(beside.any(0)[None].view(np.uint8), np.ones((1, 4 * unit + 1), np.uint8))[0]
+                stamp[max(y - 1, 0) : y + down + 1, columns > 0] = True
+    return stamp
+
+
+def _is_clock(line: np.ndarray, usual: np.ndarray, blinking: np.ndarray) -> bool:
+    """Some characters stand quite still while others change. Leaves and ripples change everywhere."""
+    fixed, changing = (line & (usual > 0.9)).any(0), (line & blinking).sum(0) >= 2
+    return changing.sum() >= 2 and (fixed & ~changing).sum() >= 0.12 * line.any(0).sum()
+
+
+def _bar_depth(margins: np.ndarray, first_row: int) -> int:
+    """How far the plain bar behind the text reaches from the frame's edge; 0 if there is none."""
+    tone = np.median(margins[:, first_row])
+    plain = (np.abs(margins.astype(np.int16) - tone) <= _FLAT_BAR).mean((0, 2)) >= 0.4
+    depth = first_row + int(np.argmin(np.append(plain[first_row:], False)))
+    return depth + 1 if depth > first_row and depth < len(plain) else 0

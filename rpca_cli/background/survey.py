@@ -1,0 +1,103 @@
+"""Learning a scene: read a bounded sample of the frames, and learn a view for each aim of the camera."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+
+from rpca_cli.background.aims import find_aims
+from rpca_cli.background.learning import learn_view
+from rpca_cli.background.sample import CAPACITY, Sample
+from rpca_cli.background.scene import Scene
+from rpca_cli.background.sharpness import Sharpness, choose_frames, learn_sharpness, sharp_size
+from rpca_cli.background.space import Space, choose_space, working_size
+from rpca_cli.background.stamp import StampFinder
+from rpca_cli.errors import InputError
+from rpca_cli.records import FrameSource, Observation, Progress, silent
+
+_LEAST_FRAMES = 3
+_FRAMES_FOR_LEVELS = 12
+# Learning holds the sample several times over, at about 4 GB for this many pixels.
+_MOST_WORKING_PIXELS = 640 * 480
+
+
+def learn_scene(
+    source: FrameSource,
+    *,
+    frame_weights: np.ndarray | None = None,
+    rank: int | None = None,
+    scale: float | None = None,
+    grey: bool = False,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Scene:
+    if source.shape[0] * source.shape[1] * (scale or 0) ** 2 > _MOST_WORKING_PIXELS:
+        scale = (_MOST_WORKING_PIXELS / (source.shape[0] * source.shape[1])) ** 0.5
+    weights = np.ones(len(source)) if frame_weights is None else np.asarray(frame_weights, np.float64)
+    chosen = _spread_out(np.flatnonzero(weights > 0), CAPACITY, seed)
+    space = _space_for(source, chosen, scale, grey)
+    sample, indices, stamp = _read_sample(source, chosen, weights, space, progress)
+    _require_enough(len(sample), rank)
+
+    aims = find_aims(sample)[::-1]
+    parts = [aim.aligned(sample) for aim in aims] or [sample]
+    learnt = []
+    for part in parts:
+        progress("Learning", len(learnt), len(parts))
+        learnt.append(learn_view(part, rank))
+    views, latest = tuple(one.view for one in learnt), learnt[0]
+    scene = Scene(
+        source.shape, space, views, latest.coefficients, stamp, Sharpness.none(), parts[0], rank, scale
+    )
+    size = sharp_size(source.shape)
+    if size[0] > space.size[0]:
+        members = indices[aims[0].members] if aims else indices
+        frames = source.read(members[choose_frames(latest.inliers)].tolist(), size)
+        scene = replace(scene, sharpness=learn_sharpness(filter(None, frames), space, views[0], size))
+    progress("Learning", len(parts), len(parts))
+    return scene
+
+
+def _spread_out(indices: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """One from each of `count` equal stretches. An even step could fall on the same hour of every day."""
+    if len(indices) <= count:
+        return indices
+    edges = np.arange(count + 1) * len(indices) // count
+    return indices[np.random.default_rng(seed).integers(edges[:-1], edges[1:])]
+
+
+def _space_for(source: FrameSource, chosen: np.ndarray, scale: float | None, grey: bool) -> Space:
+    size = working_size(source.shape, scale)
+    channels = 1 if grey or len(source.shape) == 2 else 3
+    return choose_space(filter(None, source.read(_spread_out(chosen, _FRAMES_FOR_LEVELS, 0).tolist(), size)), size, channels)
+
+
+def _read_sample(
+    source: FrameSource, chosen: np.ndarray, weights: np.ndarray, space: Space, progress: Progress
+) -> tuple[Sample, np.ndarray, np.ndarray]:
+    """The usable frames, their indices in the source, and where they carry a stamp."""
+    finder = StampFinder(source.shape, space)
+    parts, indices = [], []
+    for done, (index, frame) in enumerate(zip(chosen, source.read(chosen.tolist(), finder.size), strict=True), 1):
+        progress("Sampling", done, len(chosen))
+        if frame is None:
+            continue
+        planes, known = space.encode([frame])
+        if known.any():
+            finder.add(frame.pixels)
+            parts.append(Sample.of(planes, known, weights[[index]] / weights.max()))
+            indices.append(index)
+    _require_enough(len(parts), None)
+    sample, stamp = Sample.joined(parts), finder.stamp()
+    return replace(sample, known_codes=sample.known_codes * ~stamp), np.array(indices), stamp
+
+
+def _require_enough(count: int, rank: int | None) -> None:
+    if count < _LEAST_FRAMES:
+        raise InputError(
+            f"auto needs at least {_LEAST_FRAMES} usable frames to learn from, and got {count}; "
+            "add frames, or apply a saved model with -m"
+        )
+    if rank is not None and rank >= count:
+        raise InputError(f"rank {rank} is more than a sample of {count} frames can support; use --rank {count - 1} or less")

@@ -1,0 +1,149 @@
+"""Keeping a scene up to date: new frames join its memory, old ones fade, and it is learnt again as needed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rpca_cli.background.aims import find_aims
+from rpca_cli.background.judging import judge, placed_frames
+from rpca_cli.background.learning import learn_view
+from rpca_cli.background.sample import Sample
+from rpca_cli.background.scene import Scene, Strangers
+from rpca_cli.background.sharpness import Sharpness
+from rpca_cli.background.space import working_size
+from rpca_cli.background.tune import T
+from rpca_cli.background.verdicts import troubles
+from rpca_cli.maps import same_aspect
+from rpca_cli.records import Judgement, Observation, Verdict
+
+DEFAULT_HALF_LIFE = 300
+# Learning again is due after this much of a half-life, or after a few frames in a light that is new.
+_HALF_LIVES_BETWEEN = 0.25
+_NOVEL_FRAMES_BETWEEN = 3
+_NOVEL_LEVEL = T("novel", 1.2)
+_STRANGERS_TO_RELEARN = 12
+
+
+def advance(
+    scene: Scene,
+    frames: Sequence[Observation],
+    elapsed: Sequence[float],
+    sensitivity: float = 0.5,
+    with_evidence: bool = False,
+) -> tuple[Scene, list[Judgement], list[str]]:
+    """Fold frames into the scene and judge them. `elapsed` is the half-lives between each and the one before.
+
+    A stretch of frames is learnt before it is judged, so that a new light is known by then. It is kept too
+    short to outweigh the past, so an object that has just come is still found.
+    """
+    judgements: list[Judgement] = []
+    notices = []
+    while len(judgements) < len(frames):
+        start = len(judgements)
+        stop = start + 1 + int(np.searchsorted(np.cumsum(elapsed[start + 1 :]), _HALF_LIVES_BETWEEN))
+        scene, count = _remembering(scene, frames[start:stop], elapsed[start:stop])
+        if scene.unlearnt >= 1:
+            scene = _relearnt(scene)
+        judgements += _judged(scene, frames[start : start + count], sensitivity, with_evidence)
+        if scene.strangers and len(scene.strangers.sample) >= _STRANGERS_TO_RELEARN:
+            scene, notice = _reaimed(scene, scene.strangers)
+            notices += notice
+    return scene, judgements, notices
+
+
+def _remembering(scene: Scene, frames: Sequence[Observation], elapsed: Sequence[float]) -> tuple[Scene, int]:
+    """Take frames in until there are enough strangers to decide on. Returns how many were taken."""
+    memory, strangers, unlearnt, count = scene.memory, scene.strangers, scene.unlearnt, 0
+    fresh: list[Sample] = []
+    ages: list[float] = []
+    for frame, step, (verdict, sample, level) in zip(frames, elapsed, _sorted(scene, frames), strict=True):
+        count += 1
+        if verdict is Verdict.CAMERA_MOVED:
+            strangers = _with_stranger(scene, strangers, frame)
+            if len(strangers.sample) >= _STRANGERS_TO_RELEARN:
+                break
+        elif sample is not None:
+            strangers = None
+            fresh.append(sample)
+            # After a long silence the past must still count for something, or the first frame would be the scene.
+            ages.append(min(step, _HALF_LIVES_BETWEEN))
+            growth = 3 / (len(memory) + 1) if len(memory) < 64 else 0
+            unlearnt += max(ages[-1] / _HALF_LIVES_BETWEEN, growth, (level > _NOVEL_LEVEL) / _NOVEL_FRAMES_BETWEEN)
+    if fresh:
+        later = np.cumsum(ages[::-1])[::-1]
+        parts = [one.aged(age) for one, age in zip([memory, *fresh], [*later, 0.0], strict=True)]
+        memory = Sample.joined(parts).thinned()
+    return replace(scene, memory=memory, strangers=strangers, unlearnt=float(unlearnt)), count
+
+
+def _sorted(scene: Scene, frames: Sequence[Observation]) -> Iterator[tuple[Verdict | None, Sample | None, float]]:
+    """For each frame: what is wrong with it, or else the aligned frame and its level of noise."""
+    for frame in frames:
+        if not same_aspect(frame.shape, scene.shape):
+            yield Verdict.CAMERA_MOVED, None, 0.0
+            continue
+        number, _, placed = next(placed_frames(scene, [frame]))
+        trouble = troubles(scene.views[number], placed)[0]
+        if trouble or number:
+            yield trouble[0] if trouble else Verdict.CAMERA_MOVED, None, 0.0
+        elif not placed.known.any():
+            yield Verdict.SKIPPED, None, 0.0
+        else:
+            yield None, Sample.of(placed.planes, placed.known, np.ones(1)), float(placed.light.level.max())
+
+
+def _with_stranger(scene: Scene, strangers: Strangers | None, frame: Observation) -> Strangers:
+    if strangers and not same_aspect(frame.shape, strangers.shape):
+        strangers = None
+    if strangers:
+        shape, space = strangers.shape, strangers.space
+    elif same_aspect(frame.shape, scene.shape):
+        shape, space = scene.shape, scene.space
+    else:
+        shape, space = frame.shape, replace(scene.space, size=working_size(frame.shape, scene.scale))
+    planes, known = space.encode([frame])
+    sample = Sample.of(planes, known * ~_stamp_at(scene, space.size), np.ones(1))
+    return Strangers(shape, space, strangers.sample + sample if strangers else sample)
+
+
+def _stamp_at(scene: Scene, size: tuple[int, int]) -> np.ndarray:
+    """After a change of shape, the stamp is taken to fill the same share of the rows."""
+    if size == scene.space.size:
+        return scene.stamp
+    rows = scene.stamp.any(1)[np.arange(size[0]) * len(scene.stamp) // size[0]]
+    return rows[:, None].repeat(size[1], 1)
+
+
+def _relearnt(scene: Scene) -> Scene:
+    learnt = learn_view(scene.memory, scene.fixed_rank, forgetting=True)
+    return replace(scene, views=(learnt.view,), coefficients=learnt.coefficients, unlearnt=0.0)
+
+
+def _reaimed(scene: Scene, strangers: Strangers) -> tuple[Scene, list[str]]:
+    """If most of the strangers show one view, it is the scene from now on."""
+    aims = find_aims(strangers.sample)
+    if not aims or len(aims[-1].members) < 2 * len(strangers.sample) // 3:
+        return replace(scene, strangers=replace(strangers, sample=strangers.sample[3:])), []
+    change = "view" if strangers.space == scene.space else "frame shape"
+    scene = replace(
+        scene,
+        shape=strangers.shape,
+        space=strangers.space,
+        stamp=_stamp_at(scene, strangers.space.size),
+        sharpness=Sharpness.none(),
+        memory=aims[-1].aligned(strangers.sample),
+        strangers=None,
+    )
+    return _relearnt(scene), [f"the camera's {change} has changed for good; the model has learnt the new one"]
+
+
+def _judged(scene: Scene, frames: Sequence[Observation], sensitivity: float, with_evidence: bool) -> list[Judgement]:
+    fitting = [frame for frame in frames if same_aspect(frame.shape, scene.shape)]
+    judgements = iter(judge(scene, fitting, sensitivity, with_evidence))
+    return [next(judgements) if same_aspect(frame.shape, scene.shape) else _skipped(frame, scene) for frame in frames]
+
+
+def _skipped(frame: Observation, scene: Scene) -> Judgement:
+    reason = f"its shape, {frame.shape[1]}×{frame.shape[0]}, is not the model's {scene.shape[1]}×{scene.shape[0]}"
+    return Judgement(np.zeros(frame.shape[:2], np.uint8), Verdict.SKIPPED, 0.0, reason=reason)
