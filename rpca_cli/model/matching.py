@@ -1,12 +1,25 @@
 """Distances from a frame to each category's subspace."""
 
 from collections.abc import Sequence
+from functools import cache
+from math import prod
 
 import numpy as np
 
 from rpca_cli.model.eigenspace import Eigenspace
+from rpca_cli.model.layout import Layout, conformed
 from rpca_cli.records import Observation
-from rpca_cli.solvers.projection import project, project_robustly
+from rpca_cli.solvers.projection import project
+
+_WORKING_PIXELS = 600
+_PATCH_RADIUS = 0.8
+_SHIFT = 0.7
+_RIDGE = 5e-4
+# Squared errors at which a value counts half: while fitting, narrowed step by step, and in the distance.
+_FIT_WIDTHS = np.geomspace(9, 0.3, 6)
+_PIXEL_WIDTH = 0.15
+_PATCH_WIDTH = 0.4
+_NOISE_WIDTH = 4.0
 
 
 def plain_distances(spaces: Sequence[Eigenspace], frame: Observation) -> np.ndarray:
@@ -24,14 +37,85 @@ def plain_distances(spaces: Sequence[Eigenspace], frame: Observation) -> np.ndar
 
 
 class Matcher:
+    """A distance that withstands a cover, whatever it looks like.
+
+    Images are compared small, where slight differences of pose fade, and each subspace gains the two
+    directions in which its mean moves when shifted. The fit discounts patches with large errors, not lone
+    pixels, since a cover is all in one place and a wrong category is wrong all over. The loss is bounded, so
+    covered pixels cost every category the same. Errors are in units of the spread within a category.
+    """
+
     def __init__(self, spaces: Sequence[Eigenspace]) -> None:
-        self.spaces = spaces
+        self._full = full = spaces[0].layout
+        shrink = min((_WORKING_PIXELS / prod(full.plane)) ** 0.5, 1.0)
+        self._small = Layout.of(full.shape, shrink, grey=False)
+        self._means = np.stack([self._shrunk(space.mean) for space in spaces])
+        self._seen = np.stack([self._known_share(space.seen) > 0.99 for space in spaces])
+        loadings = [self._loadings(space) for space in spaces]
+        noise = np.mean([space.residual_scale**2 for space in spaces]) * self._small.length / full.length
+        self._spread = float(np.sqrt(np.mean([np.square(own).sum(axis=0) for own in loadings]) + noise))
+        self._noise_width = float(_NOISE_WIDTH * noise / self._spread**2)
+        extended = [np.vstack([own, *self._shifts(mean)]) for own, mean in zip(loadings, self._means, strict=True)]
+        self._axes = np.zeros((len(spaces), max(map(len, extended)), self._small.length), np.float32)
+        for axes, own in zip(self._axes, extended, strict=True):
+            axes[: len(own)] = own / self._spread
 
     def distances(self, frame: Observation) -> np.ndarray:
-        return np.array(
-            [
-                np.abs(s.residual_scale * (c - project_robustly(s.components, c, w) @ s.components)).mean()
-                for s in self.spaces
-                for c, w in [s.centred(frame)]
-            ]
-        )
+        """In the input's units, and like the plain distance while all errors are small."""
+        values, given = self._observed(frame)
+        weights = (given * self._seen).astype(np.float32)
+        centred = (np.clip((values - self._means) / self._spread, -1e9, 1e9) * (weights > 0)).astype(np.float32)
+        ridge = _RIDGE * weights.sum(axis=1, dtype=np.float64).clip(1)[:, None, None] * np.eye(self._axes.shape[1])
+        alone, around = self._errors(centred, weights)
+        for width in (_FIT_WIDTHS + self._noise_width).tolist():
+            weighted = self._axes * (weights * np.square(width / (width + around)))[:, None]
+            normal = weighted @ self._axes.transpose(0, 2, 1) + ridge
+            coefficients = np.linalg.solve(normal, weighted @ centred[..., None]).astype(np.float32)
+            alone, around = self._errors(centred - (coefficients.transpose(0, 2, 1) @ self._axes)[:, 0], weights)
+        narrow, wide = _PIXEL_WIDTH + self._noise_width, _PATCH_WIDTH + self._noise_width
+        losses = (alone / (alone + narrow) + around / (around + wide)) / (1 / narrow + 1 / wide)
+        mean = (losses * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-30)
+        return self._spread * np.sqrt(mean.astype(np.float64) * self._full.length)
+
+    def _observed(self, frame: Observation) -> tuple[np.ndarray, np.ndarray]:
+        """The frame and its weights at the working size, where a pixel averages only what is known of it."""
+        values, weights = self._full.values(frame), self._full.weights(frame)
+        if weights is not None:
+            weights = weights / (weights.max() or 1)
+        known = self._known_share(weights)
+        return self._shrunk(values if weights is None else values * weights) / np.where(known > 0, known, 1), known
+
+    def _errors(self, residuals: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each value's squared error, and the mean of those around it."""
+        squares = np.square(residuals)
+        if self._small.size is None:
+            return squares, squares
+        return squares, self._blurred(squares * weights) / np.maximum(self._blurred(weights), 1e-12)
+
+    def _blurred(self, values: np.ndarray) -> np.ndarray:
+        height, width = self._small.plane
+        images = values.reshape(-1, height, width, self._small.channels).mean(axis=3)
+        blurred = _smoothing(height) @ images @ _smoothing(width).T
+        return np.repeat(blurred.reshape(len(values), -1), self._small.channels, axis=1)
+
+    def _loadings(self, space: Eigenspace) -> np.ndarray:
+        return np.stack([self._shrunk(axis) for axis in space.components]) * np.sqrt(space.eigenvalues)[:, None]
+
+    def _shifts(self, mean: np.ndarray) -> list[np.ndarray]:
+        if self._small.size is None or min(self._small.size) < 3:
+            return []
+        return [_SHIFT * slope.ravel() for slope in np.gradient(mean.reshape(self._small.shape), axis=(0, 1))]
+
+    def _known_share(self, weights: np.ndarray | None) -> np.ndarray:
+        return np.ones(self._small.length, np.float32) if weights is None else self._shrunk(weights)
+
+    def _shrunk(self, values: np.ndarray) -> np.ndarray:
+        return conformed(values.reshape(self._full.shape), self._small.shape).ravel()
+
+
+@cache
+def _smoothing(length: int) -> np.ndarray:
+    """A Gaussian blur along one side, as a matrix, which treats all categories in one product."""
+    steps = np.arange(length)
+    offsets = np.abs(steps[:, None] - steps) / _PATCH_RADIUS
+    return (np.exp(-np.square(offsets) / 2) * (offsets < 4)).astype(np.float32)
