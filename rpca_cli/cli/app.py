@@ -20,6 +20,7 @@ from rpca_cli.cli.learn import learn
 from rpca_cli.cli.methods import methods
 from rpca_cli.cli.reconstruct import reconstruct
 from rpca_cli.cli.report import report
+from rpca_cli.cli.update import update
 from rpca_cli.errors import RpcaError, UsageError
 
 _EXIT_CODES = """\b
@@ -40,6 +41,7 @@ app = typer.Typer(
 add_command(app, detect_outliers)
 add_command(app, learn)
 add_command(app, reconstruct)
+add_command(app, update)
 add_command(app, categorise, alias="categorize")
 add_command(app, evaluate)
 add_command(app, report)

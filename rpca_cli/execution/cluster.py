@@ -5,6 +5,7 @@ import importlib.metadata
 import logging
 import os
 import pickle
+import signal
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -58,15 +59,20 @@ def open_cluster(scheduler: str, jobs: int | None) -> Iterator["ClusterExecutor"
 def _local_cluster(jobs: int | None) -> Any:
     from distributed import LocalCluster
 
-    return LocalCluster(
-        n_workers=jobs or usable_cores(),
-        threads_per_worker=1,
-        memory_limit=None,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.CRITICAL + 1,
-    )
+    # Ctrl-C reaches the whole process group. The workers inherit this deafness, and we stop them in order.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        return LocalCluster(
+            n_workers=jobs or usable_cores(),
+            threads_per_worker=1,
+            memory_limit=None,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL + 1,
+        )
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _close(client: Any) -> None:

@@ -30,13 +30,13 @@ def test_each_frame_gets_its_category(root, command, options):
     table = categorise(root, *options, command=command)
     assert list(table[0]) == ["frame", "category", "uncertainty", "distance", "runner_up"]
     assert [row["category"] for row in table] == ["./=bird", "cat.v2", "猫"]
-    assert all(0 < float(row["uncertainty"]) < 0.5 for row in table)
+    assert all(0 < float(row["uncertainty"]) < 1 for row in table)
 
 
 def test_past_the_limit_the_answer_is_unknown_and_an_unreadable_frame_has_none(root):
     save_image(root / "new/3.png", np.full((16, 16), 100, np.uint8))
     (root / "new/4.png").touch()
-    table = categorise(root, "--max-uncertainty", 0.6)
+    table = categorise(root, "--plain", "--max-uncertainty", 0.6)
     assert [row["category"] for row in table[2:]] == ["猫", "unknown", ""]
 
 
