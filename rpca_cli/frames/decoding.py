@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,11 @@ def stack_length(path: str) -> int | None:
     except Unreadable:
         return None
     return length if length > 1 or suffix_of(path) in VIDEOS | ARRAYS else None
+
+
+def lacks_decoder(path: str) -> bool:
+    """Whether this is a video, and the extra that reads video is not installed."""
+    return suffix_of(path) in VIDEOS and find_spec("av") is None
 
 
 def read_image(path: str | Path) -> np.ndarray:

@@ -1,0 +1,134 @@
+"""Changing the model, the ledger, the tables and the masks together.
+
+All that will change is first written aside, and then listed in one file, `pending.json`. Once that file
+exists the change counts as made. Each later step can be repeated, so whichever run finds the file carries
+the change out. Renaming it to `state.json` is the last step.
+"""
+
+import base64
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rpca_cli.errors import InputError
+from rpca_cli.store import disk
+from rpca_cli.store.documents import encode_document, require_known_format
+from rpca_cli.store.staging import PRIVATE_FOLDER
+
+UPDATE_FOLDER = f"{PRIVATE_FOLDER}/update"
+
+
+class Journal:
+    """Names are relative to the result folder. The caller holds the locks."""
+
+    def __init__(self, folder: Path, model: Path) -> None:
+        self._folder, self._model = folder, model
+        self._pending, self._state, self._staged = (
+            folder / UPDATE_FOLDER / name for name in ("pending.json", "state.json", "staged")
+        )
+        self._next_model = model.with_name(f".{model.name}.next")
+        self._files: list[str] = []
+        self._has_model = False
+
+    def recover(self) -> Any:
+        """Finish what an earlier run left, and return the last state; None if that is lost."""
+        if self._pending.exists():
+            try:
+                self._carry_out(_read(self._pending))
+            except (KeyError, TypeError, ValueError, AttributeError):
+                raise InputError(f"{self._pending} is damaged; delete it and run again") from None
+        self.abandon()
+        with suppress(KeyError, TypeError, ValueError, FileNotFoundError):
+            return _read(self._state)["state"]
+        return None
+
+    def stage(self, name: str, content: bytes) -> None:
+        disk.write(self._staged / str(len(self._files)), content)
+        self._files.append(name)
+
+    def stage_model(self, content: bytes, modified: float) -> None:
+        disk.write(self._next_model, content, sync=True)
+        if self._model.exists():
+            with disk.changing(self._model), suppress(PermissionError):
+                shutil.copymode(self._model, self._next_model)
+        set_modified(self._next_model, modified)
+        disk.sync_folder(self._model.parent)
+        self._has_model = True
+
+    def commit(self, appended: Mapping[str, tuple[int, bytes]], state: Mapping[str, Any]) -> None:
+        """`appended` gives, for each file that grows, its size now and the bytes to add."""
+        tails = {name: (size, base64.b64encode(tail).decode()) for name, (size, tail) in appended.items()}
+        change = {"state": state, "files": self._files, "model": self._has_model, "appended": tails}
+        self._replace(self._pending, encode_document(change))
+        self._files, self._has_model = [], False
+        self._carry_out(change)
+
+    def replace(self, name: str, content: bytes) -> None:
+        """Replace one file by itself, in a way that leaves no stray file if the run is killed."""
+        self._replace(self._folder / name, content)
+
+    def abandon(self) -> None:
+        """Free the space of what was staged and never committed."""
+        if not self._pending.exists():
+            shutil.rmtree(self._staged, ignore_errors=True)
+            with suppress(OSError):
+                self._next_model.unlink()
+
+    def _replace(self, path: Path, content: bytes) -> None:
+        disk.write(self._staged / path.name, content, sync=True)
+        disk.move(self._staged / path.name, path)
+        disk.sync_folder(path.parent)
+
+    def _carry_out(self, change: Mapping[str, Any]) -> None:
+        for number, name in enumerate(change["files"]):
+            source, target = self._staged / str(number), self._folder / name
+            if source.exists():
+                with disk.changing(target):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    # Not a bare rename: masks/ may be a link to another disk.
+                    shutil.move(source, target)
+        for name, (size, tail) in change["appended"].items():
+            _append_once(self._folder / name, size, base64.b64decode(tail))
+        if change["model"] and self._next_model.exists():
+            disk.move(self._next_model, self._model)
+            disk.sync_folder(self._model.parent)
+        disk.move(self._pending, self._state)
+        # Otherwise a power cut could bring this change back, and it would claim the next one's files.
+        disk.sync_folder(self._state.parent)
+
+
+def set_modified(path: Path, modified: float | None) -> None:
+    """None is now. Some network file systems refuse, which only costs Make its hint."""
+    with disk.changing(path), suppress(PermissionError):
+        os.utime(path, None if modified is None else (modified, modified))
+
+
+def _read(path: Path) -> Any:
+    content = json.loads(path.read_bytes())
+    require_known_format(content, path)
+    return content
+
+
+def _append_once(path: Path, size: int, tail: bytes) -> None:
+    """Make `tail` follow the first `size` bytes, however much of it an earlier attempt wrote."""
+    with disk.changing(path), path.open("a+b", buffering=0) as file:
+        end = file.seek(0, os.SEEK_END)
+        file.seek(size)
+        # A power cut can leave zeros where the data was to go.
+        if end >= size and tail.startswith(file.read().rstrip(b"\0")):
+            if end > size:
+                end = file.truncate(size)
+        elif not end or tail in path.read_bytes():
+            return  # Someone has removed the file since, or edited it when it already had these rows.
+        try:
+            written = 0
+            while written < len(tail):
+                written += file.write(tail[written:])
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(end)
+            raise

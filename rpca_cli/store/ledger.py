@@ -1,0 +1,183 @@
+"""`update`'s record of the frames that it has handled, and the tables that grow in step with it."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rpca_cli.errors import RpcaError, UsageError
+from rpca_cli.records import Verdict
+from rpca_cli.store import disk, tables
+from rpca_cli.store.journal import UPDATE_FOLDER, Journal
+from rpca_cli.store.tables import FrameResult, encode_rows
+
+_KEYS = f"{UPDATE_FOLDER}/ledger"
+_KEY = np.dtype("<u8")
+_MOST_FOUND = 1000
+
+
+def key_of(fact: str) -> int:
+    """The ledger holds each fact as 64 bits of its hash, so a year's worth loads in milliseconds."""
+    digest = hashlib.blake2b(fact.encode("utf-8", "surrogatepass"), digest_size=_KEY.itemsize).digest()
+    return int.from_bytes(digest)
+
+
+def no_counts() -> dict[str, int]:
+    return dict.fromkeys(map(str, Verdict), 0)
+
+
+@dataclass
+class State:
+    """What one run leaves for the next. Times are in seconds since 1970, and 0 where there is none yet."""
+
+    # The rows of frames.csv, and the sizes by which a change behind our back shows.
+    counts: dict[str, int] = field(default_factory=no_counts)
+    table_size: int = 0
+    ledger_size: int = 0
+    # What no finished run has told of yet.
+    has_news: bool = False
+    new_counts: dict[str, int] = field(default_factory=no_counts)
+    found: list[dict[str, Any]] = field(default_factory=list)
+    # The input so far: frames offered to --every, their type, and the last one's capture time.
+    offered: int = 0
+    dtype: str = ""
+    taken: float = 0.0
+    # For --stale-after: the last arrival, and the last picture that differed from the one before it.
+    arrived: float = 0.0
+    picture: str = ""
+    picture_arrived: float = 0.0
+    picture_taken: float = 0.0
+    stale: bool = False
+
+
+class Ledger:
+    """Collects facts, rows, files and a model, none of which count until `commit`."""
+
+    def __init__(self, folder: Path, journal: Journal) -> None:
+        self.folder, self.journal = folder, journal
+        self.state = _state_from(journal.recover())
+        self._committed = asdict(self.state)
+        self._known = _read_keys(folder / _KEYS)
+        self._added: set[int] = set()
+        self._keys: list[int] = []
+        self._results: list[FrameResult] = []
+
+    def __contains__(self, key: int) -> bool:
+        at = self._known.searchsorted(np.uint64(key))
+        return key in self._added or bool(at < len(self._known) and int(self._known[at]) == key)
+
+    def holds_each(self, keys: Sequence[int]) -> np.ndarray:
+        """As it stood when the run began."""
+        asked = np.array(keys, _KEY)
+        return self._known.searchsorted(asked, "right") > self._known.searchsorted(asked, "left")
+
+    @property
+    def agrees_with_tables(self) -> bool:
+        sizes = _size(self.folder / tables.FRAMES), _size(self.folder / _KEYS)
+        return sizes == (self.state.table_size, self.state.ledger_size)
+
+    @property
+    def uncommitted(self) -> int:
+        return len(self._results)
+
+    def note(self, keys: Iterable[int]) -> None:
+        for key in keys:
+            self._added.add(key)
+            self._keys.append(key)
+
+    def add(self, result: FrameResult) -> None:
+        self._results.append(result)
+        self.state.counts[result.verdict] += 1
+        self.state.new_counts[result.verdict] += 1
+        if result.verdict == Verdict.OBJECTS:
+            told = {"frame": result.frame, "name": result.name, "time": result.time}
+            self.state.found.append({**told, "objects": len(result.blobs), "score": round(result.score, 4)})
+            del self.state.found[:-_MOST_FOUND]
+
+    def forget_news(self) -> None:
+        """The run has finished. Should this fail, the worst is that the next one tells its news again."""
+        self.state = replace(self.state, has_news=False, new_counts=no_counts(), found=[])
+        with suppress(RpcaError):
+            self.commit()
+
+    def commit(self) -> None:
+        """Writes nothing if nothing has changed."""
+        state, results = self.state, self._results
+        appended = {_KEYS: (_size(self.folder / _KEYS), np.array(self._keys, _KEY).tobytes())}
+        if results:
+            state.has_news = True
+            frame_rows = [result.frame_row() for result in results]
+            object_rows = [row for result in results for row in result.object_rows()]
+            appended[tables.FRAMES] = _continued(
+                self.folder / tables.FRAMES, tables.FRAME_COLUMNS, frame_rows
+            )
+            appended[tables.OBJECTS] = _continued(
+                self.folder / tables.OBJECTS, tables.OBJECT_COLUMNS, object_rows
+            )
+        sizes = {name: size + len(tail) for name, (size, tail) in appended.items()}
+        state.ledger_size = sizes[_KEYS]
+        state.table_size = sizes.get(tables.FRAMES) or _size(self.folder / tables.FRAMES)
+        if asdict(state) != self._committed:
+            self.journal.commit({name: grown for name, grown in appended.items() if grown[1]}, asdict(state))
+            self._committed, self._keys, self._results = asdict(state), [], []
+
+
+@contextmanager
+def open_ledger(folder: Path, model: Path) -> Iterator[Ledger]:
+    """Lock the model and the result folder, and finish any change that a killed run had committed."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file; name a folder for the results")
+    if model.is_dir():
+        raise UsageError(f"{model} is a folder; name a file for the model, such as {model / 'model.npz'}")
+    real = model.resolve()
+    with (
+        disk.locked(real.with_name(f".{real.name}.lock"), model),
+        disk.locked(folder / UPDATE_FOLDER / "lock", folder),
+    ):
+        journal = Journal(folder, real)
+        try:
+            yield Ledger(folder, journal)
+        finally:
+            journal.abandon()
+
+
+def _state_from(stored: Any) -> State:
+    """A lost or damaged state starts afresh, and is then seen to disagree with the tables."""
+    fresh = State()
+    with suppress(TypeError):
+        state = State(**stored)
+        typed = all(type(getattr(state, f.name)) is type(getattr(fresh, f.name)) for f in fields(State))
+        if typed and state.counts.keys() == state.new_counts.keys() == fresh.counts.keys():
+            return state
+    return fresh
+
+
+def _read_keys(path: Path) -> np.ndarray:
+    size = _size(path)
+    if size % _KEY.itemsize:
+        with disk.changing(path):
+            os.truncate(path, size - size % _KEY.itemsize)
+    return np.sort(np.fromfile(path, _KEY)) if size else np.zeros(0, _KEY)
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def _continued(table: Path, columns: Sequence[str], rows: list[tables.Row]) -> tuple[int, bytes]:
+    """A table's size, and the bytes that add these rows to it."""
+    size = _size(table)
+    if not size:
+        return 0, encode_rows([columns, *rows])
+    with table.open("rb") as file:
+        file.seek(size - 1)
+        line_end = b"" if file.read() == b"\n" else b"\n"
+    return size, line_end + encode_rows(rows)

@@ -1,0 +1,152 @@
+"""One run of `update`, from the lock to `run.json`."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from rpca_cli.errors import InputError
+from rpca_cli.execution import Executor, open_executor
+from rpca_cli.frames.naming import frames_in
+from rpca_cli.frames.source import usual_layout
+from rpca_cli.model import Model, require_updatable
+from rpca_cli.store.collection import Collection
+from rpca_cli.store.eigenimages import write_eigenimages
+from rpca_cli.store.ledger import Ledger, open_ledger
+from rpca_cli.store.originals import Originals
+from rpca_cli.store.results import describe_run
+from rpca_cli.store.waiting_room import WaitingRoom
+from rpca_cli.workflows.detect import Detection
+from rpca_cli.workflows.feedback import Feedback
+from rpca_cli.workflows.job import Job
+from rpca_cli.workflows.update import first_model
+from rpca_cli.workflows.update.adoption import adopt_table
+from rpca_cli.workflows.update.arrivals import Arrival, Stamped, arrivals, stamped, unseen
+from rpca_cli.workflows.update.freshness import check_freshness
+from rpca_cli.workflows.update.intake import Intake
+from rpca_cli.workflows.update.inventory import Inventory
+from rpca_cli.workflows.update.recorder import Recorder
+from rpca_cli.workflows.update.settings import Upkeep, saved_model
+from rpca_cli.workflows.update.targets import Targets
+
+COMMAND = "update"
+# Under --half-life a backlog starts from this many frames, so that the rest fade as they would have live.
+_FIRST_FRAMES = 60
+
+
+def update(job: Job, detection: Detection, upkeep: Upkeep, feedback: Feedback) -> dict[str, Any]:
+    """Returns what `run.json` says, or would say if there were a model yet."""
+    started = time.perf_counter()
+    require_updatable(job.learning.method)
+    inventory = Inventory.of(job)
+    with open_ledger(job.output, upkeep.model) as ledger, open_executor(job.jobs) as executor:
+        model = saved_model(upkeep.model, job.learning)
+        targets = Targets(upkeep.model, ledger, inventory)
+        collection = Collection(job.collect, inventory.roots) if job.collect else None
+        recorder = Recorder(ledger, job.reading.every, targets.model_modified, collection, feedback)
+        run = _Run(job, detection, upkeep, inventory, recorder, executor, WaitingRoom(job.output))
+        model, waiting = run.catch_up(model)
+        if upkeep.stale_after:
+            check_freshness(ledger.state, upkeep.stale_after, str(job.inputs[0]), feedback.warn)
+        recorder.commit()
+        summary = {**run.describe(model, waiting), "seconds": round(time.perf_counter() - started, 3)}
+        if model:
+            run.room.clear()
+            if job.eigenimages and (ledger.state.has_news or not job.eigenimages.exists()):
+                originals = Originals(found.file.path for found in inventory.files)
+                write_eigenimages({"": model}, job.eigenimages, originals)
+            targets.finish(summary)
+        ledger.forget_news()
+    return summary
+
+
+@dataclass(frozen=True)
+class _Run:
+    job: Job
+    detection: Detection
+    upkeep: Upkeep
+    inventory: Inventory
+    recorder: Recorder
+    executor: Executor
+    room: WaitingRoom
+
+    @property
+    def _ledger(self) -> Ledger:
+        return self.recorder.ledger
+
+    def catch_up(self, model: Model | None) -> tuple[Model | None, int | None]:
+        """Handle what is new. Returns the model, or else how many frames are waiting for one."""
+        new, alone, every = self._new_files(), self.inventory.alone, self.job.reading.every
+        if model:
+            return self._continued(model, new) if new else model, None
+        handled = first_model.latest_handled(self.inventory.files, new)
+        material = handled + first_model.without_copied(new, self.room)
+        waiting = first_model.usable_frames(material, alone, first_model.FRAMES_NEEDED * every) // every
+        if waiting < first_model.FRAMES_NEEDED:
+            first_model.keep_waiting(new, alone, self.room, self.recorder)
+            return None, waiting
+        return self._begun(
+            material, new, _FIRST_FRAMES if self.upkeep.half_life and not handled else None
+        ), None
+
+    def _new_files(self) -> list[Stamped]:
+        """Those in the waiting room come first."""
+        fresh = unseen(self.inventory.files, self._ledger)
+        if fresh:
+            self._ledger.state.arrived = max(found.modified for found in self.inventory.files)
+        if not self._ledger.agrees_with_tables:
+            fresh = adopt_table(self._ledger, fresh, self.inventory.alone)
+        return [*filter(None, map(stamped, self.room.files())), *fresh]
+
+    def _begun(self, material: list[Stamped], new: list[Stamped], most: int | None) -> Model:
+        feedback, state = self.recorder.feedback, self._ledger.state
+        model, dtype = first_model.learn(material, self.inventory.alone, self.job, feedback, most)
+        if state.dtype:
+            feedback.warn(f"{self.upkeep.model} was gone, and has been learnt anew")
+        state.dtype = dtype.name
+        self.recorder.keep(model)
+        intake, coming = self._intake(model), self._arrivals(new)
+        intake.judge_only(islice(coming, most and most * self.job.reading.every))
+        intake.follow(coming, self.upkeep.half_life)
+        return intake.model
+
+    def _continued(self, model: Model, new: list[Stamped]) -> Model:
+        if not self._ledger.state.dtype:
+            refs = list(frames_in([found.file for found in new[:_FIRST_FRAMES]], self.inventory.alone))
+            with suppress(InputError):
+                self._ledger.state.dtype = usual_layout(refs).dtype.name
+        intake = self._intake(model)
+        intake.follow(self._arrivals(new), self.upkeep.half_life)
+        return intake.model
+
+    def _intake(self, model: Model) -> Intake:
+        return Intake(model, self.job.reading, self.detection, self.recorder, self.executor)
+
+    def _arrivals(self, new: Sequence[Stamped]) -> Iterator[Arrival]:
+        def shown() -> Iterator[Stamped]:
+            for done, found in enumerate(new):
+                self.recorder.feedback.progress("handling new files", done, len(new))
+                yield found
+
+        return arrivals(shown(), self._ledger, self.inventory.alone)
+
+    def describe(self, model: Model | None, waiting: int | None) -> dict[str, Any]:
+        job, state = self.job, self._ledger.state
+        facts = {"method": model.method, "rank": model.rank, "shape": list(model.shape)} if model else {}
+        options = {**self.detection.settings(), **self.upkeep.settings(), "collect": job.collect}
+        return {
+            **describe_run(COMMAND, job.output, self.inventory.roots, self.upkeep.model),
+            **facts,
+            "settings": {**job.settings(), **options},
+            "frames": sum(state.counts.values()),
+            "counts": state.counts,
+            "new": {
+                "frames": sum(state.new_counts.values()),
+                "counts": state.new_counts,
+                "found": state.found,
+            },
+            "waiting": waiting,
+            "stale": state.stale,
+        }

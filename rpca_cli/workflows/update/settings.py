@@ -1,0 +1,49 @@
+"""What `update` takes beyond the options of `detect-outliers`."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from rpca_cli.errors import InputError, UsageError
+from rpca_cli.model import LearnSettings, Model, require_updatable
+from rpca_cli.store.model_file import load_model
+
+
+@dataclass(frozen=True)
+class Upkeep:
+    """`half_life` is a time, or a number of frames."""
+
+    model: Path
+    half_life: timedelta | float | None = None
+    stale_after: timedelta | None = None
+
+    def settings(self) -> dict[str, str | float | None]:
+        given = {"half_life": self.half_life, "stale_after": self.stale_after}
+        return {
+            name: f"{value.total_seconds():.15g}s" if isinstance(value, timedelta) else value
+            for name, value in given.items()
+        }
+
+
+def saved_model(path: Path, asked: LearnSettings) -> Model | None:
+    """None if there is none yet. A crontab line repeats the options that made it, but cannot change them."""
+    if not path.exists():
+        return None
+    model = load_model(path)
+    try:
+        require_updatable(model.method)
+    except UsageError as error:
+        raise InputError(f"{path}: {error}") from None
+    own = model.meta.get("settings", {})
+    differs = {
+        "method": asked.method not in ("auto", model.method),
+        "rank": asked.rank not in (None, own.get("rank"), model.rank),
+        "scale": asked.scale not in (None, own.get("scale")),
+        "grey": asked.grey and not own.get("grey") and len(model.shape) == 3,
+        "param": bool(asked.params) and asked.describe()["params"] != own.get("params"),
+    }
+    for option in filter(differs.get, differs):
+        raise UsageError(
+            f"--{option} is not what {path} was learnt with; leave it out, or delete the model to learn anew"
+        )
+    return model
