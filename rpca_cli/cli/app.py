@@ -1,5 +1,6 @@
 """The list of commands, and turning whatever happens into an exit code."""
 
+import ctypes
 import io
 import os
 import signal
@@ -23,6 +24,7 @@ from rpca_cli.cli.report import report
 from rpca_cli.cli.update import update
 from rpca_cli.errors import RpcaError, UsageError
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _EXIT_CODES = """\b
 Exit codes:
   0    done, even if some frames were skipped with a warning
@@ -97,7 +99,15 @@ def _fail(message: str, code: int) -> int:
     return code
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands each frame's arrays back to the kernel, and the next frame pays to fault them in again."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+
+
 def main() -> NoReturn:
+    _keep_freed_memory()
     debugging = bool(os.environ.get("RPCA_DEBUG"))
     if not debugging:
         warnings.simplefilter("ignore")  # Under cron, a library's warning would be mailed every time.

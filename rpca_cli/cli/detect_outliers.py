@@ -29,7 +29,7 @@ def detect_outliers(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Find what does not belong in the scene: masks, verdicts and boxes.
+    """Find objects in a scene: masks, verdicts and boxes.
 
     \b
     Examples:

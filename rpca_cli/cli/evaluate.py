@@ -13,7 +13,7 @@ def evaluate(
     truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="A folder of true masks.", readable=False)],
     console: Console,
 ) -> None:
-    """Score masks against true ones: precision, recall and F-measure.
+    """Score masks against true ones, by F-measure.
 
     \b
     Example:

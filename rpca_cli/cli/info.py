@@ -13,7 +13,7 @@ def info(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.", readable=False)],
     console: Console,
 ) -> None:
-    """Describe a model: its method, shape, rank and how learning went.
+    """Describe a model and how its learning went.
 
     \b
     Example:

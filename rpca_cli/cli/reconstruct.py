@@ -29,7 +29,7 @@ def reconstruct(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Rebuild frames from the model, without their objects or gaps.
+    """Rebuild frames without their objects or gaps.
 
     \b
     Examples:

@@ -68,7 +68,7 @@ class ThreadExecutor(Executor):
                 wait([future for future in pending if not future.cancel()])
 
     def _tasks_at_once(self, task_bytes: int) -> int:
-        affordable = max(2, _DEFAULT_MEMORY_BYTES // max(task_bytes, 1))
+        affordable = max(1, _DEFAULT_MEMORY_BYTES // max(task_bytes, 1))
         return 2 * self._jobs if self._chosen_jobs or affordable >= self._jobs else affordable
 
     def _result(self, future: Future[Any]) -> Any:

@@ -76,13 +76,21 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden name to write to, which replaces `path` unless the block raises."""
     temporary = path.with_name(f".rpca-{os.urandom(6).hex()}.tmp")
     try:
-        yield temporary
-        move(temporary, path)
-    except RpcaError as error:
-        raise type(error)(str(error).replace(temporary.name, path.name)) from error
+        with standing_for(temporary, path):
+            yield temporary
+            move(temporary, path)
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+@contextmanager
+def standing_for(temporary: Path, path: Path) -> Iterator[None]:
+    """Make errors speak of the path that the user knows."""
+    try:
+        yield
+    except RpcaError as error:
+        raise type(error)(str(error).replace(str(temporary), str(path))) from error
 
 
 def sync_folder(path: Path) -> None:

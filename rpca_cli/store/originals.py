@@ -1,5 +1,6 @@
 """The files that a run reads, and so must never replace or remove."""
 
+import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -17,9 +18,9 @@ class Originals:
 
     @cached_property
     def _identities(self) -> set[tuple[int, int] | None]:
-        return {_identity(Path(path)) for path in self._paths}
+        return {_identity(path) for path in self._paths}
 
-    def __contains__(self, path: Path) -> bool:
+    def __contains__(self, path: str | Path) -> bool:
         identity = _identity(path)
         return identity is not None and identity in self._identities
 
@@ -42,9 +43,9 @@ def require_output_file(path: Path, *inputs: Originals) -> None:
         raise UsageError(f"-o {path} names a picture or video, which this command does not write")
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+def _identity(path: str | Path) -> tuple[int, int] | None:
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116 (pathlib triples the cost, which counts in a huge folder)
     except OSError:
         return None
     return status.st_dev, status.st_ino

@@ -1,5 +1,6 @@
 """Arrays as the bytes of picture files."""
 
+import functools
 import io
 from collections.abc import Mapping
 from typing import Any
@@ -22,6 +23,15 @@ def encode_png(pixels: np.ndarray) -> bytes:
 
 
 def encode_mask(mask: np.ndarray) -> bytes:
+    return _encode_runs(mask) if cv2.hasNonZero(mask) else _empty_mask(mask.shape)
+
+
+@functools.lru_cache(8)
+def _empty_mask(shape: tuple[int, ...]) -> bytes:
+    return _encode_runs(np.zeros(shape, np.uint8))
+
+
+def _encode_runs(mask: np.ndarray) -> bytes:
     # Long runs of one value compress faster and smaller unfiltered.
     return _encode(".png", mask, [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE])
 

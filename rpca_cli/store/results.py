@@ -12,7 +12,7 @@ from rpca_cli.errors import InputError
 from rpca_cli.frames import read_image
 from rpca_cli.records import Blob, Verdict
 from rpca_cli.store import tables
-from rpca_cli.store.documents import RUN, encode_document, read_document
+from rpca_cli.store.documents import RUN, read_document
 
 MODEL = "model.npz"
 
@@ -21,13 +21,6 @@ def describe_run(command: str, folder: Path, inputs: Sequence[str], model: Path 
     """The keys of `run.json` that say where things are."""
     places = {"inputs": list(inputs), "model": model and model.absolute(), "output": folder.absolute()}
     return {"command": command, **places}
-
-
-def encode_run(
-    command: str, folder: Path, inputs: Sequence[str], model: Path | None, details: Mapping[str, Any]
-) -> bytes:
-    """The content of `run.json`. `details` has settings, counts and seconds."""
-    return encode_document({**describe_run(command, folder, inputs, model), **details})
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 from pathlib import Path, PurePath
 
 from rpca_cli.errors import RpcaError, UsageError
@@ -16,6 +17,7 @@ from rpca_cli.store import disk
 from rpca_cli.store.originals import Originals
 
 PRIVATE_FOLDER = ".rpca"
+_MANY_FILES = 500
 
 
 @contextmanager
@@ -33,7 +35,9 @@ def replacing_outputs(
         try:
             shutil.rmtree(work, ignore_errors=True)
             disk.make_folder(work / "new")
-            yield work / "new"
+            staged = work.absolute() / "new"
+            with disk.standing_for(staged, folder):
+                yield staged
             _commit(work, folder, listing, originals, marker, lasting)
         finally:
             shutil.rmtree(work, ignore_errors=True)
@@ -121,11 +125,28 @@ def _commit(
         for name in [marker, *stale] if marker else stale:
             moves.set_aside(folder / name)
         for entry in sorted((work / "new").iterdir(), key=lambda path: path.name == marker):
-            moves.merge(entry, folder / entry.name)
+            target = folder / entry.name
+            if _can_go_whole(target, entry, earlier, originals):
+                moves.set_aside_whole(target)
+            moves.merge(entry, target)
         if earlier:
             disk.move(work / "listing", listing)
     disk.sync_folder(folder)
     remove_empty_folders(folder, stale)
+
+
+def _can_go_whole(old: Path, new: Path, earlier: list[str], originals: Originals) -> bool:
+    """Whether `old` is a large folder of nothing but earlier outputs, which one rename can replace."""
+    if len(earlier) < _MANY_FILES or not new.is_dir() or not old.is_dir():
+        return False
+    place_and_access = attrgetter("st_dev", "st_mode", "st_uid", "st_gid")
+    if place_and_access(old.lstat()) != place_and_access(new.lstat()):
+        return False
+    ours = set(earlier)
+    with os.scandir(old) as entries:
+        return all(
+            f"{old.name}/{e.name}" in ours and e.is_file() and e.path not in originals for e in entries
+        )
 
 
 def _files_below(folder: Path) -> list[str]:
@@ -156,7 +177,10 @@ class _Moves:
     def set_aside(self, path: Path) -> None:
         if os.path.lexists(path):
             self._originals.require_replaceable(path)
-            self._move(path, self._aside / str(len(self._done)), path)
+            self.set_aside_whole(path)
+
+    def set_aside_whole(self, path: Path) -> None:
+        self._move(path, self._aside / str(len(self._done)), path)
 
     def merge(self, source: Path, target: Path) -> None:
         if not source.is_dir():

@@ -48,7 +48,6 @@ class Application:
         for subfolder in subfolders:
             self._originals.require_replaceable(folder / subfolder / f"{self.frames.refs[0].name}.png")
         with replacing_outputs(folder, command, self._originals, marker=marker, lasting=MODEL) as staged:
-            staged = staged.absolute()
             self.executor.require_shared(
                 [*self.frames.roots, self.frames.refs[0].path, *self.job.map_paths(), staged]
             )

@@ -62,7 +62,7 @@ def detect_per_camera(job: Job, detection: Detection, feedback: Feedback) -> dic
         open_executor(job.jobs, job.scheduler) as executor,
         replacing_outputs(job.output, COMMAND, job.originals(), marker=RUN, lasting=MODEL) as staged,
     ):
-        executor.require_shared([root, *job.map_paths(), staged.absolute()])
+        executor.require_shared([root, *job.map_paths(), staged])
         results = _run_cameras(cameras, detection, executor, feedback)
         _require_success(results, root)
         write_survey_tables(results, job.output, staged)

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from rpca_cli.errors import InputError, UsageError
 from rpca_cli.execution import open_executor
 from rpca_cli.frames import FrameSet
 from rpca_cli.records import Verdict
@@ -13,6 +15,7 @@ from rpca_cli.store import disk, tables
 from rpca_cli.store.collection import Collection
 from rpca_cli.store.documents import RUN
 from rpca_cli.store.frame_files import MaskOutput
+from rpca_cli.store.results import Results
 from rpca_cli.store.staging import PRIVATE_FOLDER, encode_listing, read_listing
 from rpca_cli.store.tables import FrameResult, TableWriter
 from rpca_cli.workflows.applying import Application
@@ -48,6 +51,7 @@ def detect_outliers(job: Job, detection: Detection, feedback: Feedback) -> dict[
 def write_detections(application: Application, detection: Detection, **notes: str) -> dict[str, Any]:
     """Judge every frame and replace the folder's results. Returns what `run.json` says, with `notes`."""
     job, frames = application.job, application.frames
+    _require_no_lost_history(job.output, frames)
     earlier = read_listing(job.output / _COLLECTED)
     collection = Collection(job.collect, frames.roots, earlier) if job.collect else None
     with application.staging(COMMAND, RUN, ["masks", "overlays"]) as staged:
@@ -64,6 +68,19 @@ def write_detections(application: Application, detection: Detection, **notes: st
     if collection:
         collection.remove_withdrawn()
     return summary
+
+
+def _require_no_lost_history(folder: Path, frames: FrameSet) -> None:
+    """The rows that `update` keeps for frames deleted since cannot be made again."""
+    with suppress(InputError):
+        earlier = Results.open(folder)
+        if earlier.run.get("command") == "update":
+            names = {ref.name for ref in frames.refs}
+            if lost := next((row.frame for row in earlier.frames() if row.name not in names), None):
+                raise UsageError(
+                    f"{folder} holds `rpca update`'s results for frames that this run lacks, such as {lost}; "
+                    "choose another output"
+                )
 
 
 def _collecting(

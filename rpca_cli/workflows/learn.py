@@ -19,6 +19,8 @@ from rpca_cli.store.originals import require_output_file
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 
+_TOLD = ("method", "shape", "settings", "frames", "iterations", "converged", "rejected_names")
+
 
 def learn(job: Job, feedback: Feedback) -> dict[str, Any]:
     started = time.perf_counter()
@@ -32,7 +34,8 @@ def learn(job: Job, feedback: Feedback) -> dict[str, Any]:
         write_eigenimages({"": model}, job.eigenimages, originals)
     save_model(model, job.output)
     seconds = round(time.perf_counter() - started, 3)
-    return {"model": job.output, "frames": len(frames), **model.meta, "rank": model.rank, "seconds": seconds}
+    told = {key: value for key, value in model.meta.items() if key in _TOLD}
+    return {"model": job.output, "frames": len(frames), "rank": model.rank, **told, "seconds": seconds}
 
 
 def frames_and_model(job: Job, feedback: Feedback) -> tuple[FrameSet, Model]:

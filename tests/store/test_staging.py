@@ -4,13 +4,19 @@ import shutil
 import pytest
 
 from rpca_cli.errors import BusyError, RpcaError, UsageError
-from rpca_cli.store import disk
+from rpca_cli.store import disk, staging
 from rpca_cli.store.originals import Originals
 from rpca_cli.store.staging import encode_listing, replacing_outputs
 from tests.running import failing_write, snapshot
 
-FIRST = {"masks/a.png": b"1", "masks/day/b.png": b"1", "run.json": b"1"}
+FIRST = {"masks/a.png": b"1", "overlays/day/b.jpg": b"1", "run.json": b"1"}
 SECOND = {"masks/a.png": b"2", "overlays/a.jpg": b"2", "run.json": b"2"}
+
+
+@pytest.fixture(autouse=True, params=["file by file", "whole folders"])
+def way_of_moving(request, monkeypatch):
+    if request.param == "whole folders":
+        monkeypatch.setattr(staging, "_MANY_FILES", 0)
 
 
 def publish(folder, files, inputs=(), kind="detect"):
@@ -28,7 +34,7 @@ def test_a_rerun_removes_its_own_stale_files_and_no_others(tmp_path):
     (tmp_path / "masks/mine.png").write_bytes(b"mine")
     publish(tmp_path, SECOND)
     assert contents(tmp_path) == SECOND | {"masks/mine.png": b"mine", "model.npz": b"m"}
-    assert not (tmp_path / "masks/day").exists()
+    assert not (tmp_path / "overlays/day").exists()
 
 
 @pytest.mark.parametrize("error", [None, KeyboardInterrupt()])
@@ -76,8 +82,8 @@ def test_an_input_is_neither_replaced_nor_removed_as_stale(tmp_path):
     with pytest.raises(UsageError, match="is an input"):
         publish(tmp_path, SECOND, [tmp_path / "link"])
     assert contents(tmp_path) == FIRST | {"link": b"1"}
-    publish(tmp_path, SECOND, [tmp_path / "masks/day/b.png"])
-    assert (tmp_path / "masks/day/b.png").exists()
+    publish(tmp_path, SECOND, [tmp_path / "overlays/day/b.jpg"])
+    assert (tmp_path / "overlays/day/b.jpg").exists()
 
 
 @pytest.mark.parametrize("obstacle", ["masks", "run.json/mine.txt"])

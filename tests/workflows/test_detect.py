@@ -133,6 +133,13 @@ def test_masks_that_are_this_runs_input_are_not_overwritten(frames, tmp_path):
     assert snapshot(out) == before
 
 
+def test_rows_that_update_keeps_for_other_frames_are_not_lost(captures, frames, tmp_path):
+    rpca("update", captures / "frames", "-m", tmp_path / "model.npz", "-o", tmp_path)
+    before = snapshot(tmp_path)
+    assert "rpca update" in refusal("detect-outliers", frames, "-o", tmp_path, *QUICK, code=2)
+    assert snapshot(tmp_path) == before
+
+
 @pytest.fixture
 def visits(tmp_path):
     """A still scene with a square in two frames, and the command that applies a model of it."""
