@@ -1,14 +1,17 @@
 """Which frames matter, and in what order. Frames are known by their row in `frames.csv`."""
 
 from collections.abc import Sequence
+from heapq import nlargest, nsmallest
 from itertools import chain, groupby
 from typing import NamedTuple
 
 from rpca_cli.records import Verdict
 from rpca_cli.store.tables import FrameResult
 
-_CLOSE_CALLS = 4
+_CLOSE_CALLS = 3
 _TROUBLES_FIRST = 20
+_BEST_EVENTS_FIRST = 200
+_LATEST_EVENTS_NEXT = 200
 
 
 class Event(NamedTuple):
@@ -36,9 +39,14 @@ def rows_with(frames: Sequence[FrameResult], *verdicts: Verdict) -> list[int]:
 
 
 def close_calls(frames: Sequence[FrameResult]) -> list[int]:
-    """The empty frames that came nearest to counting, where a miss is likeliest."""
-    scored = (row for row in rows_with(frames, Verdict.EMPTY) if frames[row].score > 0)
-    return sorted(scored, key=lambda row: -frames[row].score)[:_CLOSE_CALLS]
+    """Where a mistake is likeliest: the weakest frames with objects, then the strongest empty ones."""
+
+    def score(row: int) -> float:
+        return frames[row].score
+
+    weakest = nsmallest(_CLOSE_CALLS, rows_with(frames, Verdict.OBJECTS), key=score)
+    strongest = nlargest(_CLOSE_CALLS, filter(score, rows_with(frames, Verdict.EMPTY)), key=score)
+    return [*reversed(weakest), *strongest]
 
 
 def by_claim_to_a_picture(frames: Sequence[FrameResult], events: Sequence[Event]) -> list[int]:
@@ -47,6 +55,9 @@ def by_claim_to_a_picture(frames: Sequence[FrameResult], events: Sequence[Event]
     rows = chain(
         close_calls(frames),
         _spread(troubles)[:_TROUBLES_FIRST],
+        (event.best for event in events[:_BEST_EVENTS_FIRST]),
+        # Where old frames are deleted, only the latest events still have theirs.
+        (event.best for event in nlargest(_LATEST_EVENTS_NEXT, events)),
         (event.best for event in events),
         _spread(rows_with(frames, Verdict.OBJECTS)),
         _spread(troubles),

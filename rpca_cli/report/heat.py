@@ -36,8 +36,8 @@ def heat_map(footage: Footage, executor: Executor) -> HeatMap | None:
     counts = count_visits(footage, rows, size, executor)
     peak = max(float(counts.max()), 1)
     scene = np.atleast_3d(drawn_at(footage.backdrop, size)).mean(axis=2, keepdims=True)
-    opacity = np.minimum(counts, 1)[..., None] * 0.85
-    picture = (1 - opacity) * 0.75 * scene + opacity * _coloured(counts / peak)
+    opacity = (np.minimum(counts, 1) * (0.35 + 0.5 * np.sqrt(counts / peak)))[..., None]
+    picture = (1 - opacity) * scene + opacity * _coloured(counts / peak)
     legend = _coloured(np.linspace(0, 1, 256)[None].repeat(8, axis=0))
     return HeatMap(data_uri(to_bytes(picture)), data_uri(legend), round(peak))
 

@@ -26,9 +26,9 @@ from rpca_cli.store.results import Results
 from rpca_cli.store.tables import FrameResult
 
 SIZE_LIMIT = 20_000_000
-# Mail adds a third, and many servers stop at 25 MB.
-_SIZE_AIM = 17_000_000
-_TABLE_ROOM = 9_000_000
+# Mail adds a third, and many servers stop at 20 MB.
+_SIZE_AIM = 14_000_000
+_TABLE_ROOM = 8_000_000
 _MOST_LISTED = 200
 _THUMBNAIL_SIDE = 400
 _SETTINGS_SHOWN = ("sensitivity", "half_life", "roi", "ignore", "scale")

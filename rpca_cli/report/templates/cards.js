@@ -7,10 +7,12 @@ const rowsWithFrames = Object.keys(pictures).map(Number).filter((row) => picture
 const eventCards = $("#event-cards");
 let cardInHand = null;
 
-function makeCard(row, about, layer) {
+function makeCard(row, heading, about) {
   const card = fromTemplate("#card");
-  card.prepend(makeFlipper(row, layer));
-  $(".link", card).textContent = momentOf(row);
+  card.prepend(makeFlipper(row));
+  card.classList.add(verdictOf(row));
+  $(".link", card).textContent = heading;
+  $(".link", card).title = factsOf(row);
   $(".score", card).textContent = scoreOf(row);
   $(".score", card).title = "Score";
   $(".about p", card).textContent = about;
@@ -22,7 +24,8 @@ function makeCard(row, about, layer) {
 function eventCard({ first, last, best }) {
   const length = [counted(last - first + 1, "frame"), duration(timeOf(last) - timeOf(first))];
   const objects = table.objects[best] ? ` · ${counted(table.objects[best], "object")}` : "";
-  const card = makeCard(best, `${length.filter(Boolean).join(" over ")}${objects}\n${table.frame[best]}`);
+  const about = `${length.filter(Boolean).join(" over ")}${objects}\n${table.frame[best]}`;
+  const card = makeCard(best, momentOf(best), about);
   $(".strip", card).append(...glimpses(first, last).map(thumbnail));
   return card;
 }
@@ -59,7 +62,7 @@ $("#order")?.addEventListener("change", () => {
   eventCards.replaceChildren();
   showEvents(FIRST_CARDS);
 });
-$("#close-calls")?.append(...table.closeCalls.map((row) => makeCard(row, table.frame[row], "frame")));
+$("#close-calls")?.append(...table.closeCalls.map((row) => makeCard(row, verdictOf(row), "")));
 
 document.addEventListener("keydown", (event) => {
   const card = cardInHand?.isConnected ? cardInHand : $(".card", eventCards);

@@ -13,15 +13,16 @@ const isTrouble = (row) => !["empty", "objects"].includes(verdictOf(row));
 const barWidth = () => (canvas.clientWidth - MARGIN.left) / bars.length;
 const barOf = (row) => bars.findIndex((bar) => bar.first <= row && row < bar.end);
 
-// A bar shows its best frame, and under the axis its first troubled one.
+// A bar shows its best frame faintly and its mean score solidly, and under the axis its first troubled frame.
 function gatherBars() {
   const count = Math.min(span.count, Math.floor((canvas.clientWidth - MARGIN.left) / NARROWEST_BAR));
   const edge = (place) => span.first + Math.floor((place * span.count) / count);
   const merit = (row) => table.score[row] + (verdictOf(row) === "objects" ? 2 : 0);
   bars = Array.from({ length: count }, (_, place) => {
-    const bar = { first: edge(place), end: edge(place + 1), best: edge(place), trouble: null };
+    const bar = { first: edge(place), end: edge(place + 1), best: edge(place), mean: 0, trouble: null };
     for (let row = bar.first; row < bar.end; row++) {
       if (merit(row) > merit(bar.best)) bar.best = row;
+      bar.mean += table.score[row] / (bar.end - bar.first);
       if (isTrouble(row)) bar.trouble ??= row;
     }
     return bar;
@@ -45,10 +46,12 @@ function draw() {
 
   for (const level of [0, 0.5, 1]) fill("line", MARGIN.left, floor - level * tall, width, 1);
   if (cursor !== null && barOf(cursor) >= 0) fill("cursor", MARGIN.left + barOf(cursor) * step, 0, step, floor + 15);
-  bars.forEach(({ best, trouble }, place) => {
+  bars.forEach(({ best, mean, trouble }, place) => {
     const x = MARGIN.left + place * step + gap / 2;
-    const rise = Math.max(2, table.score[best] * tall);
-    fill(verdictOf(best), x, floor - rise, step - gap, rise);
+    for (const [opacity, score] of [[0.35, table.score[best]], [1, mean]]) {
+      pen.globalAlpha = opacity;
+      fill(verdictOf(best), x, floor, step - gap, -Math.max(2, score * tall));
+    }
     if (trouble !== null) fill(verdictOf(trouble), x, floor + 4, step - gap, 10);
   });
 
@@ -83,6 +86,7 @@ function showSpan(first, count) {
   $("#zoom-out").disabled = whole;
   $("#zoom-in").disabled = span.count <= FEWEST_IN_VIEW;
   gatherBars();
+  $("#several").hidden = bars.length === span.count;
   draw();
 }
 
