@@ -86,7 +86,7 @@ def learn_eigenspace(
         raise UsageError(_refusal(method.name, FRAME_WEIGHTS))
     require_rank(settings.rank, layout.length, len(source))
     streams = method.streams(params)
-    require_memory(method, streams, layout.length, len(source), settings.rank, settings.max_memory)
+    require_memory(settings, layout.length, len(source))
     reader, request = (
         _Reader(source, layout, method),
         Request(method, settings.rank, params, settings.seed, progress),

@@ -1,11 +1,14 @@
 """What a method will need, estimated before any frame is read, against what it may have."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from rpca_cli.errors import InputError
-from rpca_cli.solvers.catalogue import Method
+from rpca_cli.model.settings import LearnSettings
+from rpca_cli.solvers.catalogue import METHODS, Method
 from rpca_cli.solvers.spectrum import LARGEST_EXACT_SIDE, MOST_CHOSEN_RANK
 
 PREVIEW_FRAMES = 48
@@ -27,30 +30,28 @@ def machine_memory(root: Path = Path("/")) -> int:
     return min(limits)
 
 
-def estimate(method: Method, streams: bool, length: int, frames: int, rank: int | None) -> int:
+def estimate(method: Method, params: Mapping[str, Any], length: int, frames: int, rank: int | None) -> int:
     """Bytes at the peak: copies of X, the k×k systems of the least-squares core, and a product matrix."""
     rank = rank or min(MOST_CHOSEN_RANK, frames)
-    if streams:
+    if method.streams(params):
         return 4 * length * (8 * min(frames, PREVIEW_FRAMES) + 16 * rank)
     side = min(length, frames)
     product = side if side <= LARGEST_EXACT_SIDE or method.name == "pcp" else 0
-    per_row = 12 * rank + (3 * rank * (rank + 1) // 2 if method.takes or method.robust_to else 0)
-    return 4 * (method.copies * length * frames + per_row * (length + frames) + 10 * product**2)
+    systems = 3 * rank * (rank + 1) // 2 * frames if method.takes or method.robust_to else 0
+    return 4 * ((method.copies_held(params) * frames + 12 * rank) * length + systems + 10 * product**2)
 
 
-def require_memory(
-    method: Method, streams: bool, length: int, frames: int, rank: int | None, limit: int | None
-) -> None:
-    needed, allowed = estimate(method, streams, length, frames, rank), limit or machine_memory() // 2
+def require_memory(settings: LearnSettings, length: int, frames: int) -> None:
+    method = METHODS[settings.method]
+    params = method.completed(settings.params)
+    needed = estimate(method, params, length, frames, settings.rank)
+    allowed = settings.max_memory or machine_memory() // 2
     if needed > allowed:
-        others = (
-            ""
-            if streams
-            else " use a streaming method (auto, oja, xu-yuille, or em with --param mode=online),"
-        )
+        streaming = " use a streaming method (auto, oja, xu-yuille, or em with --param mode=online),"
         raise InputError(
-            f"{method.name} needs about {_amount(needed)} for {frames} frames of {length} values, over the limit "
-            f"of {_amount(allowed)}; shrink the frames with --scale,{others} or raise --max-memory"
+            f"{method.name} needs about {_amount(needed)} for {frames} frames of {length} values, over the "
+            f"limit of {_amount(allowed)}; shrink the frames with --scale,"
+            f"{'' if method.streams(params) else streaming} or raise --max-memory"
         )
 
 

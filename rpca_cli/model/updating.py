@@ -42,7 +42,9 @@ def folded(
         return space
     outlying = layout.per_value(layout.per_pixel(np.abs(projection.residual)) > mask_limit(sensitivity))
     before = 0 if space.outlying_for is None else space.outlying_for
-    outlying_for = np.where(outlying, before + min(elapsed, _HALF_LIVES_TO_SETTLE / 3), 0).astype(np.float32)
+    # The count runs down while a pixel fits, so one that is half learnt goes on being admitted.
+    step = np.float32(min(elapsed, _HALF_LIVES_TO_SETTLE / 3))
+    outlying_for = np.clip(before + np.where(outlying, step, -step / 4), 0, 2 * _HALF_LIVES_TO_SETTLE)
     admitted = known & (~outlying | (outlying_for >= _HALF_LIVES_TO_SETTLE))
 
     counts = np.where(space.counts > 0, np.maximum(space.counts * 0.5**elapsed, 1e-6), 0)

@@ -39,6 +39,9 @@ class Method:
     def streams(self, params: Mapping[str, Any]) -> bool:
         return self.solve is None or params.get("mode") == "online"
 
+    def copies_held(self, params: Mapping[str, Any]) -> int:
+        return self.copies + (5 if params.get("inner") == "smooth" else 0)
+
     def completed(self, given: Mapping[str, object]) -> dict[str, Any]:
         """Every parameter's value: those `given`, checked, and the defaults of the others."""
         table = {parameter.name: parameter for parameter in self.parameters}
@@ -62,7 +65,7 @@ _ALPHA = Parameter("alpha", 1.0, "weight of the smoothness prior, α in Eq. 12",
 _DIMENSIONS = Parameter("dimensions", None, "size of the subspace worked in; 2k + 6, at most N/5", int)
 _RATE = Parameter("rate", 4.0, "online, step t moves the axes by about rate / t")
 _RULE = choice("rule", "31 32 33", "the survey's equation for the step")
-_PASSES = stopping(30, 2e-3, "the sine of the turn in one pass")
+_PASSES = stopping(30, 2e-3, "the error's relative change in a pass")
 _STOPPING_BY_MODE = {"batch": stopping(300, 1e-7, _GAIN), "online": _PASSES}
 
 _TABLE = (
@@ -127,7 +130,7 @@ _TABLE = (
         (MISSING,),
         (PIXELS, FRAMES),
         (
-            Parameter("k_prime", None, "axes used to detect outliers, k′; else k/2, rising to k", int),
+            Parameter("k_prime", None, "axes used to detect outliers, k′; otherwise it rises to k", int),
             Parameter("threshold", 4.0, "an outlier's least error, in robust σ"),
             choice("stages", "2 1", "2 first sets aside whole outlying frames"),
             choice("inner", "itrec smooth", "the MPPCA of step 5: Algorithm 4 or 3"),
@@ -136,7 +139,7 @@ _TABLE = (
             *stopping(20, 0.05, "the share of the outlier set that changes"),
         ),
         solve=rpca,
-        copies=10,
+        copies=5,
     ),
     Method(
         "em",
@@ -148,7 +151,7 @@ _TABLE = (
             choice("start", "random mean-fill", "the first axes in batch mode"),
             _RATE,
             Parameter("max_iterations", None, "stop after this many; 300, or 30 passes online", int),
-            Parameter("tolerance", None, "1e-7 of the objective, or online as for oja", zero_allowed=True),
+            Parameter("tolerance", None, "least relative change of the error; 1e-7, or 0.002 online", zero_allowed=True),
         ),
         solve=alternating.em,
         copies=6,
@@ -176,7 +179,7 @@ _TABLE = (
             *stopping(200, 1e-4, "the largest change of a weight"),
         ),
         solve=robust_cov,
-        copies=4,
+        copies=5,
     ),
     Method(
         "pursuit",
@@ -185,7 +188,7 @@ _TABLE = (
         robust_to=(FRAMES,),
         parameters=(choice("index", "qn mad", "the robust scale to maximise"), *stopping(20, 1e-3, _GAIN)),
         solve=pursuit.pursuit,
-        copies=5,
+        copies=6,
     ),
     Method(
         "pursuit-minor",
@@ -198,7 +201,7 @@ _TABLE = (
             *stopping(200, 1e-5, _GAIN),
         ),
         solve=pursuit.pursuit_minor,
-        copies=4,
+        copies=5,
     ),
     Method(
         "oja",

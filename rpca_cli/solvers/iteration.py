@@ -9,8 +9,8 @@ from rpca_cli.records import Progress, silent
 
 Estimate = TypeVar("Estimate")
 
-# Data are standardised, so a mean squared error this small is float32's rounding.
-_ROUNDING = 1e-12
+# What float32 leaves uncertain of a standardised residual.
+_ROUNDING = 1e-7
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,10 @@ CLOSED_FORM = Convergence()
 
 def levels_off(history: Sequence[float], tolerance: float) -> bool:
     """For an objective: the last iteration changed it by less than a share `tolerance`."""
-    return len(history) > 1 and abs(history[-2] - history[-1]) <= tolerance * history[-1] + _ROUNDING
+    if len(history) < 2:
+        return False
+    before, now = history[-2:]
+    return abs(before - now) <= tolerance * now + _ROUNDING * (now**0.5 + 100 * _ROUNDING)
 
 
 def vanishes(history: Sequence[float], tolerance: float) -> bool:

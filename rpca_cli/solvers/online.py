@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from rpca_cli.solvers.iteration import Limits, iterate, vanishes
+from rpca_cli.solvers.iteration import Limits, iterate
 from rpca_cli.solvers.projection import project
-from rpca_cli.solvers.spectrum import turn
 from rpca_cli.solvers.statistics import LEAST_SCALE, column_norms, evenly_spaced, robust_scale
 from rpca_cli.solvers.subspace import Subspace, diagonalised, orthonormal
 
@@ -47,15 +47,20 @@ class Learner(ABC):
         self.mean, self.counts = memory.mean.astype(np.float64), memory.counts.astype(np.float64)
         self.components, self.unit, self.errors = memory.components.copy(), memory.unit, memory.errors
 
-    def observe(self, sample: Sample, share: float, age: float = 1.0) -> None:
-        """Move the axes by `share` towards the sample. `age` runs from 0 to 1 as the first training goes on."""
+    def observe(self, sample: Sample, share: float, age: float = 1.0) -> float:
+        """Move the axes by `share` towards the sample, and return its squared error as far as it counted.
+
+        `age` runs from 0 to 1 as the first training goes on.
+        """
         centred = self.completed(sample)
         trust = self.trust(centred, age)
-        if trust > 0:
-            self.learn(centred, share, trust)
-            gained = trust if sample.known is None else trust * sample.known
-            self.counts += gained
-            self.mean += (sample.values - self.mean) * (gained / np.maximum(self.counts, 1e-12))
+        if trust == 0:
+            return 0.0
+        residual = self.learn(centred, share, trust)
+        gained = trust if sample.known is None else trust * sample.known
+        self.counts += gained
+        self.mean += (sample.values - self.mean) * (gained / np.maximum(self.counts, 1e-12))
+        return trust * float(residual @ residual)
 
     def completed(self, sample: Sample) -> np.ndarray:
         """x̂, with unknown values filled from the subspace: the generalised E-step."""
@@ -79,7 +84,8 @@ class Learner(ABC):
         return False
 
     @abstractmethod
-    def learn(self, centred: np.ndarray, share: float, trust: float) -> None: ...
+    def learn(self, centred: np.ndarray, share: float, trust: float) -> np.ndarray:
+        """Take one step, and return what the axes left of the sample."""
 
     @abstractmethod
     def covariance(self) -> np.ndarray:
@@ -108,23 +114,24 @@ def first_memory(
 def train(
     learner: Learner, samples: Callable[[], Iterator[Sample]], frames: int, rate: float, limits: Limits
 ) -> tuple[Subspace, Memory]:
-    """Pass over the frames until the subspace stops turning. Step t has the share `rate` / (t + t₀).
+    """Pass over the frames until their error levels off. Step t has the share `rate` / (t + t₀).
 
     A long input gets fewer passes than `limits` allows, since it is the number of steps that counts.
     """
-    passes = min(limits.max_iterations, max(2, _MOST_STEPS // frames))
+    passes = min(limits.max_iterations, max(3, _MOST_STEPS // frames))
 
     def sweeps() -> Iterator[tuple[Memory, float]]:
-        memory, steps = learner.memory(), 0
-        delay = rate * 4 * len(memory.components)
+        steps, delay = count(), rate * 4 * len(learner.components)
         while True:
-            for sample in samples():
-                learner.observe(sample, rate / (steps + delay), min(steps / (3 * frames), 1.0))
-                steps += 1
-            before, memory = memory, learner.memory()
-            yield memory, turn(before.components.T, memory.components.T)
+            total = sum(
+                learner.observe(sample, rate / (step + delay), min(step / (3 * frames), 1.0))
+                for sample, step in zip(samples(), steps, strict=False)
+            )
+            memory = learner.memory()
+            # With a trace of the variance added, an error that tends to 0 levels off too.
+            yield memory, (total / frames + 1e-3 * memory.variances.sum()) / len(memory.mean)
 
-    memory, convergence = iterate(sweeps(), replace(limits, max_iterations=passes), vanishes)
+    memory, convergence = iterate(sweeps(), replace(limits, max_iterations=passes))
     subspace, weight = _measured(learner, memory, samples(), frames)
     counts = memory.counts * (weight / max(memory.counts.max(), 1e-12))
     return replace(subspace, convergence=convergence), replace(memory, counts=counts)

@@ -17,8 +17,9 @@ class OnlineEm(Learner):
         variances = memory.variances + 1e-9 * memory.variances.max() + LEAST_SCALE**2
         self.inner, self.cross = np.diag(variances), variances[:, None] * memory.components
 
-    def learn(self, centred: np.ndarray, share: float, trust: float) -> None:
+    def learn(self, centred: np.ndarray, share: float, trust: float) -> np.ndarray:
         coefficients = _coefficients(self.components, centred).astype(np.float64)
+        residual = centred - coefficients.astype(np.float32) @ self.components
         # A trace of the present axes keeps them defined while the frames do not move along them.
         self.inner *= 1 - share
         self.inner += share * (
@@ -27,6 +28,7 @@ class OnlineEm(Learner):
         self.cross *= 1 - share
         self.cross += np.outer(share * coefficients, centred) + share * LEAST_SCALE**2 * self.components
         self.components = (np.linalg.inv(self.inner) @ self.cross).astype(np.float32)
+        return residual
 
     def covariance(self) -> np.ndarray:
         return self.inner
@@ -42,7 +44,7 @@ class Oja(Learner):
         super().__init__(memory)
         self.rule, self.variances = rule, memory.variances.astype(np.float64)
 
-    def learn(self, centred: np.ndarray, share: float, trust: float) -> None:
+    def learn(self, centred: np.ndarray, share: float, trust: float) -> np.ndarray:
         x = centred
         for i, u in enumerate(self.components):
             y, length = float(u @ x), float(u @ u)
@@ -57,6 +59,7 @@ class Oja(Learner):
                 step = y * (x - y * u) + (y - y * length) * x
             x = x - y / length * u
             u += alpha * step
+        return x
 
     def covariance(self) -> np.ndarray:
         return np.diag(self.variances / np.square(self.components).sum(axis=1))

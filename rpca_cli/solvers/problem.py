@@ -8,12 +8,13 @@ import numpy as np
 
 from rpca_cli.solvers.iteration import Limits
 from rpca_cli.solvers.least_squares import solve_columns, solve_rows
-from rpca_cli.solvers.statistics import LEAST_SCALE, MAD_TO_SIGMA, robust_scale, weighted_median
+from rpca_cli.solvers.statistics import LEAST_SCALE, MAD_TO_SIGMA, weighted_median
 from rpca_cli.solvers.subspace import Factors, with_ones
 
 _BLOCK_VALUES = 1 << 17
 _SAMPLE_VALUES = 100_000
 _LEAST_SAMPLE_ROWS = 500
+_LEAST_SAMPLE_COLUMNS = 32
 
 
 def row_blocks(matrix: np.ndarray) -> Iterator[slice]:
@@ -74,16 +75,26 @@ class Problem:
     def scale_of(self, factors: Factors) -> float:
         """The robust scale of a fit's residuals."""
         sizes, weights = self._sampled_errors(factors)
-        if weights is None:
-            return max(robust_scale(sizes), LEAST_SCALE)
-        return max(MAD_TO_SIGMA * float(weighted_median(sizes.reshape(1, -1), weights.reshape(1, -1))[0]), LEAST_SCALE)
+        median = _medians(sizes.reshape(1, -1), None if weights is None else weights.reshape(1, -1))
+        return max(MAD_TO_SIGMA * float(median[0]), LEAST_SCALE)
 
     def frame_errors(self, factors: Factors) -> np.ndarray:
         """The median size of each frame's residuals."""
         sizes, weights = self._sampled_errors(factors)
-        if weights is None:
-            return np.sort(np.ascontiguousarray(sizes.T))[:, len(sizes) // 2]
-        return weighted_median(sizes.T, weights.T)
+        return _medians(sizes.T, None if weights is None else weights.T)
+
+    def pixel_scales(self, factors: Factors) -> np.ndarray:
+        """The robust scale of each pixel's residuals."""
+        columns, data, weights = self._sampled_columns
+        residual = factors._replace(coefficients=factors.coefficients[:, columns]).residual(data)
+        return MAD_TO_SIGMA * _medians(np.abs(residual, out=residual), weights)
+
+    @cached_property
+    def _sampled_columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        count = max(_SAMPLE_VALUES // len(self.data), _LEAST_SAMPLE_COLUMNS)
+        columns = np.sort(self.rng.permutation(self.data.shape[1])[:count])
+        weights = None if self.pixel_weights is None else self.pixel_weights.take(columns, axis=1)
+        return columns, self.data.take(columns, axis=1), weights
 
     def _sampled_errors(self, factors: Factors) -> tuple[np.ndarray, np.ndarray | None]:
         rows = self._sampled_rows
@@ -96,6 +107,15 @@ class Problem:
         varying = np.flatnonzero(self.data.any(axis=1))
         count = max(_SAMPLE_VALUES // self.data.shape[1], _LEAST_SAMPLE_ROWS)
         return np.sort(self.rng.permutation(varying)[:count]) if len(varying) else np.arange(1)
+
+
+def _medians(sizes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Each row's lower median. `sizes` may be overwritten."""
+    if weights is not None:
+        return weighted_median(sizes, weights)
+    ordered = np.ascontiguousarray(sizes)
+    ordered.sort()
+    return ordered[:, (ordered.shape[1] - 1) // 2]
 
 
 def squared_error(data: np.ndarray, weights: np.ndarray | None, factors: Factors) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rpca_cli.solvers.problem import Problem
 from rpca_cli.solvers.spectrum import leading_axes
-from rpca_cli.solvers.statistics import LEAST_SCALE, column_norms, spatial_median
+from rpca_cli.solvers.statistics import LEAST_SCALE, column_norms, robust_centre
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def working_dimensions(problem: Problem, asked: int | None) -> int:
 
 def reduced(problem: Problem, dimensions: int, *, robust: bool = True) -> Reduction:
     """Spherical PCA: about the spatial median, with every frame at unit length so that none can dominate."""
-    centre = spatial_median(problem.data) if robust else problem.mean
+    centre = robust_centre(problem.data) if robust else problem.mean
     centred = problem.data - centre[:, None]
     basis = leading_axes(
         centred / np.maximum(column_norms(centred), LEAST_SCALE) if robust else centred, dimensions

@@ -40,18 +40,24 @@ def _sweeps(points: np.ndarray, width: float, floor: float) -> Iterator[tuple[np
     centred = points - np.median(points, axis=1, keepdims=True)
     variances = np.square(MAD_TO_SIGMA * np.median(np.abs(centred), axis=1, keepdims=True)) + floor
     distances = np.sqrt((np.square(centred) / variances).sum(axis=0))
-    shares = _weights(distances * min(1, count**0.5 / max(float(np.median(distances)), 1e-9)), count, width)
+    shares = _weights(distances, count, width)
     while True:
         centred = points - (points @ shares / shares.sum())[:, None]
         scaled = centred * shares
         covariance = scaled @ scaled.T / max(shares @ shares - 1, 1) + floor * np.eye(count)
         distances = np.sqrt((centred * np.linalg.solve(covariance, centred)).sum(axis=0).clip(0))
-        before, shares = shares, _weights(distances, count, width)
+        # Half steps, because full ones can cycle.
+        before, shares = shares, (shares + _weights(distances, count, width)) / 2
         yield shares, float(np.abs(shares - before).max())
 
 
 def _weights(distances: np.ndarray, dimensions: int, width: float) -> np.ndarray:
-    """Campbell's weights, which are Huber's when `width` is infinite."""
+    """Campbell's weights, which are Huber's when `width` is infinite.
+
+    The covariance is widened if need be to hold half the frames. On data far from Gaussian, Campbell's
+    weights would otherwise shrink it onto a handful.
+    """
+    distances = distances / max(float(np.median(distances)) / dimensions**0.5, 1)
     knee = dimensions**0.5 + 2**0.5
     beyond = np.maximum(distances, knee)
     return knee / beyond * np.exp(-np.square((beyond - knee) / width) / 2)

@@ -1,8 +1,8 @@
 """Algorithm 5: find the outliers with a few axes, treat them as missing, repair the frames, and repeat.
 
-It departs from the paper in two defaults, each of which a parameter undoes. The first PCA is taken of
-clipped frames, because an outlier that plain PCA has learnt is never found. And k′ rises to k, because
-what k′ axes cannot fit is otherwise missing for good.
+It departs from the paper in its start, which `start=pca` undoes: an outlier that plain PCA has learnt is
+never found, so the first PCA is of clipped frames. And unless k′ is given it rises to k, because what k′ axes
+cannot fit would be missing for good.
 """
 
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from rpca_cli.solvers.statistics import LEAST_SCALE, MAD_TO_SIGMA
 from rpca_cli.solvers.subspace import Factors, Subspace, principal_form
 
 _CLIP = 2.0
-_MOST_CLIPPED_STEPS = 12
+_CLIPPED_STEPS = 8
 _REJECTED_SHARE = 0.5
 _SMOOTHING = Limits(max_iterations=4, tolerance=1e-2)
 # A few stray outliers come and go for ever, so a smaller set than this share of X counts as this large.
@@ -31,7 +31,8 @@ def rpca(
     problem: Problem, *, k_prime: int | None, threshold: float, stages: str, inner: str, alpha: float, start: str
 ) -> Subspace:
     rank, two_stage = problem.rank, stages == "2"
-    first = min(k_prime or max(rank // 2, 1), rank)
+    # The clipped start raises k′ by itself.
+    first = min(k_prime or (rank if start == "clipped" else max(rank // 2, 1)), rank)
     frames = _Frames(problem)
 
     def rounds(factors: Factors, detecting: int) -> Iterator[tuple[Factors, float]]:
@@ -62,17 +63,18 @@ class _Frames:
     def detect(self, factors: Factors, threshold: float, two_stage: bool) -> float:
         """Mark the outliers and repair them from `factors`. Returns the share of the set that changed."""
         problem, changed, kept = self.problem, 0, 0
-        limits = np.full(len(self.rejected), threshold * problem.scale_of(factors), np.float32)
+        scale = problem.scale_of(factors)
+        limits = threshold * np.maximum(problem.pixel_scales(factors), scale)[:, None]
         if two_stage:
-            self.rejected = problem.frame_errors(factors) > limits
+            self.rejected = problem.frame_errors(factors) > threshold * scale
             self.rejected &= self.rejected.mean() < _REJECTED_SHARE
             # A rejected frame has no inliers and no coefficients, so it sits at the mean and has no say.
-            limits[self.rejected] = -1
             factors = factors._replace(coefficients=factors.coefficients * ~self.rejected)
         for rows in row_blocks(problem.data):
             fitted = factors.product(rows)
             errors = problem.data[rows] - fitted
-            inlying = np.abs(errors) <= limits
+            inlying = np.abs(errors) <= limits[rows]
+            inlying &= ~self.rejected
             if problem.pixel_weights is not None:
                 inlying &= problem.pixel_weights[rows] > 0
             changed += np.count_nonzero(inlying != (self.inliers[rows] > 0))
@@ -122,22 +124,24 @@ def _clipped_pca(problem: Problem, detecting: int, two_stage: bool, clipped: np.
     An axis then goes to what is widespread, such as a change of light, and not to what is strong and local.
     """
     data, factors = problem.data, _no_axes(problem)
-    axes, steps = None, min(max(2 * detecting, 4), _MOST_CLIPPED_STEPS)
-    for step in range(1, steps + 1):
+    axes = None
+    for step in range(1, _CLIPPED_STEPS + 1):
         errors = problem.frame_errors(factors)
         limits = _CLIP * np.maximum(MAD_TO_SIGMA * errors, problem.scale_of(factors))
+        own_limits = _CLIP * problem.pixel_scales(factors)[:, None]
         shares = _frame_shares(errors) if two_stage else np.ones_like(errors)
         portions, mean = np.square(shares) / np.square(shares).sum(), np.empty(len(data), np.float32)
         for rows in row_blocks(data):
             fitted = factors.product(rows)
-            allowed = data[rows] - fitted
-            np.maximum(np.minimum(allowed, limits, out=allowed), -limits, out=allowed)
+            allowed, bounds = data[rows] - fitted, np.maximum(limits, own_limits[rows])
+            np.minimum(allowed, bounds, out=allowed)
+            np.maximum(allowed, np.negative(bounds, out=bounds), out=allowed)
             fitted += allowed if problem.pixel_weights is None else allowed * problem.pixel_weights[rows]
             mean[rows] = fitted @ portions
             np.subtract(fitted, mean[rows, None], out=clipped[rows])
         axes = rough_axes(clipped, problem.rank, problem.rng, shares) if axes is None else refined_axes(clipped, axes, shares)
         whole = Factors(mean, axes, axes.T @ clipped)
-        factors = whole.leading(ceil(detecting * step / steps))
+        factors = whole.leading(ceil(detecting * step / _CLIPPED_STEPS))
     return whole
 
 
@@ -148,6 +152,6 @@ def _no_axes(problem: Problem) -> Factors:
 
 
 def _frame_shares(errors: np.ndarray) -> np.ndarray:
-    """Scale a badly fitted frame to half the usual error. Alone it then wins no axis, but several alike do."""
+    """Scale a badly fitted frame to under the usual error. Alone it then wins no axis, but several alike do."""
     usual = max(float(np.median(errors)), LEAST_SCALE)
-    return np.where(errors > 3 * usual, usual / 2 / np.maximum(errors, usual), 1).astype(np.float32)
+    return np.where(errors > 3 * usual, 0.75 * usual / np.maximum(errors, usual), 1).astype(np.float32)

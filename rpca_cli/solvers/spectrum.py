@@ -53,12 +53,12 @@ def _by_subspace_iteration(centred: np.ndarray, rank: int) -> np.ndarray:
     axes = rough_axes(centred, min(2 * rank + _SPARE_AXES, *centred.shape), np.random.default_rng(0))
     for _ in range(_MOST_POWER_STEPS):
         before, axes = axes, refined_axes(centred, axes)
-        if turn(before[:, :rank], axes[:, :rank]) < 1e-4:
+        if _turn(before[:, :rank], axes[:, :rank]) < 1e-4:
             break
     return axes[:, :rank]
 
 
-def turn(before: np.ndarray, after: np.ndarray) -> float:
+def _turn(before: np.ndarray, after: np.ndarray) -> float:
     """The sine of the largest angle between the spans of two orthonormal bases."""
     return float(np.sqrt(np.linalg.eigvalsh(gram(after - before @ (before.T @ after)))[-1].clip(0)))
 

@@ -52,11 +52,12 @@ def column_norms(matrix: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
 
 
-def spatial_median(data: np.ndarray, steps: int = 20) -> np.ndarray:
-    """The point with the least summed distance to the columns, by Weiszfeld's iteration."""
+def robust_centre(data: np.ndarray, steps: int = 20) -> np.ndarray:
+    """The spatial median, by Weiszfeld's iteration, of the columns within thrice the usual distance."""
     centre = np.median(data[:, evenly_spaced(data.shape[1], 63)], axis=1)
     for _ in range(steps):
-        pull = 1 / np.maximum(column_norms(data - centre[:, None]), LEAST_SCALE)
+        distances = np.maximum(column_norms(data - centre[:, None]), LEAST_SCALE)
+        pull = (distances <= 3 * np.median(distances)) / distances
         centre = data @ (pull / pull.sum())
     return centre
 

@@ -1,0 +1,86 @@
+"""A caller's arrays as a source of frames, checked as files would be."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rpca_cli.errors import InputError
+from rpca_cli.frames.picture import picture_of
+from rpca_cli.records import Observation, Size
+
+
+class ArraySource:
+    """A `FrameSource` that converts a frame only when it is read, so a memory-mapped stack stays on disk."""
+
+    def __init__(
+        self,
+        frames: ArrayLike,
+        pixel_weights: ArrayLike | None = None,
+        missing: ArrayLike | None = None,
+        region: ArrayLike | None = None,
+    ) -> None:
+        self._frames = _numbers(frames, "frames")
+        shape = self._frames.shape
+        if not (len(shape) in (2, 3) or (len(shape) == 4 and shape[3] <= 4)) or not self._frames.size:
+            raise InputError(
+                f"frames has shape {shape}; give (N, D), (N, height, width) or (N, height, width, 3)"
+            )
+        self.shape = picture_of(self._frames[0]).shape
+        self._masked = np.ma.getmaskarray(frames) if np.ma.is_masked(frames) else None
+        self._weights = self._maps(pixel_weights, "pixel_weights")
+        self._missing = self._maps(missing, "missing")
+        self._region = self._maps(region, "region")
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def __iter__(self) -> Iterator[Observation]:
+        return self.read(range(len(self)))
+
+    def read(self, indices: Sequence[int], at_least: Size | None = None) -> Iterator[Observation]:
+        for index in indices:
+            samples = self._frames[index]
+            if self._masked is not None:
+                samples = np.where(self._masked[index], np.nan, samples)
+            picture = picture_of(samples)
+            missing = picture.missing
+            if self._missing is not None:
+                missing = (self._missing[index] != 0) | (False if missing is None else missing)
+            weights = None if self._weights is None else self._weights[index].astype(np.float32)
+            region = None if self._region is None else self._region[index] != 0
+            yield Observation(picture.pixels, picture.shape, weights, missing, region)
+
+    def frame_weights(self, given: ArrayLike | None) -> np.ndarray | None:
+        if given is None:
+            return None
+        weights = _weights(given, "frame_weights")
+        if weights.shape != (len(self),):
+            raise InputError(f"frame_weights has shape {weights.shape}; give one for each of {len(self)} frames")
+        return weights.astype(np.float64)
+
+    def _maps(self, given: ArrayLike | None, name: str) -> np.ndarray | None:
+        if given is None:
+            return None
+        maps, plane = _weights(given, name), self.shape[:2]
+        if maps.shape not in (plane, (len(self), *plane)):
+            raise InputError(f"{name} has shape {maps.shape}; give {plane}, or {(len(self), *plane)} for one a frame")
+        return np.broadcast_to(maps, (len(self), *plane))
+
+
+def _numbers(given: ArrayLike, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise InputError(f"the parts of {name} differ in shape; make them one size") from None
+    if array.dtype.kind not in "buif":
+        raise InputError(f"{name} holds {array.dtype}; give an array of real numbers")
+    return array
+
+
+def _weights(given: ArrayLike, name: str) -> np.ndarray:
+    weights = _numbers(given, name)
+    wrong = np.argwhere(~(np.isfinite(weights) & (weights >= 0)))
+    if len(wrong):
+        raise InputError(f"{name}{wrong[0].tolist()} is {weights[tuple(wrong[0])]}; it must be 0 or more")
+    return weights
