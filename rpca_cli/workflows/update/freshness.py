@@ -10,14 +10,17 @@ from rpca_cli.records import Observation, Verdict
 from rpca_cli.store.ledger import State
 
 _SAMPLES = 1024
+# Steps of the golden ratio cover a frame evenly, and fall in with no row or channel.
+_SPREAD = np.arange(_SAMPLES) * (5**0.5 - 1) / 2 % 1
 # Less than all, because a frozen camera's burnt-in clock may still tick.
 _FROZEN_SHARE = 0.98
 
 
 def note_picture(state: State, frame: Observation, verdict: Verdict, arrived: float) -> None:
-    """Call with `state.taken` at this frame. A live sensor's noise changes most values every time."""
+    """Call with `state.taken` at this frame. A live sensor's noise changes many values every time."""
     values = frame.pixels.reshape(-1)
-    places = np.arange(_SAMPLES) * (values.size * 618_034 // 1_000_000 | 1) % values.size
+    places = (_SPREAD * values.size).astype(np.intp)
+    # One byte for each value, whatever its type.
     sample = np.ascontiguousarray(values[places]).view(np.uint8).reshape(_SAMPLES, -1).sum(1, dtype=np.uint8)
     before = np.frombuffer(bytes.fromhex(state.picture), np.uint8)
     same = np.mean(sample == before) if before.shape == sample.shape else 0
