@@ -21,7 +21,7 @@ lint: $(call needs,lint)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 
 bench: $(call needs,bench)
 	$(BIN)/python -m benchmarks.speed $(if $(FRAMES),"$(FRAMES)")

@@ -50,7 +50,8 @@ def load_model_with_extras(path: Path) -> tuple[Model, dict[str, Any], dict[str,
     try:
         return from_arrays({name: arrays[name] for name in meta.pop("arrays")}, meta), meta, arrays
     except (KeyError, ValueError, TypeError, IndexError, AttributeError, InputError) as error:
-        raise InputError(f"the model {path} is damaged ({error}); {_REMEDY}") from error
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"the model {path} is damaged ({fault}); {_REMEDY}") from error
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:

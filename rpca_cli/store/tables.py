@@ -45,8 +45,15 @@ class FrameResult:
         if judgement is None:
             return cls(*known, frame.verdict or Verdict.SKIPPED, reason=frame.reason)
         fraction = int(np.count_nonzero(judgement.mask)) / judgement.mask.size
-        found = judgement.score, judgement.blobs, judgement.reason, judgement.view
-        return cls(*known, judgement.verdict, fraction, *found)
+        return cls(
+            *known,
+            judgement.verdict,
+            fraction,
+            judgement.score,
+            judgement.blobs,
+            judgement.reason,
+            judgement.view,
+        )
 
     def frame_row(self) -> Row:
         figures = _decimal(self.outlier_fraction, 6), len(self.blobs), _decimal(self.score, 4)

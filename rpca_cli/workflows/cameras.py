@@ -32,8 +32,6 @@ from rpca_cli.workflows.folders import jobs_by_folder, weights_by_folder
 from rpca_cli.workflows.job import Job
 from rpca_cli.workflows.learn import learn_from
 
-_LEARNING_BYTES = 150_000_000
-
 
 @dataclass(frozen=True)
 class _Camera:
@@ -102,7 +100,7 @@ def _run_cameras(
     cameras: list[_Camera], detection: Detection, executor: Executor, feedback: Feedback
 ) -> list[CameraResult]:
     results: list[CameraResult] = []
-    with executor.map(partial(_prepare, detection), cameras, task_bytes=_LEARNING_BYTES) as prepared:
+    with executor.map(partial(_prepare, detection), cameras) as prepared:
         for number, (camera, state) in enumerate(zip(cameras, prepared, strict=True), 1):
             own = feedback.about(
                 f"camera {camera.name}: ", f"{camera.name}, camera {number} of {len(cameras)}"

@@ -1,5 +1,6 @@
 import itertools
 import json
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from PIL import Image
 
 from rpca_cli.records import Judgement, Verdict
 from rpca_cli.workflows.moves import marking_moves
-from sample_data.generate import save_image
+from sample_data.generate import START, Camera, save_image, save_shots
 from tests.running import (
     QUICK,
     copy_frames,
@@ -210,6 +211,16 @@ def test_feature_vectors_get_their_masks_as_arrays(tmp_path):
     with np.load(tmp_path / "out/masks/000008.npz") as arrays:
         assert (arrays["mask"].dtype, arrays["mask"].shape) == (bool, (12,))
         assert arrays["evidence"].dtype == np.float32
+
+
+def test_a_camera_that_was_re_aimed_is_told_once(tmp_path):
+    shots = Camera(size=(60, 80), reaimed_at=START + timedelta(minutes=195)).shots(40)
+    paths = save_shots(shots, tmp_path / "in")
+    done = rpca("detect-outliers", tmp_path / "in", "-o", tmp_path / "out", "-q")
+    moved = [row["frame"] for row in rows(tmp_path / "out/frames.csv") if row["verdict"] == "camera-moved"]
+    assert moved == [paths[20].name]
+    assert done.err.count("the camera moved") == 1
+    assert (tmp_path / f"out/masks/{paths[20].stem}.png").exists()
 
 
 def test_only_the_first_frame_of_a_new_view_is_marked_and_only_the_first_move_is_told():
