@@ -48,7 +48,9 @@ def learn(
     """
     source = ArraySource(frames, pixel_weights, missing, region)
     rank, scale = None if rank is None else index(rank), None if scale is None else float(scale)
-    settings = models.LearnSettings(method, rank, dict(params or {}), scale, bool(grey), index(seed), max_memory)
+    settings = models.LearnSettings(
+        method, rank, dict(params or {}), scale, bool(grey), index(seed), max_memory
+    )
     with single_threaded() if method == "auto" else nullcontext():
         model = models.learn_model(source, settings, source.frame_weights(frame_weights))
     for notice in models.notices(model):
@@ -83,7 +85,9 @@ def reconstruct(
     return Reconstruction(
         reconstruction=built,
         residual=residual,
-        coefficients=np.stack([np.pad(one.coefficients, (0, rank - len(one.coefficients))) for one in restored]),
+        coefficients=np.stack(
+            [np.pad(one.coefficients, (0, rank - len(one.coefficients))) for one in restored]
+        ),
         posterior_mean=np.stack([one.mean for one in posteriors]) if posteriors else None,
         posterior_covariance=np.stack([one.covariance for one in posteriors]) if posteriors else None,
         log_likelihood=np.array([one.log_likelihood for one in posteriors]) if posteriors else None,
@@ -139,7 +143,9 @@ def categorise(
 def _require_models(*given: object) -> None:
     for model in given:
         if not isinstance(model, Model):
-            raise UsageError(f"a model from learn or load_model comes before the frames, not {type(model).__name__}")
+            raise UsageError(
+                f"a model from learn or load_model comes before the frames, not {type(model).__name__}"
+            )
 
 
 def _require_share(name: str, value: float) -> None:

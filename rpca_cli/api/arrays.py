@@ -27,7 +27,7 @@ class ArraySource:
                 f"frames has shape {shape}; give (N, D), (N, height, width) or (N, height, width, 3)"
             )
         self.shape = picture_of(self._frames[0]).shape
-        self._masked = np.ma.getmaskarray(frames) if np.ma.is_masked(frames) else None
+        self._masked = np.ma.getmaskarray(frames) if isinstance(frames, np.ma.MaskedArray) else None
         self._weights = self._maps(pixel_weights, "pixel_weights")
         self._missing = self._maps(missing, "missing")
         self._region = self._maps(region, "region")
@@ -56,7 +56,9 @@ class ArraySource:
             return None
         weights = _weights(given, "frame_weights")
         if weights.shape != (len(self),):
-            raise InputError(f"frame_weights has shape {weights.shape}; give one for each of {len(self)} frames")
+            raise InputError(
+                f"frame_weights has shape {weights.shape}; give one for each of {len(self)} frames"
+            )
         return weights.astype(np.float64)
 
     def _maps(self, given: ArrayLike | None, name: str) -> np.ndarray | None:
@@ -64,7 +66,9 @@ class ArraySource:
             return None
         maps, plane = _weights(given, name), self.shape[:2]
         if maps.shape not in (plane, (len(self), *plane)):
-            raise InputError(f"{name} has shape {maps.shape}; give {plane}, or {(len(self), *plane)} for one a frame")
+            raise InputError(
+                f"{name} has shape {maps.shape}; give {plane}, or {(len(self), *plane)} for one a frame"
+            )
         return np.broadcast_to(maps, (len(self), *plane))
 
 

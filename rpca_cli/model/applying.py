@@ -14,7 +14,7 @@ _LEAST_SCATTERED_SHARE = 0.005
 
 
 def mask_limit(sensitivity: float) -> float:
-    """The multiple of the residual scale that makes an outlier: 10 at sensitivity 0, 5 at 0.5 and 2.5 at 1."""
+    """An outlier's least error, in residual scales: 10 at sensitivity 0, 5 at 0.5 and 2.5 at 1."""
     return 10 * 0.25**sensitivity
 
 

@@ -26,7 +26,7 @@ from rpca_cli.solvers.statistics import evenly_spaced
 
 
 class _Reader:
-    """Turns a source's frames into vectors, checks that the method can honour them, and notes what it meets."""
+    """Turns frames into vectors, checks that the method can honour them, and notes what it meets."""
 
     def __init__(self, source: FrameSource, layout: Layout, method: Method) -> None:
         self.source, self.layout, self.method = source, layout, method
@@ -51,7 +51,7 @@ class _Reader:
                     frame.pixels if frame.pixels.dtype.kind != "f" else _known(values, weights)
                 )
             if weights is not None and PIXEL_WEIGHTS not in self.method.takes:
-                weights = (weights == 1).astype(np.float32)
+                weights = (weights > 0.999).astype(np.float32)
             yield Sample(index, values, weights)
 
     def read_known(self, indices: Sequence[int]) -> Iterator[Sample]:
@@ -120,7 +120,8 @@ def learn_eigenspace(
 
 def _whole(reader: _Reader, request: Request, frame_weights: np.ndarray | None) -> tuple[Solution, list[int]]:
     total, length = len(reader.source), reader.layout.length
-    indices, columns, weights = [], [], None
+    indices: list[int] = []
+    columns, weights = [], None
     for sample in reader.read(range(total)):
         if sample.known is not None:
             weights = np.ones((length, total), np.float32) if weights is None else weights

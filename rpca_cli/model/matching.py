@@ -55,7 +55,9 @@ class Matcher:
         noise = np.mean([space.residual_scale**2 for space in spaces]) * self._small.length / full.length
         self._spread = float(np.sqrt(np.mean([np.square(own).sum(axis=0) for own in loadings]) + noise))
         self._noise_width = float(_NOISE_WIDTH * noise / self._spread**2)
-        extended = [np.vstack([own, *self._shifts(mean)]) for own, mean in zip(loadings, self._means, strict=True)]
+        extended = [
+            np.vstack([own, *self._shifts(mean)]) for own, mean in zip(loadings, self._means, strict=True)
+        ]
         self._axes = np.zeros((len(spaces), max(map(len, extended)), self._small.length), np.float32)
         for axes, own in zip(self._axes, extended, strict=True):
             axes[: len(own)] = own / self._spread
@@ -64,14 +66,22 @@ class Matcher:
         """In the input's units, and like the plain distance while all errors are small."""
         values, given = self._observed(frame)
         weights = (given * self._seen).astype(np.float32)
-        centred = (np.clip((values - self._means) / self._spread, -1e9, 1e9) * (weights > 0)).astype(np.float32)
-        ridge = _RIDGE * weights.sum(axis=1, dtype=np.float64).clip(1)[:, None, None] * np.eye(self._axes.shape[1])
+        centred = (np.clip((values - self._means) / self._spread, -1e9, 1e9) * (weights > 0)).astype(
+            np.float32
+        )
+        ridge = (
+            _RIDGE
+            * weights.sum(axis=1, dtype=np.float64).clip(1)[:, None, None]
+            * np.eye(self._axes.shape[1])
+        )
         alone, around = self._errors(centred, weights)
         for width in (_FIT_WIDTHS + self._noise_width).tolist():
             weighted = self._axes * (weights * np.square(width / (width + around)))[:, None]
             normal = weighted @ self._axes.transpose(0, 2, 1) + ridge
             coefficients = np.linalg.solve(normal, weighted @ centred[..., None]).astype(np.float32)
-            alone, around = self._errors(centred - (coefficients.transpose(0, 2, 1) @ self._axes)[:, 0], weights)
+            alone, around = self._errors(
+                centred - (coefficients.transpose(0, 2, 1) @ self._axes)[:, 0], weights
+            )
         narrow, wide = _PIXEL_WIDTH + self._noise_width, _PATCH_WIDTH + self._noise_width
         losses = (alone / (alone + narrow) + around / (around + wide)) / (1 / narrow + 1 / wide)
         mean = (losses * weights).sum(axis=1) / np.maximum(weights.sum(axis=1), 1e-30)
@@ -83,7 +93,9 @@ class Matcher:
         if weights is not None:
             weights = weights / (weights.max() or 1)
         known = self._known_share(weights)
-        return self._shrunk(values if weights is None else values * weights) / np.where(known > 0, known, 1), known
+        return self._shrunk(values if weights is None else values * weights) / np.where(
+            known > 0, known, 1
+        ), known
 
     def _errors(self, residuals: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each value's squared error, and the mean of those around it."""
@@ -99,7 +111,9 @@ class Matcher:
         return np.repeat(blurred.reshape(len(values), -1), self._small.channels, axis=1)
 
     def _loadings(self, space: Eigenspace) -> np.ndarray:
-        return np.stack([self._shrunk(axis) for axis in space.components]) * np.sqrt(space.eigenvalues)[:, None]
+        return (
+            np.stack([self._shrunk(axis) for axis in space.components]) * np.sqrt(space.eigenvalues)[:, None]
+        )
 
     def _shifts(self, mean: np.ndarray) -> list[np.ndarray]:
         if self._small.size is None or min(self._small.size) < 3:

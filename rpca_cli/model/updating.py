@@ -34,7 +34,7 @@ def folded(
     elapsed: float,
     sensitivity: float,
 ) -> Eigenspace:
-    """The frame joins without its outliers, except those that have lasted a half-life and so are the scene."""
+    """The frame joins without its outliers, except those that have lasted a half-life: they are scene."""
     unit, layout = space.residual_scale, space.layout
     given = layout.weights(frame)
     known = np.ones(layout.length, bool) if given is None else given > 0

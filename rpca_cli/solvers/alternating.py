@@ -25,7 +25,7 @@ def wpca(problem: Problem, *, start: str) -> Subspace:
     return principal_form(factors, problem.frame_weights, convergence)
 
 
-def em(problem: Problem, *, start: str) -> Subspace:
+def em(problem: Problem, *, start: str | None) -> Subspace:
     """Roweis's EM (survey §3.2), with the generalised E-step of §4 where values are missing."""
     centred, known = problem.centred(), problem.pixel_weights
 

@@ -67,7 +67,7 @@ def criss_cross_l1(problem: Problem) -> Subspace:
 
 
 def _median_step(residual: np.ndarray, weights: np.ndarray, along: np.ndarray) -> np.ndarray:
-    """For each row, the multiple of `along` that leaves the least absolute error. It is taken out in place."""
+    """For each row, the multiple of `along` that leaves the least absolute error; taken out in place."""
     sizes = np.where(np.abs(along) > 1e-7 * np.abs(along).max() + 1e-15, np.abs(along), 0)
     inverse = 1 / np.where(sizes > 0, along, np.inf)
     steps = np.empty(len(residual), np.float32)

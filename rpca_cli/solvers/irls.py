@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rpca_cli.solvers.iteration import iterate, levels_off
+from rpca_cli.solvers.iteration import iterate
 from rpca_cli.solvers.problem import Problem, fit_axes_and_mean, fit_coefficients, row_blocks
 from rpca_cli.solvers.starts import resistant_start
 from rpca_cli.solvers.statistics import MAD_TO_SIGMA, evenly_spaced, weighted_median
@@ -15,7 +15,7 @@ _SCALE_VALUES = 576
 
 
 def irls(problem: Problem, *, sigma: float, annealing: int) -> Subspace:
-    """For `annealing` sweeps σ is re-estimated and narrowed. Then it is held, and the objective only falls."""
+    """For `annealing` sweeps σ is re-estimated and narrowed. Once it is held, the objective only falls."""
 
     def sweeps(factors: Factors) -> Sweeps:
         weights = np.empty_like(problem.data)
@@ -29,21 +29,21 @@ def irls(problem: Problem, *, sigma: float, annealing: int) -> Subspace:
             yield factors, _reweigh(problem, factors, scales, weights)
 
     def settled(history: Sequence[float], tolerance: float) -> bool:
-        return levels_off(history[annealing:], tolerance)
+        return len(history) > annealing + 1 and abs(history[-2] - history[-1]) <= tolerance
 
     factors, convergence = iterate(sweeps(resistant_start(problem)), problem.limits, settled)
     return principal_form(factors, problem.frame_weights, convergence, free_mean=True)
 
 
 def _reweigh(problem: Problem, factors: Factors, scales: np.ndarray, out: np.ndarray) -> float:
-    """Write the weights 2σ² / (e² + σ²)² to `out` (Eq. 48), and return the objective per value."""
+    """Write the weights 2σ² / (e² + σ²)² to `out` (Eq. 48), and return the mean loss."""
     total = 0.0
     for rows in row_blocks(problem.data):
         variances, given = np.square(scales[rows, None]), problem.weights[rows]
         inlying = variances / (np.square(factors.residual(problem.data, rows)) + variances)  # 1 − ρ
         total += float((given * (1 - inlying)).sum())
         out[rows] = given * np.square(inlying) * (2 / variances)
-    return total / problem.data.size
+    return total / float(problem.weights.sum())
 
 
 def _pixel_scales(problem: Problem, factors: Factors) -> np.ndarray:

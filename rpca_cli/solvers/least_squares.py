@@ -28,10 +28,15 @@ def solve_rows(
     return solution if targets.ndim == 3 else solution[0]
 
 
-def solve_columns(design: np.ndarray, targets: np.ndarray, weights: np.ndarray, offset: np.ndarray) -> np.ndarray:
-    """`solve_rows(design, (targets − offset).T, weights.T).T`, summed over blocks without a copy of `targets`."""
+def solve_columns(
+    design: np.ndarray, targets: np.ndarray, weights: np.ndarray, offset: np.ndarray
+) -> np.ndarray:
+    """`solve_rows(design, (targets − offset).T, weights.T).T`, in blocks, with no copy of `targets`."""
     rank, count = design.shape[1], targets.shape[1]
-    triangles, sides = np.zeros((rank * (rank + 1) // 2, count), np.float32), np.zeros((rank, count), np.float32)
+    triangles, sides = (
+        np.zeros((rank * (rank + 1) // 2, count), np.float32),
+        np.zeros((rank, count), np.float32),
+    )
     step = max(_BLOCK_VALUES // count, _LEAST_BLOCK_ROWS)
     for start in range(0, len(targets), step):
         rows = slice(start, start + step)

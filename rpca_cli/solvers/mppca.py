@@ -38,7 +38,9 @@ def mppca_itrec(problem: Problem, *, start: str) -> Subspace:
     Run to convergence it overfits the known values, so its default tolerance is loose.
     """
     axes = _inner_product_start(problem) if start == "paper" else first_axes(problem, start)
-    sweeps = reconstruction_sweeps(problem.data, problem.known, problem.mean, axes, np.empty_like(problem.data))
+    sweeps = reconstruction_sweeps(
+        problem.data, problem.known, problem.mean, axes, np.empty_like(problem.data)
+    )
     factors, convergence = iterate(sweeps, problem.limits)
     return principal_form(factors, problem.frame_weights, convergence)
 
@@ -46,7 +48,7 @@ def mppca_itrec(problem: Problem, *, start: str) -> Subspace:
 def reconstruction_sweeps(
     data: np.ndarray, known: np.ndarray, mean: np.ndarray, axes: np.ndarray, filled: np.ndarray
 ) -> Sweeps:
-    """`filled` is room to work in. Each PCA comes by subspace iteration from the last, which is close to it."""
+    """`filled` is room to work in. Each PCA comes by subspace iteration from the last, a close one."""
     while True:
         mean, error = fill_and_centre(data, known, fit_coefficients(data, known, mean, axes), filled)
         axes = refined_axes(filled, refined_axes(filled, axes))

@@ -10,7 +10,7 @@ import numpy as np
 
 from rpca_cli.solvers.iteration import Limits, iterate
 from rpca_cli.solvers.projection import project
-from rpca_cli.solvers.statistics import LEAST_SCALE, column_norms, evenly_spaced, robust_scale
+from rpca_cli.solvers.statistics import LEAST_SCALE, column_norms, evenly_spaced, levelling, robust_scale
 from rpca_cli.solvers.subspace import Subspace, diagonalised, orthonormal
 
 KEPT_COEFFICIENTS = 256
@@ -101,8 +101,7 @@ def first_memory(
     rng: np.random.Generator,
 ) -> Memory:
     """Random mixtures of a few standardised frames, each at unit length so that none dominates."""
-    lengths = np.maximum(column_norms(centred), LEAST_SCALE)
-    mixtures = (centred / lengths) @ rng.standard_normal((len(lengths), rank), np.float32)
+    mixtures = (centred * levelling(centred)) @ rng.standard_normal((centred.shape[1], rank), np.float32)
     jitter = rng.standard_normal(mixtures.shape, np.float32) * np.float32(1e-3 / len(centred) ** 0.5)
     axes = orthonormal((mixtures + jitter) * seen[:, None])
     coefficients = axes.T @ centred

@@ -7,7 +7,14 @@ import numpy as np
 from rpca_cli.solvers.iteration import Convergence, iterate
 from rpca_cli.solvers.problem import Problem
 from rpca_cli.solvers.reduction import Reduction, reduced, working_dimensions
-from rpca_cli.solvers.statistics import LEAST_SCALE, column_norms, evenly_spaced, far_frames, robust_scale
+from rpca_cli.solvers.statistics import (
+    LEAST_SCALE,
+    column_norms,
+    evenly_spaced,
+    far_frames,
+    levelling,
+    robust_scale,
+)
 from rpca_cli.solvers.subspace import Subspace
 
 Index = Callable[[np.ndarray], np.ndarray]
@@ -88,11 +95,14 @@ def pursuit_minor(problem: Problem, *, loss: str, dimensions: int | None) -> Sub
 
 
 def _narrowest(points: np.ndarray, bounded: bool) -> Search:
-    """Reweighted eigenvectors, each of which lowers the Geman–McClure loss at a fixed scale."""
-    directions = points / np.maximum(column_norms(points), LEAST_SCALE)
-    axis = np.linalg.eigh(directions @ directions.T)[1][:, 0]
-    width = _LOSS_WIDTH * max(robust_scale(axis @ points), LEAST_SCALE) if bounded else np.inf
+    """Reweighted eigenvectors, each of which lowers the Geman–McClure loss. Its scale only narrows."""
+    directions = points * levelling(points)
+    starts = np.linalg.eigh(directions @ directions.T)[1]
+    axis = starts[:, np.argmin(np.median(np.abs(starts.T @ points), axis=1))]
+    width = np.inf
     while True:
+        if bounded:
+            width = min(width, _LOSS_WIDTH * max(robust_scale(axis @ points), LEAST_SCALE))
         inlying = 1 / (1 + np.square(axis @ points / width))
         scaled = points * inlying
         axis = np.linalg.eigh(scaled @ scaled.T)[1][:, 0]

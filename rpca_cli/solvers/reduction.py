@@ -6,7 +6,7 @@ import numpy as np
 
 from rpca_cli.solvers.problem import Problem
 from rpca_cli.solvers.spectrum import leading_axes
-from rpca_cli.solvers.statistics import LEAST_SCALE, column_norms, robust_centre
+from rpca_cli.solvers.statistics import column_norms, levelling, robust_centre
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,7 @@ def reduced(problem: Problem, dimensions: int, *, robust: bool = True) -> Reduct
     """Spherical PCA: about the spatial median, with every frame at unit length so that none can dominate."""
     centre = robust_centre(problem.data) if robust else problem.mean
     centred = problem.data - centre[:, None]
-    basis = leading_axes(
-        centred / np.maximum(column_norms(centred), LEAST_SCALE) if robust else centred, dimensions
-    )
+    basis = leading_axes(centred * levelling(centred) if robust else centred, dimensions)
     scores = basis.T @ centred
     centred -= basis @ scores
     return Reduction(centre, basis, scores.astype(np.float64), column_norms(centred).astype(np.float64))

@@ -15,12 +15,10 @@ from rpca_cli.solvers.iteration import Limits, iterate, vanishes
 from rpca_cli.solvers.mppca import fill_and_centre, reconstruction_sweeps, smoothing_sweeps
 from rpca_cli.solvers.problem import Problem, row_blocks
 from rpca_cli.solvers.projection import project_robustly
-from rpca_cli.solvers.spectrum import leading_axes, refined_axes, rough_axes
-from rpca_cli.solvers.statistics import LEAST_SCALE, MAD_TO_SIGMA
+from rpca_cli.solvers.spectrum import refined_axes
+from rpca_cli.solvers.starts import clipped_pca, plain_pca
 from rpca_cli.solvers.subspace import Factors, Subspace, principal_form
 
-_CLIP = 2.0
-_CLIPPED_STEPS = 8
 _REJECTED_SHARE = 0.5
 _SMOOTHING = Limits(max_iterations=4, tolerance=1e-2)
 # A few stray outliers come and go for ever, so a smaller set than this share of X counts as this large.
@@ -28,22 +26,35 @@ _LEAST_SET = 1e-2
 
 
 def rpca(
-    problem: Problem, *, k_prime: int | None, threshold: float, stages: str, inner: str, alpha: float, start: str
+    problem: Problem,
+    *,
+    k_prime: int | None,
+    threshold: float,
+    stages: str,
+    inner: str,
+    alpha: float,
+    start: str,
 ) -> Subspace:
     rank, two_stage = problem.rank, stages == "2"
-    # The clipped start raises k′ by itself.
-    first = min(k_prime or (rank if start == "clipped" else max(rank // 2, 1)), rank)
+    first = min(k_prime or ceil(rank / 2), rank)
     frames = _Frames(problem)
 
     def rounds(factors: Factors, detecting: int) -> Iterator[tuple[Factors, float]]:
         while True:
+            before = problem.scale_of(factors)
             change = frames.detect(factors.leading(detecting), threshold, two_stage)  # steps 2 to 4
             factors = frames.relearn(factors.axes, alpha if inner == "smooth" else None)  # steps 5 and 6
+            # MPPCA's sweeps are spread over the rounds, so its fit must have settled as well.
+            change = max(change, abs(1 - problem.scale_of(factors) / before))
             rising = k_prime is None and detecting < rank
             yield factors, 1.0 if rising else change
             detecting = min(detecting + ceil(rank / 4), rank) if rising else detecting
 
-    initial = _clipped_pca(problem, first, two_stage, frames.repaired) if start == "clipped" else _plain_pca(problem, two_stage)
+    initial = (
+        clipped_pca(problem, first, two_stage, frames.repaired)
+        if start == "clipped"
+        else plain_pca(problem, two_stage)
+    )
     factors, convergence = iterate(rounds(initial, first), problem.limits, vanishes)
     fit = principal_form(factors, (~frames.rejected).astype(np.float32), convergence, free_mean=True)
     return replace(fit, rejected=tuple(np.flatnonzero(frames.rejected).tolist()))
@@ -64,6 +75,7 @@ class _Frames:
         """Mark the outliers and repair them from `factors`. Returns the share of the set that changed."""
         problem, changed, kept = self.problem, 0, 0
         scale = problem.scale_of(factors)
+        # A pixel that is far off in most frames is noisy or not yet learnt, and no outlier.
         limits = threshold * np.maximum(problem.pixel_scales(factors), scale)[:, None]
         if two_stage:
             self.rejected = problem.frame_errors(factors) > threshold * scale
@@ -77,8 +89,8 @@ class _Frames:
             inlying &= ~self.rejected
             if problem.pixel_weights is not None:
                 inlying &= problem.pixel_weights[rows] > 0
-            changed += np.count_nonzero(inlying != (self.inliers[rows] > 0))
-            kept += np.count_nonzero(inlying)
+            changed += int(np.count_nonzero(inlying != (self.inliers[rows] > 0)))
+            kept += int(np.count_nonzero(inlying))
             self.inliers[rows] = inlying
             errors *= self.inliers[rows]
             fitted += errors
@@ -87,7 +99,7 @@ class _Frames:
         return changed / max(self._known_values - kept, _LEAST_SET * self._known_values)
 
     def relearn(self, axes: np.ndarray, alpha: float | None) -> Factors:
-        """MPPCA on the inliers, then the PCA of the frames that it repairs. One sweep of Algorithm 4 is both."""
+        """MPPCA on the inliers, then PCA of the repaired frames. One sweep of Algorithm 4 is both."""
         data, repaired = self.problem.data, self.repaired
         axes = refined_axes(repaired, axes)
         if alpha is None:
@@ -108,50 +120,3 @@ class _Frames:
             known = None if problem.pixel_weights is None else problem.pixel_weights[:, frame]
             centred = (problem.data[:, frame] - factors.mean) / scale
             factors.coefficients[:, frame] = scale * project_robustly(factors.axes.T, centred, known)
-
-
-def _plain_pca(problem: Problem, two_stage: bool) -> Factors:
-    """Step 2 as printed. In two stages, the frames that are far from the others count for little."""
-    centred = problem.centred()
-    shares = _frame_shares(problem.frame_errors(_no_axes(problem))) if two_stage else np.ones(1, np.float32)
-    axes = leading_axes(centred * shares, problem.rank)
-    return Factors(problem.mean, axes, axes.T @ centred)
-
-
-def _clipped_pca(problem: Problem, detecting: int, two_stage: bool, clipped: np.ndarray) -> Factors:
-    """Add axes by degrees, each time to frames whose errors are clipped at twice their robust scale.
-
-    An axis then goes to what is widespread, such as a change of light, and not to what is strong and local.
-    """
-    data, factors = problem.data, _no_axes(problem)
-    axes = None
-    for step in range(1, _CLIPPED_STEPS + 1):
-        errors = problem.frame_errors(factors)
-        limits = _CLIP * np.maximum(MAD_TO_SIGMA * errors, problem.scale_of(factors))
-        own_limits = _CLIP * problem.pixel_scales(factors)[:, None]
-        shares = _frame_shares(errors) if two_stage else np.ones_like(errors)
-        portions, mean = np.square(shares) / np.square(shares).sum(), np.empty(len(data), np.float32)
-        for rows in row_blocks(data):
-            fitted = factors.product(rows)
-            allowed, bounds = data[rows] - fitted, np.maximum(limits, own_limits[rows])
-            np.minimum(allowed, bounds, out=allowed)
-            np.maximum(allowed, np.negative(bounds, out=bounds), out=allowed)
-            fitted += allowed if problem.pixel_weights is None else allowed * problem.pixel_weights[rows]
-            mean[rows] = fitted @ portions
-            np.subtract(fitted, mean[rows, None], out=clipped[rows])
-        axes = rough_axes(clipped, problem.rank, problem.rng, shares) if axes is None else refined_axes(clipped, axes, shares)
-        whole = Factors(mean, axes, axes.T @ clipped)
-        factors = whole.leading(ceil(detecting * step / _CLIPPED_STEPS))
-    return whole
-
-
-def _no_axes(problem: Problem) -> Factors:
-    """Standardised data are centred on a median already."""
-    length, frames = problem.data.shape
-    return Factors(np.zeros(length, np.float32), np.zeros((length, 0), np.float32), np.zeros((0, frames), np.float32))
-
-
-def _frame_shares(errors: np.ndarray) -> np.ndarray:
-    """Scale a badly fitted frame to under the usual error. Alone it then wins no axis, but several alike do."""
-    usual = max(float(np.median(errors)), LEAST_SCALE)
-    return np.where(errors > 3 * usual, 0.75 * usual / np.maximum(errors, usual), 1).astype(np.float32)

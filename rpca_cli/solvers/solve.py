@@ -112,7 +112,7 @@ def solve_online(
     values = np.column_stack([sample.values for sample in preview])
     known = np.column_stack([np.ones(len(values), bool) if s.known is None else s.known > 0 for s in preview])
     data, origin, unit = standardised(values, known)
-    seen, rank = known.any(axis=1), request.rank or chosen_rank(data, known)
+    seen, rank = np.asarray(known.any(axis=1)), request.rank or chosen_rank(data, known)
     require_rank(rank, int(seen.sum()), frames)
     first = first_memory(data, origin, unit, seen, rank, np.random.default_rng(request.seed))
     learner = resumed(request.method, request.params, first)
@@ -138,9 +138,11 @@ def standardised(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.nda
     if weights is not None:
         rare = np.flatnonzero(np.isnan(origin))
         origin[rare] = np.nan_to_num(known_median(values[rare], weights[rare] > 0))
+    # The origin is one of the values, so for 8 and 16 bits float32 is exact too, and faster.
+    exact_origin = origin.astype(np.float32) if values.dtype in (np.uint8, np.uint16) else origin
 
     def centred(rows: slice) -> np.ndarray:
-        block = values[rows] - origin[rows, None]
+        block = values[rows] - exact_origin[rows, None]
         return block if weights is None else np.where(weights[rows] > 0, block, 0)
 
     unit = typical_size(np.where(known, sample - origin[:, None], 0))
@@ -148,7 +150,7 @@ def standardised(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.nda
     unit = unit or float(np.abs(origin).max()) or 1.0
     data = np.empty(values.shape, np.float32)
     for rows in row_blocks(values):
-        np.clip(centred(rows) / unit, -_LARGEST_VALUE, _LARGEST_VALUE, out=data[rows])
+        data[rows] = np.clip(centred(rows) / unit, -_LARGEST_VALUE, _LARGEST_VALUE)
     return data, origin, unit
 
 

@@ -38,7 +38,9 @@ def refined_axes(centred: np.ndarray, axes: np.ndarray, shares: np.ndarray | flo
     return orthonormal(centred @ (right * shares).T)
 
 
-def rough_axes(centred: np.ndarray, rank: int, rng: np.random.Generator, shares: np.ndarray | float = 1.0) -> np.ndarray:
+def rough_axes(
+    centred: np.ndarray, rank: int, rng: np.random.Generator, shares: np.ndarray | float = 1.0
+) -> np.ndarray:
     """Nearly the leading axes, for a start, at a fraction of the cost."""
     width = min(rank + _SPARE_AXES, *centred.shape)
     axes = orthonormal(centred @ (rng.standard_normal((width, centred.shape[1]), np.float32) * shares).T)

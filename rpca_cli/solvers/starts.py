@@ -1,17 +1,25 @@
 """First estimates for the iterative methods."""
 
+from math import ceil
+
 import numpy as np
 
 from rpca_cli.solvers.least_squares import solve_rows
 from rpca_cli.solvers.problem import Problem, row_blocks
-from rpca_cli.solvers.spectrum import leading_axes, rough_axes
-from rpca_cli.solvers.statistics import MAD_TO_SIGMA, weighted_median
+from rpca_cli.solvers.spectrum import leading_axes, refined_axes, rough_axes
+from rpca_cli.solvers.statistics import LEAST_SCALE, MAD_TO_SIGMA
 from rpca_cli.solvers.subspace import Factors, orthonormal
 
+_CLIP = 2.0
+_CLIPPED_STEPS = 8
 
-def first_axes(problem: Problem, start: str) -> np.ndarray:
-    """Random axes as the papers have them, or those of the mean-filled data, which stall less often."""
-    if start == "random":
+
+def first_axes(problem: Problem, start: str | None) -> np.ndarray:
+    """Random axes as the papers have them, or those of the mean-filled data, which stall less often.
+
+    With no `start` given they are random for complete data, where nothing can stall.
+    """
+    if start == "random" or (start is None and problem.pixel_weights is None):
         return orthonormal(problem.rng.standard_normal((len(problem.data), problem.rank), np.float32))
     centred = problem.centred()
     weighted = centred * np.sqrt(problem.weights)
@@ -22,16 +30,57 @@ def first_axes(problem: Problem, start: str) -> np.ndarray:
 
 
 def resistant_start(problem: Problem) -> Factors:
-    """PCA about the median, with each pixel's values clipped to twice their robust scale."""
-    median, clipped = np.empty(len(problem.data), np.float32), np.empty_like(problem.data)
-    for rows in row_blocks(problem.data):
-        weights = problem.weights[rows]
-        median[rows] = weighted_median(problem.data[rows], weights)
-        centred = (problem.data[rows] - median[rows, None]) * (weights > 0)
-        limit = 2 * MAD_TO_SIGMA * weighted_median(np.abs(centred), weights)[:, None]
-        clipped[rows] = np.clip(centred, -limit, limit)
-    weighted = clipped * np.sqrt(problem.weights)
-    coefficients = (
-        rough_axes(weighted, problem.rank, problem.rng).T @ weighted / np.sqrt(problem.frame_weights)
+    return clipped_pca(problem, problem.rank, True, np.empty_like(problem.data))
+
+
+def plain_pca(problem: Problem, two_stage: bool) -> Factors:
+    """Step 2 of Algorithm 5 as printed. In two stages, frames far from the others count for little."""
+    centred = problem.centred()
+    shares = _frame_shares(problem.frame_errors(_no_axes(problem))) if two_stage else np.ones(1, np.float32)
+    axes = leading_axes(centred * shares, problem.rank)
+    return Factors(problem.mean, axes, axes.T @ centred)
+
+
+def clipped_pca(problem: Problem, detecting: int, two_stage: bool, clipped: np.ndarray) -> Factors:
+    """Add axes by degrees, each time to frames whose errors are clipped at twice their robust scale.
+
+    An axis then goes to what is widespread, such as a change of light, and not to what is strong and local.
+    The fit reaches `detecting` axes, and the last PCA gives all k. `clipped` is room to work in.
+    """
+    data, factors = problem.data, _no_axes(problem)
+    axes = None
+    for step in range(1, _CLIPPED_STEPS + 1):
+        errors = problem.frame_errors(factors)
+        limits = _CLIP * np.maximum(MAD_TO_SIGMA * errors, problem.scale_of(factors))
+        shares = _frame_shares(errors) if two_stage else np.ones_like(errors)
+        shares *= np.sqrt(problem.frame_weights)
+        portions, mean = np.square(shares) / np.square(shares).sum(), np.empty(len(data), np.float32)
+        for rows in row_blocks(data):
+            fitted = factors.product(rows)
+            allowed = data[rows] - fitted
+            np.maximum(np.minimum(allowed, limits, out=allowed), -limits, out=allowed)
+            fitted += allowed if problem.pixel_weights is None else allowed * problem.pixel_weights[rows]
+            mean[rows] = fitted @ portions
+            np.subtract(fitted, mean[rows, None], out=clipped[rows])
+        axes = (
+            rough_axes(clipped, problem.rank, problem.rng, shares)
+            if axes is None
+            else refined_axes(clipped, axes, shares)
+        )
+        whole = Factors(mean, axes, axes.T @ clipped)
+        factors = whole.leading(ceil(detecting * step / _CLIPPED_STEPS))
+    return whole
+
+
+def _no_axes(problem: Problem) -> Factors:
+    """Standardised data are centred on a median already."""
+    length, frames = problem.data.shape
+    return Factors(
+        np.zeros(length, np.float32), np.zeros((length, 0), np.float32), np.zeros((0, frames), np.float32)
     )
-    return Factors(median, solve_rows(coefficients.T, clipped, problem.weights), coefficients)
+
+
+def _frame_shares(errors: np.ndarray) -> np.ndarray:
+    """Scale a badly fitted frame to under the usual error. Alone it wins no axis, but several alike do."""
+    usual = max(float(np.median(errors)), LEAST_SCALE)
+    return np.where(errors > 3 * usual, 0.75 * usual / np.maximum(errors, usual), 1).astype(np.float32)

@@ -5,7 +5,7 @@ import numpy as np
 MAD_TO_SIGMA = 1.4826
 
 LEAST_SCALE = 1e-4
-"""The least scale believed of standardised residuals, so that an exact fit does not make rounding an outlier."""
+"""The least scale believed of standardised residuals, lest an exact fit make outliers of rounding."""
 
 
 def evenly_spaced(count: int, most: int) -> np.ndarray:
@@ -52,12 +52,17 @@ def column_norms(matrix: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
 
 
+def levelling(centred: np.ndarray) -> np.ndarray:
+    """Factors that bring each column to unit length, or to far less if it is over thrice the usual length."""
+    lengths = np.maximum(column_norms(centred), LEAST_SCALE)
+    return np.where(lengths <= 3 * np.median(lengths), 1 / lengths, 0.02 / lengths)
+
+
 def robust_centre(data: np.ndarray, steps: int = 20) -> np.ndarray:
-    """The spatial median, by Weiszfeld's iteration, of the columns within thrice the usual distance."""
+    """The spatial median of all but the far columns, by Weiszfeld's iteration."""
     centre = np.median(data[:, evenly_spaced(data.shape[1], 63)], axis=1)
     for _ in range(steps):
-        distances = np.maximum(column_norms(data - centre[:, None]), LEAST_SCALE)
-        pull = (distances <= 3 * np.median(distances)) / distances
+        pull = levelling(data - centre[:, None])
         centre = data @ (pull / pull.sum())
     return centre
 

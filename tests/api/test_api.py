@@ -1,0 +1,83 @@
+"""The Python functions give the commands' numbers."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import rpca_cli
+from rpca_cli.cli import run
+from tests.running import rows
+from tests.subspaces import planted
+
+
+def command(*words):
+    assert run([*map(str, words), "-q"]) == 0
+
+
+def test_exports_are_lazy():
+    code = (
+        "import sys, rpca_cli; assert 'numpy' not in sys.modules; "
+        "[getattr(rpca_cli, name) for name in rpca_cli.__all__]"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+    assert not hasattr(rpca_cli, "learn_model")
+
+
+@pytest.mark.parametrize("method", ["auto", "ppca", "rpca"])
+def test_same_numbers_as_the_commands(method, shots, tmp_path):
+    frames = np.stack([shot.frame for shot in shots[:12]])
+    np.save(tmp_path / "frames.npy", frames)
+    given = tmp_path / "frames.npy", "--format", "npz", "-o", tmp_path / "out"
+    command("detect-outliers", *given, "--method", method)
+    command("reconstruct", *given, "-m", tmp_path / "out/model.npz")
+    model = rpca_cli.learn(frames, method=method)
+    assert np.allclose(
+        model.components, rpca_cli.load_model(tmp_path / "out/model.npz").components, atol=1e-6
+    )
+    found = rpca_cli.detect_outliers(model, frames)
+    assert found.verdict == [row["verdict"] for row in rows(tmp_path / "out/frames.csv")]
+    for result, folder in ((found, "masks"), (rpca_cli.reconstruct(model, frames), "reconstructions")):
+        with np.load(tmp_path / f"out/{folder}/000005.npz") as saved:
+            for name, array in saved.items():
+                assert getattr(result, name)[5] == pytest.approx(array, abs=1e-2), name
+
+
+def test_categorises_as_the_command_does(tmp_path):
+    sets = {name: planted(12, 16, 0.1, seed)[0] for seed, name in enumerate("ab")}
+    models = {name: rpca_cli.learn(vectors, method="twpca", rank=2) for name, vectors in sets.items()}
+    (tmp_path / "models").mkdir()
+    for name, model in models.items():
+        rpca_cli.save_model(model, tmp_path / f"models/{name}.npz")
+    np.save(tmp_path / "new.npy", sets["b"][:3])
+    command("categorise", tmp_path / "new.npy", "-m", tmp_path / "models", "-o", tmp_path / "result.csv")
+    for row, match in zip(
+        rows(tmp_path / "result.csv"), rpca_cli.categorise(models, sets["b"][:3]), strict=True
+    ):
+        assert (row["category"], row["runner_up"]) == (match.category, match.runner_up) == ("b", "a")
+        assert float(row["distance"]) == pytest.approx(match.distance, rel=1e-4)
+
+
+def test_masked_values_are_missing():
+    vectors, gaps = planted(12, 10)[0], np.eye(12, 10, dtype=bool)
+    masked = rpca_cli.learn(np.ma.array(vectors + 99 * gaps, mask=gaps), method="wpca", rank=2)
+    assert np.array_equal(masked.mean, rpca_cli.learn(vectors, method="wpca", rank=2, missing=gaps).mean)
+
+
+@pytest.mark.parametrize(
+    ("frames", "options", "message"),
+    [
+        (np.zeros(5), {}, "frames has shape"),
+        ([np.zeros((2, 2)), np.zeros((3, 2))], {}, "differ in shape"),
+        ("captures/", {}, "real numbers"),
+        (np.eye(4), {"frame_weights": [1, -1, 1, 1]}, r"frame_weights\[1\] is -1"),
+        (np.eye(4), {"frame_weights": [1, 1]}, "one for each of 4"),
+        (np.eye(4), {"frame_weights": [0, 0, 0, 0]}, "at least 2"),
+        (np.eye(4), {"missing": np.ones(3)}, "missing has shape"),
+        (np.full((4, 4), np.nan), {}, "at least 2"),
+    ],
+)
+def test_bad_arrays_are_named(frames, options, message):
+    with pytest.raises(rpca_cli.InputError, match=message):
+        rpca_cli.learn(frames, method="wpca", **options)
