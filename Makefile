@@ -27,7 +27,7 @@ bench: $(call needs,bench)
 	$(BIN)/python -m benchmarks.speed $(if $(FRAMES),"$(FRAMES)")
 
 experiments: $(call needs,experiments)
-	$(BIN)/python -m experiments $(if $(VIEWS),"$(VIEWS)")
+	$(BIN)/python -m experiments $(if $(VIEWS),--views "$(VIEWS)")
 
 extras-test := [test,video,dask]
 extras-lint := [lint,video,dask]

@@ -5,7 +5,7 @@ import sys
 import warnings
 from pathlib import Path
 
-from experiments import missing_pixels, moving_shadow, passers_by, survey, typicality
+from experiments import covers, missing_pixels, moving_shadow, passers_by, survey, typicality
 from experiments.scenes import read_grey, turntable
 from rpca_cli import RpcaError
 
@@ -16,6 +16,7 @@ def main(argv: list[str] | None = None) -> None:
         "--views", type=Path, help="a folder of turntable views in order; else generated ones"
     )
     parser.add_argument("--sequence", type=Path, help="a folder with frames/ and truth/, for Fig. 9")
+    parser.add_argument("--categories", type=Path, help="a folder with one of images for each category")
     parser.add_argument("-o", "--output", type=Path, default=Path("build/experiments"))
     experiments = {
         "typicality": typicality.run,
@@ -25,6 +26,7 @@ def main(argv: list[str] | None = None) -> None:
         "moving-shadow": moving_shadow.run,
         "passers-by": lambda out: passers_by.run(out, *passers_by.sequence(given.sequence)),
         "survey": survey.run,
+        "covers": lambda out: covers.run(covers.categories(given.categories)),
     }
     parser.add_argument("--only", action="append", choices=experiments, help="run just this; may be repeated")
     given = parser.parse_args(argv)

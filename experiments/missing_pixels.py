@@ -7,7 +7,7 @@ import numpy as np
 
 import rpca_cli
 from experiments.output import panels, save_sheet, table
-from experiments.scenes import random_squares
+from experiments.scenes import random_boxes
 
 _RANK = 9
 _SHARES = np.arange(1, 10) / 10
@@ -72,7 +72,8 @@ def _sheet(path: Path, views: np.ndarray, missing: np.ndarray, results: dict[str
 
 
 def _squares(folder: Path, views: np.ndarray, rng: np.random.Generator) -> str:
-    missing = random_squares(len(views), views.shape[1:], round((0.2 * views[0].size) ** 0.5), rng)
+    side = round((0.2 * views[0].size) ** 0.5)
+    missing = random_boxes(len(views), views.shape[1:], (side, side), rng)
     results = trials(views, missing)
     _sheet(folder / "fig4-squares.png", views, missing, results)
     titles = (_MEASURES[0], "coefficient errors, sorted", _MEASURES[2], "dot product of each axis")

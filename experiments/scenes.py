@@ -65,13 +65,15 @@ def turntable(views: int = 72, side: int = 64) -> np.ndarray:
     return pictures.round().astype(np.uint8)
 
 
-def random_squares(count: int, size: tuple[int, ...], side: int, rng: np.random.Generator) -> np.ndarray:
-    squares = np.zeros((count, *size), bool)
-    for square, (top, left) in zip(
-        squares, rng.integers(0, np.maximum(np.subtract(size, side), 0) + 1, (count, 2)), strict=True
-    ):
-        square[top : top + side, left : left + side] = True
-    return squares
+def random_boxes(
+    count: int, size: tuple[int, ...], box: tuple[int, int], rng: np.random.Generator
+) -> np.ndarray:
+    """Boolean maps, each with one box of that height and width."""
+    maps = np.zeros((count, *size), bool)
+    corners = rng.integers(0, np.subtract(size, box).clip(0) + 1, (count, 2))
+    for own, (top, left) in zip(maps, corners, strict=True):
+        own[top : top + box[0], left : left + box[1]] = True
+    return maps
 
 
 def hall(seed: int, *, band: float = 10, depth: float = 0.4, noise: float = 1) -> Hall:
@@ -81,7 +83,7 @@ def hall(seed: int, *, band: float = 10, depth: float = 0.4, noise: float = 1) -
     times, rows = np.linspace(0, 1, 30)[:, None, None], np.arange(100)[:, None]
     light = (0.7 + 0.4 * times) * (1 - depth * np.exp(-np.square((rows - 100 * times) / band) / 2))
     clean = (scene * light + rng.normal(0, noise, (30, 100, 100))).clip(0, 255).round().astype(np.uint8)
-    squares = random_squares(30, (100, 100), 20, rng)
+    squares = random_boxes(30, (100, 100), (20, 20), rng)
     return Hall(
         np.where(squares, rng.choice(np.array([0, 255], np.uint8), (30, 1, 1)), clean), clean, squares
     )

@@ -5,7 +5,7 @@ import pytest
 
 from experiments import missing_pixels, moving_shadow, passers_by, survey, typicality
 from experiments.__main__ import main
-from experiments.scenes import turntable
+from experiments.scenes import morphs, turntable
 from sample_data.generate import save_image
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -26,6 +26,14 @@ def test_both_mppca_beat_mean_substitution():
 def test_equal_error_rate():
     evidence, labels = np.array([1, 2, 3, 6, 4, 5, 7, 8, 0]), np.array([0, 0, 0, 0, 255, 255, 255, 255, 170])
     assert passers_by.equal_error_rate(evidence, labels) == 0.25
+
+
+def test_covers_on_a_folder_of_categories(tmp_path, capsys):
+    for kind in range(3):
+        for index, image in enumerate(morphs(kind, np.linspace(0, 1, 8), side=24)):
+            save_image(tmp_path / f"kinds/{kind}/{index}.png", image.astype(np.uint8))
+    main(["--only", "covers", "--categories", str(tmp_path / "kinds"), "-o", str(tmp_path)])
+    assert "| none | 1 | 1 |" in capsys.readouterr().out
 
 
 def test_given_folders_are_used(tmp_path, captures):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import rpca_cli
-from experiments.scenes import morphs, random_squares
+from experiments.covers import COVERS
+from experiments.scenes import morphs
 from rpca_cli.api.arrays import ArraySource
 from rpca_cli.model import LearnSettings, learn_categories
 from tests.subspaces import PUBLISHED, learn, planted
@@ -24,17 +25,10 @@ def share_right(models, frames, **options):
     return np.mean(np.array(answers) == np.repeat(NAMES, len(frames) // len(NAMES)))
 
 
-@pytest.mark.parametrize("cover", ["black", "white", "noise", "another"])
+@pytest.mark.parametrize("cover", COVERS)
 def test_a_quarter_covered_changes_little(shapes, cover):
-    frames, rng = np.concatenate([members(name, 4, 0.15) for name in NAMES]), np.random.default_rng(0)
-    covers = {
-        "black": 0,
-        "white": 255,
-        "noise": rng.uniform(0, 255, frames.shape),
-        "another": frames[::-1, ::-1],
-    }
-    covered = np.where(random_squares(len(frames), (32, 32), 16, rng), covers[cover], frames)
-    assert share_right(shapes, frames) == 1
+    frames = np.concatenate([members(name, 4, 0.15) for name in NAMES])
+    covered = COVERS[cover](frames, np.random.default_rng(0))
     assert share_right(shapes, covered) >= max(0.93, share_right(shapes, covered, plain=True))
 
 
