@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -52,7 +52,9 @@ def list_files(
 
     `outputs` are the folders that this run writes.
     """
-    search = _Search(options, outputs)
+    # A shell's `cam/*` may bring a model along, so arrays count only where nothing else is given.
+    only_arrays = all(suffix_of(str(given)) in ARRAYS for given in inputs)
+    search = _Search(options, outputs, ARRAYS if only_arrays else LISTED)
     files = [file for given in inputs for file in search.given(str(given), alone=len(inputs) == 1)]
     return files if len(inputs) == 1 else list({file.path: file for file in reversed(files)}.values())
 
@@ -80,8 +82,8 @@ def absolute(path: str | Path) -> Path:
 
 
 class _Search:
-    def __init__(self, options: InputOptions, outputs: Sequence[Path]) -> None:
-        self._recursive = options.recursive
+    def __init__(self, options: InputOptions, outputs: Sequence[Path], suffixes: Set[str]) -> None:
+        self._recursive, self._suffixes = options.recursive, suffixes
         self._outputs = [output.resolve() for output in outputs]
         self._maps = {absolute(path) for path in options.map_paths}
         self._visited: set[Path] = set()
@@ -89,23 +91,23 @@ class _Search:
     def given(self, given: str, alone: bool) -> Iterable[InputFile]:
         path = absolute(given)
         if is_glob(given):
-            return self._matches(path)
+            return self._matches(absolute(os.path.expanduser(given)))  # noqa: PTH111 (never raises)
         if not os.path.exists(given):  # noqa: PTH110 (pathlib raises for a folder that may not be entered)
             raise InputError(f"{given} does not exist or may not be read; check the path")
         if path.is_dir():
             # A shell's `cam/*` brings the clutter along.
             return self._walk(str(path), path) if alone or not self._passes_over(path) else ()
-        wanted = alone or (suffix_of(path.name) in LISTED | ARRAYS and path not in self._maps)
-        return [InputFile(str(path.parent), path.name)] if wanted and path.is_file() else ()
+        wanted = path.is_file() if alone else self._is_frame(path)
+        return [InputFile(str(path.parent), path.name)] if wanted else ()
 
     def _matches(self, pattern: Path) -> Iterator[InputFile]:
         root = Path(*takewhile(lambda part: not _WILDCARD.search(part), pattern.parts))
         while (root / pattern.parts[len(root.parts)]).is_dir():
             root /= pattern.parts[len(root.parts)]
-        below = pattern.relative_to(root)
+        parts = pattern.relative_to(root).parts
+        below = Path(*(part if part == "**" else re.sub(r"\*+", "*", part) for part in parts))
         # pathlib's `**` follows no links, so it cannot loop; but it ends in folders only.
         found = root.glob(f"{below}/*" if below.name == "**" else str(below))
-        wanted = LISTED | ARRAYS if suffix_of(below.name) in ARRAYS else LISTED
         usable: dict[Path, bool] = {root: True}
 
         def is_usable(folder: Path) -> bool:
@@ -117,12 +119,13 @@ class _Search:
             if path.is_dir():
                 if below.name != "**" and is_usable(path):
                     yield from self._walk(str(root), path)
-            elif suffix_of(path.name) in wanted and is_usable(path.parent) and self._is_frame(path):
+            elif is_usable(path.parent) and self._is_frame(path):
                 yield InputFile(str(root), path.relative_to(root).as_posix())
 
     def _is_frame(self, path: Path) -> bool:
         drawn = _EIGENIMAGES.fullmatch(path.name) and _holds_eigenimages(path.parent)
-        return not path.name.startswith(".") and path not in self._maps and not drawn and path.is_file()
+        listed = suffix_of(path.name) in self._suffixes and not path.name.startswith(".")
+        return listed and path not in self._maps and not drawn and path.is_file()
 
     def _walk(self, root: str, top: Path) -> Iterator[InputFile]:
         waiting, linked = [top], list[Path]()
@@ -199,4 +202,4 @@ def _holds_eigenimages(folder: Path) -> bool:
 def _holds_only_results(folder: Path) -> bool:
     if not _holds_results(folder) and not _holds_eigenimages(folder):
         return False
-    return not any(_Search(InputOptions(recursive=True), ()).given(str(folder), alone=True))
+    return not any(_Search(InputOptions(recursive=True), (), LISTED).given(str(folder), alone=True))

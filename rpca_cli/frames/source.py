@@ -47,11 +47,13 @@ class FrameSet:
         return len(self.refs)
 
     def read(self, indices: Sequence[int], at_least: Size | None = None) -> Iterator[Observation | None]:
-        for frame in read_ahead(self.reader, [self.refs[index] for index in indices], at_least, self.jobs):
+        for frame in _read_ahead(self.reader, [self.refs[index] for index in indices], at_least, self.jobs):
             yield None if frame.verdict else frame.observation
 
 
-def read_ahead(reader: Reader, refs: Sequence[FrameRef], at_least: Size | None, jobs: int) -> Iterator[Frame]:
+def _read_ahead(
+    reader: Reader, refs: Sequence[FrameRef], at_least: Size | None, jobs: int
+) -> Iterator[Frame]:
     """Read in order, with a few stills decoding ahead on threads. A stack is read on one thread."""
     if jobs <= 1 or len(refs) <= 1:
         yield from (reader.read(ref, at_least) for ref in refs)

@@ -35,6 +35,7 @@ except ImportError:  # Only installed where it has a wheel. Pillow gives the sam
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "DIB", "WEBP", "AVIF")
 _JPEG_START = b"\xff\xd8\xff"
 _EXIF_WITHIN_BYTES = 1 << 18
+_EXIF_CARRIERS = {"exif", "xmp", "Raw profile type exif"}
 _PNG_BIT_DEPTH_AT = 24
 _PPM_HEADER = re.compile(rb"P[36](?:(?:\s|#[^\n]*\n)+(\d+)){3}")
 
@@ -97,6 +98,8 @@ def animation_length(image: Image.Image) -> int:
 
 def _orientation_and_time(image: Image.Image) -> tuple[int, datetime | None]:
     orientation = 1
+    if _EXIF_CARRIERS.isdisjoint(image.info):
+        return orientation, None
     try:
         exif = image.getexif()
         orientation = exif.get(ExifTags.Base.Orientation, 1)

@@ -19,6 +19,8 @@ _CONTAINERS = (
 )
 _ORIENTATION_OF_ROTATION = {90: 8, 180: 3, 270: 6}
 _DEFAULT_RATE = 25
+_SEEK_COSTS_FRAMES = 4
+_PACKET_HEADER_BYTES = 64
 
 
 class _Contents(NamedTuple):
@@ -64,6 +66,8 @@ class Video:
         """Each frame with its place: its stamp, or else its number."""
         number = 0
         for packet in _packets(self._container, self._stream):
+            if packet is not None and packet.is_corrupt and self._is_last(packet):
+                continue  # A decoder would paint in what has not been uploaded yet.
             # One damaged packet should cost its own frame, not the rest of the clip.
             with suppress(av.FFmpegError):
                 for frame in self._stream.codec_context.decode(packet):
@@ -71,11 +75,14 @@ class Video:
                     yield (number if counted else frame.pts or 0), frame
                     number += 1
 
+    def _is_last(self, packet: av.Packet) -> bool:
+        return (packet.pos or 0) + packet.size + _PACKET_HEADER_BYTES >= (self._container.size or 0)
+
     def _frame_at(self, place: int) -> av.VideoFrame:
         keys = self._contents.key_stamps
         key = bisect_right(keys, place) - 1
         behind = self._current is not None and self._current[0] > place
-        if behind or (key > 0 and (self._current is None or self._current[0] < keys[key - 1])):
+        if behind or (key > 0 and self._frames_until(keys[key]) > _SEEK_COSTS_FRAMES):
             self._go_before(place, key)
         while self._current is None or self._current[0] < place:
             following = next(self._frames, None)
@@ -85,6 +92,11 @@ class Video:
         if self._current is None or self._current[0] != place or self._current[1].is_corrupt:
             raise Unreadable("this frame of the video is damaged or cut off; copy the video again")
         return self._current[1]
+
+    def _frames_until(self, stamp: int) -> int:
+        assert self._contents.stamps is not None
+        here = self._current[0] if self._current else self._contents.stamps[0]
+        return int(np.diff(self._contents.stamps.searchsorted([here, stamp]))[0])
 
     def _go_before(self, place: int, key: int) -> None:
         # Some containers land late, so earlier key frames are tried too, and then the start.

@@ -21,8 +21,9 @@ def test_order_is_natural_and_keeps_folders_together(tmp_path, put):
 
 
 def test_files_given_in_a_shells_order_are_sorted_and_read_once(tmp_path, put):
-    put("f10.png", "f2.png")
+    put("f10.png", "f2.png", "._f2.png")
     (tmp_path / "notes.txt").touch()
+    (tmp_path / "model.npz").touch()
     assert listed(*sorted(tmp_path.iterdir()), tmp_path) == ["f2.png", "f10.png"]
 
 
@@ -52,7 +53,7 @@ def test_a_users_own_folder_called_masks_is_read(tmp_path, put):
 def test_brackets_are_literal_where_the_folder_exists(tmp_path, put):
     put("año [2024]/f1.png", "año [2024]/f2.png", "año [2024]/g.png")
     assert listed(tmp_path / "año [2024]") == ["f1.png", "f2.png", "g.png"]
-    assert listed(tmp_path / "año [2024]/f[2-9].png") == ["f2.png"]
+    assert listed(tmp_path / "año [2024]/f[2-9]**.png") == ["f2.png"]
 
 
 def test_links_neither_loop_nor_repeat(tmp_path, put):

@@ -116,6 +116,13 @@ def test_video_gives_the_same_frames_in_order_and_by_seeking(tmp_path, film, nam
         assert (sought.time - in_order[0].time).total_seconds() == pytest.approx(index / 10)
 
 
+def test_the_frame_at_which_an_upload_stopped_is_unreadable(tmp_path, film):
+    path = film(tmp_path / "a.avi", length=4, codec="mjpeg")
+    path.write_bytes(path.read_bytes()[: path.read_bytes().rindex(b"\xff\xd9") - 8])
+    frames = open_frames([path])
+    assert [frames.reader.read(ref).verdict for ref in frames.refs] == [None, None, None, "unreadable"]
+
+
 def test_phone_video_is_upright(tmp_path, film):
     path = film(tmp_path / "a.mp4", length=2)
     data, one = path.read_bytes(), 1 << 16

@@ -11,8 +11,6 @@ import signal
 import sys
 from pathlib import Path
 
-import filelock  # noqa: F401 (imported once, for all the forks)
-
 from rpca_cli.cli import run
 from rpca_cli.store import disk
 from rpca_cli.workflows.update import first_model
@@ -32,6 +30,9 @@ def die_at(number):
 if __name__ == "__main__":
     first_model.FRAMES_NEEDED = 4
     folder = Path(sys.argv[1])
+    # One whole run first, so that the forks need import nothing.
+    os.chdir(shutil.copytree(folder / "start", folder / "0"))
+    run(sys.argv[2:])
     for number in itertools.count(1):
         os.chdir(shutil.copytree(folder / "start", folder / str(number)))
         if not (child := os.fork()):
