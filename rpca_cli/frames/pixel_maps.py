@@ -15,7 +15,8 @@ from rpca_cli.frames.listing import absolute
 from rpca_cli.frames.naming import FrameRef, plain_name
 from rpca_cli.frames.options import InputOptions
 from rpca_cli.frames.picture import white
-from rpca_cli.maps import same_aspect, share
+from rpca_cli.maps import share
+from rpca_cli.model.layout import comparable
 
 _MAP_SUFFIXES = [case for suffix in (".png", ".npy", *sorted(IMAGES)) for case in (suffix, suffix.upper())]
 _BOX = re.compile(r"\s*(\d{1,9})\s*,\s*(\d{1,9})\s*,\s*(\d{1,9})\s*,\s*(\d{1,9})\s*")
@@ -24,11 +25,6 @@ _MEANT_AS_BOX = re.compile(r"[-+\d\s.,;:x]*")
 
 def describe(shape: tuple[int, ...]) -> str:
     return f"{shape[0]} values long" if len(shape) == 1 else f"{shape[1]}×{shape[0]}"
-
-
-def fits(shape: tuple[int, ...], usual: tuple[int, ...]) -> bool:
-    """Images fit at the same aspect, and feature vectors at the same length."""
-    return shape == usual if 1 in (len(shape), len(usual)) else same_aspect(shape, usual)
 
 
 class _LoadedOnUse:
@@ -170,7 +166,7 @@ def _load(path: Path) -> np.ndarray:
 
 def _fitting(values: np.ndarray, path: Path, shape: tuple[int, ...]) -> np.ndarray:
     is_map = values.ndim < 3 or (values.ndim == 3 and values.shape[2] in (1, 3))
-    if not is_map or not fits(values.shape, shape):
+    if not is_map or not comparable(values.shape, shape):
         found = describe(values.shape) if is_map else f"of shape {values.shape}"
         raise InputError(f"{path} is {found}, but the frames are {describe(shape)}; make it their size")
     return np.asarray(values)

@@ -9,9 +9,10 @@ from rpca_cli.frames.decoding import decode
 from rpca_cli.frames.naming import FrameRef
 from rpca_cli.frames.options import NO_OPTIONS, InputOptions
 from rpca_cli.frames.picture import Layout, Picture, Unreadable, white
-from rpca_cli.frames.pixel_maps import FrameMaps, Region, as_flags, as_weights, describe, fits
+from rpca_cli.frames.pixel_maps import FrameMaps, Region, as_flags, as_weights, describe
 from rpca_cli.frames.times import capture_time
 from rpca_cli.maps import share
+from rpca_cli.model.layout import comparable
 from rpca_cli.records import Observation, Size, Verdict
 
 
@@ -72,7 +73,7 @@ class Reader:
         pixels = picture.pixels
         if own != usual.dtype and own.kind == usual.dtype.kind == "u":
             pixels = _converted(pixels, own, usual.dtype)
-        if not fits(picture.shape, usual.shape):
+        if not comparable(picture.shape, usual.shape):
             reason = f"it is {describe(picture.shape)}, unlike the usual {describe(usual.shape)}"
             observation = Observation(pixels, picture.shape, missing=picture.missing)
             return Frame(ref, observation, time, Verdict.SKIPPED, reason, own)

@@ -15,8 +15,9 @@ from rpca_cli.frames.listing import absolute, is_glob, list_files
 from rpca_cli.frames.naming import FrameRef, frames_in, in_order, named
 from rpca_cli.frames.options import NO_OPTIONS, InputOptions
 from rpca_cli.frames.picture import Layout, Unreadable
-from rpca_cli.frames.pixel_maps import describe, fits
+from rpca_cli.frames.pixel_maps import describe
 from rpca_cli.frames.reader import Frame, Reader
+from rpca_cli.model.layout import comparable
 from rpca_cli.records import Observation, Size
 
 _HEADER_SAMPLE = 101
@@ -104,10 +105,10 @@ def usual_layout(refs: Sequence[FrameRef], shape: tuple[int, ...] | None = None)
     shapes = Counter(layout.shape[:2] for layout in layouts)
 
     def support(size: tuple[int, ...]) -> tuple[int, int, tuple[int, ...]]:
-        return sum(number for other, number in shapes.items() if fits(other, size)), shapes[size], size
+        return sum(number for other, number in shapes.items() if comparable(other, size)), shapes[size], size
 
     size = max(shapes, key=support)
-    fitting = [layout for layout in layouts if fits(layout.shape, shape or size)]
+    fitting = [layout for layout in layouts if comparable(layout.shape, shape or size)]
     if shape and not fitting:
         raise InputError(
             f"the frames in {refs[0].root} are {describe(size)}, but the model is for frames that are "

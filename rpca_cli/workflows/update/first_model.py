@@ -8,9 +8,9 @@ import numpy as np
 from rpca_cli.execution import usable_cores
 from rpca_cli.frames import FrameSet, Reader, read_frame_weights
 from rpca_cli.frames.naming import frames_in, named
-from rpca_cli.frames.pixel_maps import fits
 from rpca_cli.frames.source import usual_layout
 from rpca_cli.model import Model
+from rpca_cli.model.layout import comparable
 from rpca_cli.store.tables import FrameResult
 from rpca_cli.store.waiting_room import WaitingRoom
 from rpca_cli.workflows.feedback import Feedback
@@ -48,7 +48,7 @@ def usable_frames(files: Sequence[Stamped], alone: bool, enough: int) -> int:
         one = receive(arrival, reader, _SMALLEST)
         if one.key is not None and (seen := one.frame.observation):
             alike = by_aspect.setdefault(
-                next((s for s in by_aspect if fits(s, seen.shape)), seen.shape), set()
+                next((s for s in by_aspect if comparable(s, seen.shape)), seen.shape), set()
             )
             alike.add(one.key)
             if len(alike) >= enough:
