@@ -1,63 +1,119 @@
-"""Aims: sorting a sample into the directions that the camera pointed in."""
+"""Aims: sorting a sample by the direction that the camera pointed in.
 
+Frames are first gathered into groups that show the same picture. Most samples are one group. A re-aimed camera
+makes two, but so may a night that looks nothing like its day, and then the two are one aim.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from rpca_cli.background.alignment import align, find_shifts, signatures
+from rpca_cli.background.alignment import LEAST_CLARITY, align, find_shifts, signatures
 from rpca_cli.background.sample import Sample
+from rpca_cli.background.space import has_colour
 
-_MOST_AIMS = 4
-LEAST_FRAMES_OF_AN_AIM = 5
+_MOST_GROUPS = 4
+_LEAST_FRAMES = 5
+# In log brightness.
+_OTHER_LIGHT = 0.6
 
 
 @dataclass(frozen=True)
 class Aim:
-    """The sample's frames that share an aim, and their shifts."""
+    """Frames by their place in the sample, and those frames aligned.
+
+    `relit` marks the ones that show the scene in a light in which it cannot be recognised.
+    """
 
     members: np.ndarray
-    offsets: np.ndarray
+    sample: Sample
+    relit: np.ndarray
 
-    def aligned(self, sample: Sample) -> Sample:
-        part = sample[self.members]
-        if not self.offsets.any():
-            return part
-        planes, known = part.planes(), part.known()
-        align(planes, known, self.offsets)
-        return Sample.of(planes, known, part.weights)
+    def joined(self, group: "Aim") -> "Aim":
+        means, known = _means(group.sample, self.sample)
+        relit = np.full(len(group.members), in_other_light(means[:1], known[:1], means[1])[0])
+        members = np.concatenate([self.members, group.members])
+        order = members.argsort()
+        return Aim(members[order], (self.sample + group.sample)[order], np.concatenate([self.relit, relit])[order])
 
 
 def find_aims(sample: Sample) -> list[Aim]:
-    """The lasting aims, by their last frame. Frames of none, such as a covered lens's, are left out."""
-    marks = signatures(sample.codes[:, 0] * sample.steps[:, 0], sample.known_codes > 0)
-    left, aims = np.arange(len(sample)), list[Aim]()
-    while len(aims) < _MOST_AIMS and len(left) >= (LEAST_FRAMES_OF_AN_AIM if aims else 1):
-        aim = _commonest(marks, left, sample.codes.shape[-2:])
-        if len(aim.members) < (LEAST_FRAMES_OF_AN_AIM if aims else 3):
-            break
-        left = np.setdiff1d(left, aim.members)
-        if not aims or _lasted(aim, aims):
-            aims.append(aim)
-    return sorted(aims, key=lambda aim: aim.members[-1])
+    """The latest first. Frames that show no lasting picture, such as a covered lens's, are left out."""
+    aims: list[Aim] = []
+    for group in _groups(sample):
+        for index, aim in enumerate(aims):
+            interrupts = group.members[0] < aim.members[-1] and aim.members[0] < group.members[-1]
+            if same_aim(group.sample, aim.sample, interrupts):
+                aims[index] = aim.joined(group)
+                break
+        else:
+            aims.append(group)
+    everything = Aim(np.arange(len(sample)), sample, np.zeros(len(sample), bool))
+    return sorted(aims, key=lambda aim: -aim.members[-1]) or [everything]
 
 
-def _commonest(marks: np.ndarray, among: np.ndarray, size: tuple[int, ...]) -> Aim:
+def _groups(sample: Sample) -> Iterator[Aim]:
+    marks = np.concatenate([signatures(part.planes()[:, 0], part.known_codes > 0) for part in sample.in_parts()])
+    left = np.arange(len(sample))
+    for number in range(_MOST_GROUPS):
+        members, offsets = _commonest(marks, left)
+        # A scene without texture matches only by chance, and then the caller takes every frame.
+        if len(members) < (_LEAST_FRAMES if number else max(3, len(sample) // 8)):
+            return
+        if not number or _holds_still(marks[members]):
+            yield Aim(members, _aligned(sample[members], offsets), np.zeros(len(members), bool))
+        left = np.setdiff1d(left, members)
+        if len(left) < _LEAST_FRAMES:
+            return
+
+
+def _commonest(marks: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Start from the frame that is most like the others, and gather those that match the gathered so far."""
-    flat = marks[among].reshape(len(among), -1)
+    marks, size = marks[among], marks.shape[1:]
+    flat = marks.reshape(len(among), -1)
     flat = flat / (np.linalg.norm(flat, axis=1, keepdims=True) + 1e-6)
     alike = np.maximum(flat @ flat.T, 0)
-    reference = np.tensordot(alike[(alike**2).sum(1).argmax()] ** 4, marks[among], 1)
-    shifts = find_shifts(marks[among], reference)
+    reference = np.tensordot(alike[(alike**2).sum(1).argmax()] ** 4, marks, 1)
+    shifts = find_shifts(marks, reference)
     steady = shifts.steady(size)
     if steady.any() and not steady.all():
         # A night frame may match the frames of dusk, though not the one of noon.
-        reference = marks[among[steady & (np.abs(shifts.offsets).max(1) < 1)]].sum(0) + reference
-        shifts = find_shifts(marks[among], reference)
+        shifts = find_shifts(marks, reference + marks[steady & (np.abs(shifts.offsets).max(1) < 1)].sum(0))
         steady = shifts.steady(size)
-    return Aim(among[steady], shifts.offsets[steady])
+    return among[steady], shifts.offsets[steady]
 
 
-def _lasted(aim: Aim, others: list[Aim]) -> bool:
-    """Whether it has a stretch of time to itself, which something that keeps passing the lens has not."""
-    taken = np.sort(np.concatenate([other.members for other in others]))
-    return np.bincount(np.searchsorted(taken, aim.members)).max() >= LEAST_FRAMES_OF_AN_AIM
+def _holds_still(marks: np.ndarray) -> bool:
+    """Whether frames a few apart still match, which those of a branch that sways before the lens do not."""
+    clarity = [find_shifts(later[None], earlier).clarity[0] for earlier, later in zip(marks, marks[3:], strict=False)]
+    return bool(np.median(clarity) >= 2 * LEAST_CLARITY)
+
+
+def _aligned(sample: Sample, offsets: np.ndarray) -> Sample:
+    if not offsets.any():
+        return sample
+    planes, known = sample.planes(), sample.known()
+    align(planes, known, offsets)
+    return Sample.of(planes, known, sample.weights)
+
+
+def _means(*samples: Sample) -> tuple[np.ndarray, np.ndarray]:
+    means = [sum(part.planes().sum(0) for part in sample.in_parts()) / len(sample) for sample in samples]
+    return np.stack(means), np.stack([sample.known_codes.any(0) for sample in samples])
+
+
+def same_aim(first: Sample, second: Sample, interrupts: bool = False) -> bool:
+    """A clear match decides. Without one, a camera seldom turns away and back, or turns just as the light changes."""
+    means, known = _means(first, second)
+    marks = signatures(means[:, 0], known)
+    shifts = find_shifts(marks[:1], marks[1])
+    if shifts.clarity[0] >= LEAST_CLARITY:
+        return bool(shifts.steady(marks.shape[1:])[0])
+    return interrupts or bool(in_other_light(means[:1], known[:1], means[1])[0])
+
+
+def in_other_light(planes: np.ndarray, known: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Which frames are much darker or brighter than `usual`, or have lost or gained colour."""
+    brighter = (planes[:, 0] - usual[0]).mean((1, 2))
+    return (np.abs(brighter) > _OTHER_LIGHT) | (has_colour(planes, known) != has_colour(usual[None], known))

@@ -10,11 +10,11 @@ from rpca_cli.background.stacks import blur, size_of
 from rpca_cli.records import Size
 
 # In pixels. Resampling blurs, so a smaller shift is left to the subspace.
-_LEAST_SHIFT = 0.2
+_LEAST_SHIFT = 0.3
 # How many standard deviations a peak of correlation must rise to be believed.
 LEAST_CLARITY = 7.0
 # As a share of the longer side. A larger shift is a moved camera.
-_MOST_SHAKE = 0.06
+_MOST_SHAKE = 0.075
 
 
 @dataclass(frozen=True)

@@ -4,50 +4,38 @@ A lamp that is on in some frames looks like an object that stays. But every stat
 background, so a place that is an outlier in nearly all frames of one state is that state's background.
 """
 
-import cv2
 import numpy as np
 
-from rpca_cli.background.stacks import *
+from rpca_cli.background.stacks import grid_means
 from rpca_cli.background.tune import T
 
-
-def light_distances(backgrounds: np.ndarray) -> np.ndarray:
-    looks = from_grid(to_grid(backgrounds, (7, 9)) / to_grid(np.ones_like(backgrounds[:1, :1]), (7, 9)), (7, 9))
-    looks = (looks - np.median(looks, (-2, -1), keepdims=True)).reshape(*looks.shape[:2], -1).transpose(1, 0, 2)
-    gaps = sum((plane[:, None] - plane) ** 2 for plane in looks)
-    return np.sqrt(np.sort(gaps, -1)[..., int(T("lq", 0.6) * gaps.shape[-1])])
-
-
-def light_neighbours(backgrounds: np.ndarray) -> np.ndarray:
-    distances = light_distances(backgrounds)
-    few = min(len(distances) - 1, T("few", 7))
-    reach = np.maximum(np.partition(distances, few, axis=1)[:, few], T("same", 0.04))
-    return (distances <= reach[:, None]).astype(np.float32)
+# In log units: lights closer than this are one state.
+SAME_LIGHT = T("same", 0.06)
+_NEIGHBOURHOODS = (8, 24)
+# A place is pardoned when similar frames show it this much more seldom than chance would have it.
+_RARE_SHARE, _RARE_MARGIN = 0.35, T("least", 5)
+_LEAST_FRAMES = 4
+_HOPELESS_SHARE = T("hopeless", 0.2)
 
 
-def pardoned_by_light(backgrounds: np.ndarray, inliers: np.ndarray, known: np.ndarray, trust: np.ndarray) -> np.ndarray:
-    neighbours = light_neighbours(backgrounds) * trust
-    shown = neighbours @ (inliers > 0).reshape(len(known), -1).astype(np.float32)
-    seen = neighbours @ (known > 0).reshape(len(known), -1).astype(np.float32)
-    overall = ((inliers > 0).sum(0) / np.maximum((known > 0).sum(0), 1)).ravel()
-    rare = (shown <= T("rare", 0.3) * seen * overall) & (seen >= 3)
-    return rare.reshape(known.shape) & (trust > 0)[:, None, None]
+def light_distances(pictures: np.ndarray) -> np.ndarray:
+    """How differently each pair of pictures is lit, whatever their exposure, and whatever fills a third of one."""
+    looks = grid_means(pictures, (6, 7)).reshape(*pictures.shape[:2], -1)
+    looks -= np.median(looks, -1, keepdims=True)
+    gaps = sum((plane[:, None] - plane) ** 2 for plane in looks.transpose(1, 0, 2))
+    return np.sqrt(np.sort(gaps, -1)[..., int(0.6 * looks.shape[-1])])
 
 
-def pardoned_as_soft(residual: np.ndarray, inliers: np.ndarray) -> np.ndarray:
-    """Outlying regions that fade in without an outline, as a cloud's shadow does."""
-    steps = (grow(residual, 3) - shrink(residual, 3)).sum(1)
-    soft = np.zeros(inliers.shape, bool)
-    for index, step in enumerate(steps):
-        count, labels = cv2.connectedComponents((inliers[index] == 0).view(np.uint8))
-        power = np.bincount(labels.ravel(), (step * step).ravel(), count) / np.maximum(np.bincount(labels.ravel()), 1)
-        soft[index] = (power < T("soft", 0.12) ** 2)[labels]
-    return soft
-
-
-def pardoned_as_sky(residual: np.ndarray, inliers: np.ndarray) -> np.ndarray:
-    outlying = (inliers == 0).astype(np.float32)
-    texture = np.abs(residual[:, 0] - blur(residual[:, 0], 3))
-    share = blur(outlying.mean(0), 5)
-    rough = blur((texture * outlying).mean(0), 5) / (share + 1e-6)
-    return (share > T("skyshare", 0.25)) & (rough < T("sky", 0.015))
+def pardoned(distances: np.ndarray, inliers: np.ndarray, known: np.ndarray, trusted: np.ndarray, generous: bool) -> np.ndarray:
+    """The outliers of the `trusted` frames that are to be learnt after all."""
+    count, trust = len(known), trusted.astype(np.float32)
+    shows, sees = ((a > 0).reshape(count, -1).astype(np.float32) for a in (inliers, known))
+    usual = trust @ shows / np.maximum(trust @ sees, 1)
+    found = np.repeat([generous & (usual < _HOPELESS_SHARE)], count, 0)
+    for few in _NEIGHBOURHOODS:
+        reach = np.maximum(np.sort(distances, 1)[:, min(few, count - 1)], SAME_LIGHT)
+        neighbours = (distances <= reach[:, None]) * trust
+        found |= neighbours @ shows <= _RARE_SHARE * (neighbours @ sees * usual - _RARE_MARGIN)
+    found &= trusted[:, None] & (shows == 0)
+    found &= found.sum(0) >= _LEAST_FRAMES
+    return found.reshape(known.shape)

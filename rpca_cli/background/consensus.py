@@ -7,13 +7,14 @@ the noise, so this finds it when it shows in a tenth of them.
 import numpy as np
 
 from rpca_cli.background.stacks import size_of, weighted_quantile
+from rpca_cli.background.tune import T
 
 _PATCH = 5
 _CLOSEST_SHARE = 0.12
 _NOISE = 0.006
 
 
-def consensus(planes: np.ndarray, known: np.ndarray) -> np.ndarray:
+def consensus(planes: np.ndarray, known: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Which pixels of which frames show the recurring look, as weights."""
     patches = _patches(planes)
     usable = _patches(known[:, None])[:, :, 0].mean(-1) > 0.5 * _patches(known.max(0)[None, None])[:, :, 0].mean(-1)
@@ -23,7 +24,7 @@ def consensus(planes: np.ndarray, known: np.ndarray) -> np.ndarray:
     closest = max(1, round(_CLOSEST_SHARE * len(planes)))
     radii = np.partition(distances, closest, axis=-1)[..., closest]
     reach = 1.5 * radii.min(1)[:, None, None] + _NOISE
-    typical = np.exp(-np.minimum(distances / reach, 8) ** 2).sum(-1).argmax(1)
+    typical = (np.exp(-np.clip(distances / reach, 0, 8) ** 2) @ weights).argmax(1)
     agrees = distances[np.arange(len(patches)), typical] < 2 * reach[:, 0]
     return _spread(agrees, size_of(planes)) * known
 

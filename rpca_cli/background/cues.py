@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 
 from rpca_cli.background.light import Light, Subspace, squared_errors
+from rpca_cli.background.space import has_colour
 from rpca_cli.background.stacks import blur, enlarge, grow, halve, log, shrink, size_of
 from rpca_cli.background.texture import FLAT, detail
 
 Cues = dict[str, np.ndarray]
 
 _FAINT = np.float32(0.015**2)
-_LEAST_COLOUR = 0.002
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Comparison:
 
 def compare(subspace: Subspace, light: Light, planes: np.ndarray, known: np.ndarray) -> Comparison:
     background = subspace.background(light)
-    coloured = _has_colour(planes, known)
+    coloured = has_colour(planes, known)
     background[~coloured, 1:] = planes[~coloured, 1:]
     if not known.all():
         planes = np.where(known[:, None] > 0, planes, background)
@@ -43,13 +43,7 @@ def compare(subspace: Subspace, light: Light, planes: np.ndarray, known: np.ndar
     return Comparison(planes, background, known, residual, textures, errors, deviations, coloured)
 
 
-def _has_colour(planes: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """False for grey and infrared frames."""
-    colour, weights = planes[:, 1:, ::4, ::4], known[:, None, ::4, ::4]
-    return (np.abs(colour) * weights).sum((1, 2, 3)) > _LEAST_COLOUR * weights.sum((1, 2, 3))
-
-
-def local_cues(seen: Comparison, subspace: Subspace, light: Light) -> Cues:
+def local_cues(seen: Comparison, subspace: Subspace, light: Light, busy: np.ndarray) -> Cues:
     """What can be said of a place from its own neighbourhood, at half the working size."""
     deviations = log(halve(seen.deviations) + 1)
     errors = log(halve(seen.errors) + _FAINT)
@@ -64,6 +58,7 @@ def local_cues(seen: Comparison, subspace: Subspace, light: Light) -> Cues:
                              *_texture(*_products(detail(planes[:, 0]), detail(background[:, 0])))], 1),
         "shadow": np.stack([lighter, grow(lighter, 5), shrink(lighter, 5), background[:, 0]], 1),
         "jitter": _beyond_neighbours(seen)[:, None],
+        "busy": (each * blur(busy, 5))[:, None],
         "noise": np.stack([each * log(halve(subspace.noise[0])), each * np.log(light.level[:, :1, None]),
                            each * log(subspace.swing + _FAINT), blur(np.minimum(light.inliers, 1), 9)], 1),
     }

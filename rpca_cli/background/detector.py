@@ -45,10 +45,10 @@ def stacked(cues: Cues) -> np.ndarray:
     return np.concatenate(list(cues.values()), 1, dtype=np.float32)
 
 
-def object_odds(seen: Comparison, subspace: Subspace, light: Light) -> np.ndarray:
+def object_odds(seen: Comparison, subspace: Subspace, light: Light, busy: np.ndarray) -> np.ndarray:
     """The log odds that each pixel of the working size shows an object."""
     weigh = weighings()
-    local = local_cues(seen, subspace, light)
+    local = local_cues(seen, subspace, light, busy)
     odds = weigh["local"](stacked(local))
     odds = weigh["region"](stacked(region_cues(seen, odds) | local))
     odds = weigh["outline"](stacked(outline_cues(seen, odds)))

@@ -9,30 +9,41 @@ import numpy as np
 from rpca_cli.background.stacks import blur, grow, shrink
 from rpca_cli.background.tune import T
 
+_SHORTEST_OUTLINE = 20
 
-def _edges(planes: np.ndarray) -> np.ndarray:
+
+def edges(planes: np.ndarray) -> np.ndarray:
     return (grow(planes, 3) - shrink(planes, 3)).sum(-3)
 
 
-def ghost_regions(planes: np.ndarray, background: np.ndarray, outlying: np.ndarray) -> np.ndarray:
-    """The outlying regions whose outline the model has and the frame has not."""
-    ghosts = np.zeros(outlying.shape, bool)
-    solid = shrink(grow(outlying.view(np.uint8), 3), 3)
-    outlines = (solid - shrink(solid, 5)).astype(bool)
-    in_frames, in_model = _edges(planes), _edges(background)
+def ghostliness(planes: np.ndarray, background: np.ndarray, outlying: np.ndarray) -> np.ndarray:
+    """For each outlying region, from -1 if only the frame has its outline to 1 if only the model has."""
+    leanings = np.zeros(outlying.shape, np.float32)
+    gaps = np.abs(planes - background).sum(1)
+    solid = (outlying & (gaps > T("gcut", 0.3) * grow(gaps, 3)) & (gaps > T("gmin", 0.08))).view(np.uint8)
+    reach = grow(solid, 3)
+    outlines = (reach - shrink(reach, 5)).view(bool)
+    in_frames, in_model = edges(planes), edges(background)
     for index, outline in enumerate(outlines):
-        count, labels = cv2.connectedComponents(solid[index])
+        count, labels = cv2.connectedComponents(reach[index])
         along = labels[outline]
-        seen = np.bincount(along, in_frames[index][outline], count)
-        expected = np.bincount(along, in_model[index][outline], count)
-        long_enough = np.bincount(along, minlength=count) >= T("glen", 20)
-        ghosts[index] = (long_enough & (seen < T("ghost", 0.75) * expected))[labels]
-    return ghosts
+        seen, expected = in_frames[index][outline], in_model[index][outline]
+        lean = np.bincount(along, (expected - seen) / (expected + seen + 0.05), count)
+        length = np.bincount(along, minlength=count)
+        leanings[index] = np.where(length >= _SHORTEST_OUTLINE, lean / np.maximum(length, 1), 0)[labels]
+    return leanings
 
 
-def without_ghosts(planes: np.ndarray, background: np.ndarray, inliers: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Where enough frames show a ghost, make those frames the inliers and the others outliers."""
-    ghosts = ghost_regions(planes, background, (inliers == 0) & (known > 0))
-    haunted = blur(ghosts.sum(0, dtype=np.float32), 3) >= max(0.9, T("gshare", 0.08) * len(planes))
+def without_ghosts(
+    planes: np.ndarray, background: np.ndarray, inliers: np.ndarray, known: np.ndarray, forgetting: bool
+) -> np.ndarray:
+    """Where enough frames show a ghost, make those frames the inliers; `inliers` itself if there is no such place.
+
+    When `forgetting`, only frames from after the object count: it may have come to stay.
+    """
+    ghosts = ghostliness(planes, background, (inliers == 0) & (known > 0)) > T("ghost", 0.08)
+    if forgetting:
+        ghosts &= np.logical_and.accumulate(inliers[::-1] == 0)[::-1]
+    haunted = blur(ghosts.sum(0, dtype=np.float32), 3) >= max(T("gvotes", 1.5), T("gshare", 0.08) * len(planes))
     haunted &= ghosts.any(0)
-    return np.where(haunted, ghosts * known, inliers)
+    return np.where(haunted, ghosts * known, inliers) if haunted.any() else inliers

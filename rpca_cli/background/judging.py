@@ -37,7 +37,7 @@ def placed_frames(scene: Scene, frames: Sequence[Observation]) -> Iterator[tuple
 def odds_of(scene: Scene, number: int, placed: Placed) -> list[np.ndarray]:
     """Each frame's log odds of an object, where the frame itself has its pixels."""
     subspace = scene.views[number].subspace
-    odds = object_odds(compare(subspace, placed.light, placed.planes, placed.known), subspace, placed.light)
+    odds = object_odds(compare(subspace, placed.light, placed.planes, placed.known), subspace, placed.light, scene.views[number].busy)
     return [moved(one, offset, outside=-CERTAIN) for one, offset in zip(odds, placed.shifts.offsets, strict=True)]
 
 

@@ -14,7 +14,14 @@ _GAIN_CELLS = T("cells", 60)
 _REJECT_SIGMAS = T("reject", 4.0)
 # Neighbouring pixels do not err independently: against the priors, a frame counts as this many samples.
 _INDEPENDENT_SAMPLES = T("indep", 300)
-_TONE_VARIANCES = np.array([0.1**2, 0.03**2, 0.3**2], np.float32) * T("tone", 1.0)
+TONES = 3
+
+
+def tone_axes(mean: np.ndarray) -> np.ndarray:
+    """Three axes that any scene has: contrast, black level and saturation."""
+    tones = np.zeros((TONES, *mean.shape), np.float32)
+    tones[0, 0], tones[1, 0], tones[2, 1:] = 0.1 * mean[0], 0.03 * np.exp(-mean[0]), 0.3 * mean[1:]
+    return tones - tones.mean((-2, -1), keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -27,15 +34,11 @@ class Subspace:
     mean: np.ndarray
     axes: np.ndarray
     noise: np.ndarray
-    swing: np.ndarray = np.float32(0)
+    swing: np.ndarray
 
     @cached_property
     def design(self) -> np.ndarray:
-        """The axes, then three that any scene has: contrast, black level and saturation."""
-        tones = np.zeros((3, *self.mean.shape), np.float32)
-        tones[0, 0], tones[1, 0], tones[2, 1:] = self.mean[0], np.exp(-self.mean[0]), self.mean[1:]
-        tones -= tones.mean((-2, -1), keepdims=True)
-        return np.concatenate([self.axes, tones * np.sqrt(_TONE_VARIANCES)[:, None, None, None]])
+        return np.concatenate([self.axes, tone_axes(self.mean)])
 
     @cached_property
     def inverse_variance(self) -> np.ndarray:
@@ -96,7 +99,7 @@ class Light:
 
 
 def explain(
-    subspace: Subspace, planes: np.ndarray, known: np.ndarray, start: Light | None = None, rounds: int = 3
+    subspace: Subspace, planes: np.ndarray, known: np.ndarray, start: Light | None = None, rounds: int = T("rounds", 3)
 ) -> Light:
     """Alternate between fitting the light to the inliers and choosing the inliers again."""
     centred, texture = planes - subspace.mean, detail(planes[:, 0])
@@ -104,8 +107,8 @@ def explain(
     coefficients, inliers, level = light.coefficients, light.inliers, light.level
     variation = subspace.variation(coefficients)
     trust = np.sqrt(subspace.precision[0])
-    rough = blur(np.abs(texture - detail(subspace.mean[0])), 5)
-    spare = known * (_within_swing(subspace, centred, light.gain) & (rough < T("rough", 0.02))) * np.float32(T("spare", 0.5))
+    rough = blur(np.abs(texture) + np.abs(detail(subspace.mean[0])), 5)
+    spare = known * (_within_swing(subspace, centred, light.gain) & (rough < T("rough", 0.025))) * np.float32(T("spare", 0.5))
     for _ in range(rounds):
         inliers = np.maximum(inliers, spare)
         residual = centred - variation

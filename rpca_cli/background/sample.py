@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from rpca_cli.background.stacks import to_grid
+from rpca_cli.background.stacks import grid_means
 from rpca_cli.background.tune import T
 
 CAPACITY = T("N", 96)
@@ -48,6 +48,15 @@ class Sample:
         planes += self.floors
         return planes
 
+    def in_parts(self) -> list["Sample"]:
+        return [self[start : start + 16] for start in range(0, len(self), 16)]
+
+    def band(self, rows: slice) -> "Sample":
+        return replace(self, codes=self.codes[..., rows, :], known_codes=self.known_codes[:, rows])
+
+    def thumbnails(self) -> np.ndarray:
+        return self.codes[..., ::4, ::4] * self.steps + self.floors
+
     def known(self) -> np.ndarray:
         return self.known_codes * np.float32(1 / 255)
 
@@ -72,8 +81,7 @@ class Sample:
 
     def _look_gaps(self) -> np.ndarray:
         """The median keeps an object from making a frame's light seem rare."""
-        small = self.codes[..., ::4, ::4] * self.steps + self.floors
-        looks = to_grid(small, (5, 5)) / to_grid(np.ones_like(small[:1, :1]), (5, 5))
+        looks = grid_means(self.thumbnails(), (5, 5))
         looks = looks.reshape(*looks.shape[:2], -1)
         gaps = np.median(np.abs(looks[:, None] - looks).sum(2), axis=-1)
         np.fill_diagonal(gaps, np.inf)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from rpca_cli.background.stacks import halve
+from rpca_cli.background.stacks import halve, totals
 from rpca_cli.maps import pixel_weights, resized
 from rpca_cli.records import Observation, Size
 
@@ -18,6 +18,7 @@ _LEAST_PIXELS = 160 * 120
 _MOST_PIXELS = 256 * 192
 # Added before the logarithm, so that noise in the darks is not blown up.
 PEDESTAL = 0.08
+_LEAST_COLOUR = 0.005
 _TO_PLANES = np.array([[0.3, 0.5, 0.2], [0.7, -0.7, 0.0], [-0.3, -0.3, 0.6]], np.float32)
 _FROM_PLANES = np.linalg.inv(_TO_PLANES)
 _LUMA = np.array([[0.299, 0.587, 0.114]], np.float32)
@@ -79,6 +80,14 @@ def shrunk(pixels: np.ndarray, size: Size) -> np.ndarray:
         half = max(pixels.shape[0] // 2, size[0]), max(pixels.shape[1] // 2, size[1])
         pixels = cv2.resize(pixels, half[::-1])
     return pixels if pixels.shape[:2] == size else cv2.resize(pixels, size[::-1])
+
+
+def has_colour(planes: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """False for grey and infrared frames, even if they are tinted."""
+    colour, weights = planes[:, 1:, ::4, ::4], known[:, None, ::4, ::4]
+    mass = totals(weights) + np.float32(1e-6)
+    spread = totals(np.abs(colour - totals(colour * weights) / mass) * weights) / mass
+    return spread.sum((1, 2, 3)) > _LEAST_COLOUR
 
 
 def coarse(planes: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

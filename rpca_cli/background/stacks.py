@@ -67,9 +67,13 @@ def to_grid(stack: np.ndarray, grid: Size) -> np.ndarray:
     return bumps(stack.shape[-2], grid[0]) @ stack @ bumps(stack.shape[-1], grid[1]).T
 
 
-def from_grid(knots: np.ndarray, size: Size) -> np.ndarray:
+def grid_means(stack: np.ndarray, grid: Size) -> np.ndarray:
+    return to_grid(stack, grid) / to_grid(np.ones(size_of(stack), np.float32), grid)
+
+
+def from_grid(knots: np.ndarray, size: Size, rows: slice = slice(None)) -> np.ndarray:
     """The smooth image that a grid of values describes."""
-    return bumps(size[0], knots.shape[-2]).T @ (knots @ bumps(size[1], knots.shape[-1]))
+    return bumps(size[0], knots.shape[-2]).T[rows] @ (knots @ bumps(size[1], knots.shape[-1]))
 
 
 def totals(stack: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from itertools import chain, islice
 import numpy as np
 
 from rpca_cli.background.aims import find_aims
+from rpca_cli.background.amnesty import light_distances
 from rpca_cli.background.learning import learn_view
 from rpca_cli.background.sample import CAPACITY, Sample
 from rpca_cli.background.scene import Scene
@@ -18,6 +19,9 @@ from rpca_cli.records import FrameSource, Observation, Progress, silent
 
 _LEAST_FRAMES = 3
 _FRAMES_FOR_LEVELS = 12
+# Light that differs this much between frames, as over days and nights, has more states than a sample shows.
+_RESTLESS_LIGHT = 0.12
+_WIDE_SAMPLE = 256
 # Learning holds the sample several times over, at about 4 GB for this many pixels.
 _MOST_WORKING_PIXELS = 640 * 480
 
@@ -38,24 +42,22 @@ def learn_scene(
     chosen = _spread_out(np.flatnonzero(weights > 0), CAPACITY, seed)
     space = _space_for(source, chosen, scale, grey)
     sample, indices, stamp = _read_sample(source, chosen, weights, space, progress)
+    if len(chosen) < np.count_nonzero(weights) and np.median(light_distances(sample.thumbnails())) > _RESTLESS_LIGHT:
+        chosen = _spread_out(np.flatnonzero(weights > 0), _WIDE_SAMPLE, seed)
+        sample, indices, stamp = _read_sample(source, chosen, weights, space, progress)
     _require_enough(len(sample), rank)
 
-    aims = find_aims(sample)[::-1]
-    parts = [aim.aligned(sample) for aim in aims] or [sample]
-    learnt = []
-    for part in parts:
-        progress("Learning", len(learnt), len(parts))
-        learnt.append(learn_view(part, rank))
-    views, latest = tuple(one.view for one in learnt), learnt[0]
-    scene = Scene(
-        source.shape, space, views, latest.coefficients, stamp, Sharpness.none(), parts[0], rank, scale
-    )
-    size = sharp_size(source.shape)
+    progress("Learning", 0, 2)
+    aims = find_aims(sample)
+    learnt = [learn_view(aim, rank) for aim in aims]
+    progress("Learning", 1, 2)
+    views, size, sharpness = tuple(one.view for one in learnt), sharp_size(source.shape), Sharpness.none()
     if size[0] > space.size[0]:
-        members = indices[aims[0].members] if aims else indices
-        frames = source.read(members[choose_frames(latest.inliers)].tolist(), size)
-        scene = replace(scene, sharpness=learn_sharpness(filter(None, frames), space, views[0], size))
-    progress("Learning", len(parts), len(parts))
+        frames = source.read(indices[aims[0].members[choose_frames(learnt[0].inliers)]].tolist(), size)
+        sharpness = learn_sharpness(filter(None, frames), space, views[0], size)
+    memory = aims[0].sample.thinned()
+    scene = Scene(source.shape, space, views, learnt[0].coefficients, stamp, sharpness, memory, rank, scale)
+    progress("Learning", 2, 2)
     return scene
 
 

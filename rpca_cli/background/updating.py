@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
-from rpca_cli.background.aims import find_aims
+from rpca_cli.background.aims import Aim, find_aims, same_aim
 from rpca_cli.background.judging import judge, placed_frames
 from rpca_cli.background.learning import learn_view
 from rpca_cli.background.sample import Sample
@@ -116,15 +117,17 @@ def _stamp_at(scene: Scene, size: tuple[int, int]) -> np.ndarray:
 
 
 def _relearnt(scene: Scene) -> Scene:
-    learnt = learn_view(scene.memory, scene.fixed_rank, forgetting=True)
+    learnt = learn_view(reduce(Aim.joined, find_aims(scene.memory)[::-1]), scene.fixed_rank, forgetting=True)
     return replace(scene, views=(learnt.view,), coefficients=learnt.coefficients, unlearnt=0.0)
 
 
 def _reaimed(scene: Scene, strangers: Strangers) -> tuple[Scene, list[str]]:
     """If most of the strangers show one view, it is the scene from now on."""
-    aims = find_aims(strangers.sample)
-    if not aims or len(aims[-1].members) < 2 * len(strangers.sample) // 3:
+    group = find_aims(strangers.sample)[0]
+    if len(group.members) < 2 * len(strangers.sample) // 3:
         return replace(scene, strangers=replace(strangers, sample=strangers.sample[3:])), []
+    if strangers.space == scene.space and same_aim(group.sample, scene.memory):
+        return _relearnt(replace(scene, memory=(scene.memory + group.sample).thinned(), strangers=None)), []
     change = "view" if strangers.space == scene.space else "frame shape"
     scene = replace(
         scene,
@@ -132,7 +135,7 @@ def _reaimed(scene: Scene, strangers: Strangers) -> tuple[Scene, list[str]]:
         space=strangers.space,
         stamp=_stamp_at(scene, strangers.space.size),
         sharpness=Sharpness.none(),
-        memory=aims[-1].aligned(strangers.sample),
+        memory=group.sample,
         strangers=None,
     )
     return _relearnt(scene), [f"the camera's {change} has changed for good; the model has learnt the new one"]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rpca_cli.background.aims import in_other_light
 from rpca_cli.background.space import PEDESTAL, coarse
 from rpca_cli.background.stacks import blur, totals
 from rpca_cli.background.texture import FLAT, detail
@@ -24,6 +25,7 @@ def troubles(view: View, placed: Placed) -> list[Trouble | None]:
     seen, expected = _contrast(planes[:, 0], known), _contrast(lit, known)
     textured = _contrast(view.coarse.mean[:1], known) > _LEAST_TEXTURE
     shifted = ~placed.shifts.steady(view.seen.shape)
+    relit = in_other_light(planes, known, view.coarse.mean)
     found: list[Trouble | None] = []
     for index, (x, y) in enumerate(placed.shifts.offsets / view.seen.shape[::-1]):
         if not textured[index]:
@@ -32,7 +34,7 @@ def troubles(view: View, placed: Placed) -> list[Trouble | None]:
             found.append((Verdict.OBSTRUCTED, "the picture has lost its detail: a covered, fogged or blinded lens"))
         elif shifted[index] and (x or y):
             found.append((Verdict.CAMERA_MOVED, f"the view has shifted by {max(abs(x), abs(y)):.0%} of the frame"))
-        elif shifted[index] and placed.light.recognised[index] < _LEAST_RECOGNISED:
+        elif shifted[index] and placed.light.recognised[index] < _LEAST_RECOGNISED and not relit[index]:
             found.append((Verdict.CAMERA_MOVED, "the picture does not show the scene that was learnt"))
         else:
             found.append(None)

@@ -28,6 +28,7 @@ class View:
 
     subspace: Subspace
     coarse_noise: np.ndarray
+    busy: np.ndarray
     seen: np.ndarray
 
     @cached_property
@@ -58,6 +59,7 @@ class View:
             "noise": self.subspace.noise,
             "coarse_noise": self.coarse_noise,
             "swing": self.subspace.swing,
+            "busy": self.busy,
             "seen": self.seen,
         }
         return {prefix + name: array for name, array in arrays.items()}
@@ -70,7 +72,7 @@ class View:
         lengths = np.sqrt(arrays[prefix + "eigenvalues"]).astype(np.float32)[:, None, None, None]
         mean, axes = (np.ascontiguousarray(np.moveaxis(a, -1, -3)) for a in (mean, components * lengths))
         subspace = Subspace(mean, axes, arrays[prefix + "noise"], arrays[prefix + "swing"])
-        view = cls(subspace, arrays[prefix + "coarse_noise"], arrays[prefix + "seen"])
+        view = cls(subspace, arrays[prefix + "coarse_noise"], arrays[prefix + "busy"], arrays[prefix + "seen"])
         if not axes.shape[1:] == mean.shape == (len(mean), *view.seen.shape):
             raise ValueError("the arrays of a view differ in shape")
         return view

@@ -1,0 +1,65 @@
+"""Sequences with true masks: folders that hold frames/ and truth/, labelled as CDnet labels them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rpca_cli.frames import natural_key, read_image
+from rpca_cli.records import Observation, Size
+
+OBJECT, UNSCORED = 255, 170
+
+
+def is_object(truth: np.ndarray) -> np.ndarray:
+    return truth > 200
+
+
+def is_background(truth: np.ndarray) -> np.ndarray:
+    return truth <= 60
+
+
+def f_measure(hits: float, false: float, missed: float) -> float:
+    return 2 * hits / max(2 * hits + false + missed, 1)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Frames in order, and the true masks of some by their place. It serves as a `FrameSource`."""
+
+    name: str
+    frames: list[np.ndarray]
+    truth: dict[int, np.ndarray]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.frames[0].shape
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def read(self, indices: Sequence[int], at_least: Size | None = None) -> Iterator[Observation]:
+        return (Observation(self.frames[index], self.frames[index].shape) for index in indices)
+
+    def only(self, places: Sequence[int]) -> "Labelled":
+        truth = {new: self.truth[old] for new, old in enumerate(places) if old in self.truth}
+        return Labelled(self.name, [self.frames[place] for place in places], truth)
+
+
+def sequence_folders(root: Path) -> list[Path]:
+    return sorted(truth.parent for truth in root.glob("**/truth") if (truth.parent / "frames").is_dir())
+
+
+def evenly(items: Sequence[int], most: int) -> list[int]:
+    return [items[place] for place in np.unique(np.linspace(0, len(items) - 1, most).round().astype(int))]
+
+
+def load(folder: Path, root: Path, most_scored: int = 1000, most_others: int = 100_000) -> Labelled:
+    paths = sorted((folder / "frames").iterdir(), key=lambda path: natural_key(path.name))
+    masks = {path.stem: path for path in (folder / "truth").iterdir()}
+    scored = evenly([place for place, path in enumerate(paths) if path.stem in masks], most_scored)
+    places = sorted({*scored, *evenly(range(len(paths)), most_others)})
+    truth = {places.index(place): np.atleast_3d(read_image(masks[paths[place].stem]))[..., 0] for place in scored}
+    name = folder.relative_to(root).as_posix() if folder != root else root.name
+    return Labelled(name, [read_image(paths[place]) for place in places], truth)

@@ -1,0 +1,181 @@
+"""Harder versions of a labelled sequence, for fitting the detector and for finding where it is brittle."""
+
+import zlib
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from benchmarks.labelled import OBJECT, Labelled, evenly
+from sample_data.figures import FIGURES, sprite
+
+Rng = np.random.Generator
+Change = Callable[[np.ndarray], np.ndarray]
+
+
+def _mapped(sequence: Labelled, frame: Change, truth: Change = np.asarray) -> Labelled:
+    masks = {place: truth(mask) for place, mask in sequence.truth.items()}
+    return Labelled(sequence.name, [frame(one) for one in sequence.frames], masks)
+
+
+def _field(rng: Rng, size: tuple[int, ...], cells: float) -> np.ndarray:
+    """Smooth noise with about `cells` bumps across."""
+    knots = rng.standard_normal((max(2, round(cells * size[0] / size[1])), max(2, round(cells))), np.float32)
+    return cv2.resize(knots, (size[1], size[0]), interpolation=cv2.INTER_CUBIC)
+
+
+def _step(values: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(values)
+
+
+def _captured(picture: np.ndarray, rng: Rng, noise: float) -> np.ndarray:
+    noisy = np.clip(picture + noise * rng.standard_normal(picture.shape, np.float32), 0, 255).astype(np.uint8)
+    return cv2.imdecode(cv2.imencode(".jpg", noisy, [cv2.IMWRITE_JPEG_QUALITY, 88])[1], cv2.IMREAD_COLOR)
+
+
+def grey(sequence: Labelled, rng: Rng) -> Labelled:
+    return _mapped(sequence, lambda frame: cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY))
+
+
+def flipped(sequence: Labelled, rng: Rng) -> Labelled:
+    return _mapped(sequence, lambda frame: cv2.flip(frame, -1), lambda mask: cv2.flip(mask, -1))
+
+
+def backwards(sequence: Labelled, rng: Rng) -> Labelled:
+    return sequence.only(range(len(sequence))[::-1])
+
+
+def thinned(sequence: Labelled, rng: Rng) -> Labelled:
+    return sequence.only(evenly(sorted(sequence.truth), 10))
+
+
+def _rescaled(sequence: Labelled, factor: float) -> Labelled:
+    def resized(how: int) -> Change:
+        return lambda image: cv2.resize(image, None, fx=factor, fy=factor, interpolation=how)
+
+    return _mapped(sequence, resized(cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC), resized(cv2.INTER_NEAREST_EXACT))
+
+
+def smaller(sequence: Labelled, rng: Rng) -> Labelled:
+    return _rescaled(sequence, 0.45)
+
+
+def larger(sequence: Labelled, rng: Rng) -> Labelled:
+    return _rescaled(sequence, 1.6)
+
+
+def cropped(sequence: Labelled, rng: Rng) -> Labelled:
+    height, width = (round(0.6 * side) for side in sequence.shape[:2])
+    y, x = rng.integers(sequence.shape[0] - height), rng.integers(sequence.shape[1] - width)
+
+    def crop(image: np.ndarray) -> np.ndarray:
+        return image[y : y + height, x : x + width].copy()
+
+    return _mapped(sequence, crop, crop)
+
+
+def weather(sequence: Labelled, rng: Rng) -> Labelled:
+    """Another exposure, white balance and cloud for each frame."""
+
+    def relit(frame: np.ndarray) -> np.ndarray:
+        gain = np.exp(rng.normal(-0.1, 0.3) + rng.normal(0, 0.07, 3)).astype(np.float32)
+        cloud = 1 - rng.uniform(0, 0.5) * _step(1.5 * _field(rng, frame.shape, 5))
+        toned = 255 * (frame / np.float32(255)) ** np.float32(np.exp(rng.normal(0, 0.07)))
+        return _captured(toned * gain * cloud[..., None], rng, 2)
+
+    return _mapped(sequence, relit)
+
+
+def restless(sequence: Labelled, rng: Rng) -> Labelled:
+    """Part of the scene ripples and glitters, as water and leaves do."""
+    size = sequence.shape[:2]
+    where = _step(3 * _field(rng, size, 3))
+    grain, glitter, sway = rng.uniform(25, 90), rng.uniform(0.05, 0.3), rng.uniform(0.002, 0.008) * size[1]
+    rows, columns = np.indices(size, np.float32)
+
+    def stirred(frame: np.ndarray) -> np.ndarray:
+        wind = where * np.float32(np.exp(rng.normal(0, 0.4))) * (1 + 0.4 * _field(rng, size, 6))
+        moved = cv2.remap(frame, *(axis + sway * wind * _field(rng, size, 20) for axis in (columns, rows)), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        return _captured(moved * np.exp(glitter * wind * _field(rng, size, grain))[..., None], rng, 2)
+
+    return _mapped(sequence, stirred)
+
+
+def days(sequence: Labelled, rng: Rng) -> Labelled:
+    """Days and nights: shadows that wander with the sun, lamps, and a band of sky with clouds."""
+    size, period = sequence.shape[:2], rng.uniform(25, 60)
+    relief = [_field(rng, size, 9) + 0.6 * _field(rng, size, 30) + 0.4 * _field(rng, size, 80) for _ in range(4)]
+    lamps = (0.25 + 1.6 * _step(_field(rng, size, 8) - 1) * (1 + 0.2 * relief[3]))[..., None] * rng.uniform(0.7, 1, 3)
+    sky = (np.linspace(0, 1, size[0])[:, None] + 0.03 * _field(rng, size, 25)[:1] < rng.uniform(0, 0.4))[..., None]
+    frames = []
+    for place, frame in enumerate(sequence.frames):
+        hour = 2 * np.pi * place / period
+        day, sun = np.clip(3 * np.sin(hour) + 1.5, 0, 1), np.clip(rng.normal(0.5, 0.5), 0, 1)
+        shade = _step(3 * (np.cos(hour) * relief[0] + np.sin(hour) * relief[1] + np.sin(2 * hour) * relief[2] - 0.6))
+        daylight = (1 - sun * shade[..., None] * (0.5, 0.46, 0.38)) * np.exp(rng.normal(0, 0.06, 3))
+        picture = frame * (day * daylight + (1 - day) * lamps).astype(np.float32)
+        clouds = _step(rng.uniform(0.3, 2) * (_field(rng, size, 7) + 0.5 * _field(rng, size, 20) + 0.2 * _field(rng, size, 60) + rng.normal()))
+        heavens = (90, 140, 210) + clouds[..., None] * (rng.uniform(110, 245) - np.array((90, 140, 210)))
+        picture = np.where(sky, heavens * (0.12 + 0.88 * day), picture).astype(np.float32)
+        frames.append(_captured(picture, rng, 4 - 2 * day))
+    return Labelled(sequence.name, frames, {place: mask * ~sky[..., 0] for place, mask in sequence.truth.items()})
+
+
+def visited(sequence: Labelled, rng: Rng) -> Labelled:
+    """More objects: figures and plain shapes, small and large, some dim, some with a shadow."""
+    frames, truth = [], {place: mask.copy() for place, mask in sequence.truth.items()}
+    usual, shadow = rng.uniform(0.08, 0.25) * sequence.shape[0], rng.choice([0, 0, 0.3, 0.5])
+    for place, frame in enumerate(sequence.frames):
+        picture = frame.astype(np.float32)
+        for _ in range(rng.integers(3)):
+            side = int(np.clip(usual * np.exp(rng.normal(0, 0.45)), 8, 0.7 * min(frame.shape[:2])))
+            cover = _paste(picture, *_visitor(rng, side, sequence.frames[0]), rng, shadow)
+            if place in truth:
+                truth[place][cover] = OBJECT
+        frames.append(_captured(picture, rng, 1))
+    return Labelled(sequence.name, frames, truth)
+
+
+def _visitor(rng: Rng, side: int, cloth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A colour image about 1 in brightness, and its cover."""
+    size = side, round(side * rng.uniform(0.45, 1.3))
+    colour, cover = sprite(rng.choice(list(FIGURES)), int(rng.integers(1 << 30)), rng.uniform(0, 6), 40)
+    x, y, width, height = cv2.boundingRect((cover > 0.5).view(np.uint8))
+    colour, cover = (cv2.resize(a[y : y + height, x : x + width], size[::-1], interpolation=cv2.INTER_AREA) for a in (colour, cover))
+    colour /= cover[..., None] + 1e-3
+    if rng.random() < 0.6:
+        rows, columns = np.abs(np.indices(size, np.float32).T / (np.array(size) - 1) * 2 - 1).T
+        power = rng.choice([2, 3, 20])
+        radius = (rows**power + columns**power) ** (1 / power) + rng.uniform(0, 0.15) * np.abs(_field(rng, size, 4))
+        cover = np.clip((1 - radius) * side / 2, 0, 1).astype(np.float32)
+        y, x = (rng.integers(length // 2) for length in cloth.shape[:2])
+        pattern = cv2.resize(cloth[y : y + cloth.shape[0] // 3, x : x + cloth.shape[1] // 3], size[::-1]) + np.float32(20)
+        colour = pattern[::-1] ** np.float32(rng.choice([0, 0.3, 0.7, 1]))
+    colour = colour * np.exp(rng.normal(0, rng.choice([0.03, 0.2, 0.5]), 3))
+    return colour / (colour[cover > 0.5].mean() + 1e-6), cover
+
+
+def _paste(picture: np.ndarray, colour: np.ndarray, cover: np.ndarray, rng: Rng, shadow: float) -> np.ndarray:
+    (height, width), size = cover.shape, picture.shape[:2]
+    y, x = rng.integers(size[0] - height + 1), rng.integers(max(size[1] - width, 0) + 1)
+    brightness = (picture.mean() + 10) * np.exp(rng.normal(-0.1, 0.6))
+    upright = np.array([[1, 0, x], [0, 1, y]], np.float32)
+    lying = np.array([[1, -1.2, x + 1.2 * height], [0, 0.35, y + 0.65 * height]], np.float32)
+    picture *= 1 - shadow * cv2.blur(cv2.warpAffine(cover, lying, size[::-1]), (3, 3))[..., None]
+    alpha, paint = (cv2.warpAffine(a.astype(np.float32), upright, size[::-1]) for a in (cover, colour))
+    picture += alpha[..., None] * (np.minimum(paint * brightness, 255) - picture)
+    return alpha > 0.5
+
+
+VARIATIONS = {
+    change.__name__: change
+    for change in (grey, flipped, backwards, thinned, smaller, larger, cropped, weather, restless, days, visited)
+}
+
+
+def varied(sequence: Labelled, recipe: str) -> Labelled:
+    """Apply the variations named in a recipe such as `cropped+visited`, always with the same result."""
+    rng = np.random.default_rng(zlib.crc32(f"{sequence.name} {recipe}".encode()))
+    for name in filter(None, recipe.split("+")):
+        sequence = VARIATIONS[name](sequence, rng)
+    return sequence
