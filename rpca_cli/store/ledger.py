@@ -149,8 +149,10 @@ def open_ledger(folder: Path, model: Path) -> Iterator[Ledger]:
 def _state_from(stored: Any) -> State:
     """A lost or damaged state starts afresh, and is then seen to disagree with the tables."""
     fresh = State()
-    with suppress(TypeError):
+    with suppress(TypeError, ValueError):
         state = State(**stored)
+        bytes.fromhex(state.picture)
+        np.dtype(state.dtype or None)
         typed = all(type(getattr(state, f.name)) is type(getattr(fresh, f.name)) for f in fields(State))
         if typed and state.counts.keys() == state.new_counts.keys() == fresh.counts.keys():
             return state

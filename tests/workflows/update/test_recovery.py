@@ -1,5 +1,6 @@
 """What happens when the model, the ledger or the results are lost, restored or made by another command."""
 
+import json
 import shutil
 
 import pytest
@@ -81,6 +82,16 @@ def test_a_table_in_another_form_is_not_added_to(running):
     table = running.results / "frames.csv"
     table.write_text(table.read_text().replace(",", "; "))
     assert "move it away" in refusal(*running.command, code=3)
+
+
+@pytest.mark.parametrize("key", ["picture", "dtype", "counts", "offered"])
+def test_a_state_with_a_damaged_value_is_made_again(running, key):
+    path = running.results / ".rpca/update/state.json"
+    stored = json.loads(path.read_text())
+    stored["state"][key] = "damaged"
+    path.write_text(json.dumps(stored))
+    running.arrive(1)
+    assert running.summary()["frames"] == 21
 
 
 def test_a_newer_format_is_refused_by_name(running):
