@@ -76,12 +76,12 @@ def random_boxes(
     return maps
 
 
-def hall(seed: int, *, band: float = 10, depth: float = 0.4, noise: float = 1) -> Hall:
+def hall(seed: int, *, band: float = 10, depth: float = 0.4, noise: float = 1, steepness: int = 2) -> Hall:
     """Table 1's scene: 30 frames of 100×100, a rising gain, a dark band that moves down, and squares."""
     rng = np.random.default_rng(seed)
     scene = conformed(Camera(size=(100, 100), seed=seed, objects=0).shot(START).frame, (100, 100))
     times, rows = np.linspace(0, 1, 30)[:, None, None], np.arange(100)[:, None]
-    light = (0.7 + 0.4 * times) * (1 - depth * np.exp(-np.square((rows - 100 * times) / band) / 2))
+    light = (0.7 + 0.4 * times) * (1 - depth * np.exp(-(((rows - 100 * times) / band) ** steepness) / 2))
     clean = (scene * light + rng.normal(0, noise, (30, 100, 100))).clip(0, 255).round().astype(np.uint8)
     squares = random_boxes(30, (100, 100), (20, 20), rng)
     return Hall(

@@ -132,6 +132,12 @@ _TABLE = (
         (
             Parameter("k_prime", None, "axes used to detect outliers, k′; otherwise it rises to k", int),
             Parameter("threshold", 4.0, "an outlier's least error, in robust σ"),
+            Parameter(
+                "faint",
+                None,
+                "errors under this share of the dominant ones are kept; 0.4 for images, 0 for vectors",
+                zero_allowed=True,
+            ),
             choice("stages", "2 1", "2 first sets aside whole outlying frames"),
             choice("inner", "itrec smooth", "the MPPCA of step 5: Algorithm 4 or 3"),
             _ALPHA,

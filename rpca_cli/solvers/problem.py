@@ -13,6 +13,7 @@ from rpca_cli.solvers.subspace import Factors, with_ones
 
 _BLOCK_VALUES = 1 << 17
 _SAMPLE_VALUES = 100_000
+_USUAL_RANGE = 3.0
 _LEAST_SAMPLE_ROWS = 500
 _LEAST_SAMPLE_COLUMNS = 32
 
@@ -77,6 +78,13 @@ class Problem:
         sizes, weights = self._sampled_errors(factors)
         median = _medians(sizes.reshape(1, -1), None if weights is None else weights.reshape(1, -1))
         return max(MAD_TO_SIGMA * float(median[0]), LEAST_SCALE)
+
+    def faint_error(self, factors: Factors, share: float) -> float:
+        """A `share` of the errors that dominate the squared error, up to the data's own spread."""
+        sizes, weights = self._sampled_errors(factors)
+        energies = np.square(sizes) if weights is None else np.square(sizes) * weights
+        dominant = float(weighted_median(sizes.reshape(1, -1), energies.reshape(1, -1))[0])
+        return min(share * dominant, _USUAL_RANGE)
 
     def frame_errors(self, factors: Factors) -> np.ndarray:
         """The median size of each frame's residuals."""

@@ -19,6 +19,7 @@ from rpca_cli.solvers.spectrum import refined_axes
 from rpca_cli.solvers.starts import clipped_pca, plain_pca
 from rpca_cli.solvers.subspace import Factors, Subspace, principal_form
 
+_FAINT_IN_IMAGES = 0.4
 _REJECTED_SHARE = 0.5
 _SMOOTHING = Limits(max_iterations=4, tolerance=1e-2)
 # A few stray outliers come and go for ever, so a smaller set than this share of X counts as this large.
@@ -30,6 +31,7 @@ def rpca(
     *,
     k_prime: int | None,
     threshold: float,
+    faint: float | None,
     stages: str,
     inner: str,
     alpha: float,
@@ -37,12 +39,14 @@ def rpca(
 ) -> Subspace:
     rank, two_stage = problem.rank, stages == "2"
     first = min(k_prime or ceil(rank / 2), rank)
+    if faint is None:
+        faint = 0.0 if problem.grid is None else _FAINT_IN_IMAGES
     frames = _Frames(problem)
 
     def rounds(factors: Factors, detecting: int) -> Iterator[tuple[Factors, float]]:
         while True:
             before = problem.scale_of(factors)
-            change = frames.detect(factors.leading(detecting), threshold, two_stage)  # steps 2 to 4
+            change = frames.detect(factors.leading(detecting), threshold, faint, two_stage)  # steps 2 to 4
             factors = frames.relearn(factors.axes, alpha if inner == "smooth" else None)  # steps 5 and 6
             # MPPCA's sweeps are spread over the rounds, so its fit must have settled as well.
             change = max(change, abs(1 - problem.scale_of(factors) / before))
@@ -51,7 +55,7 @@ def rpca(
             detecting = min(detecting + ceil(rank / 4), rank) if rising else detecting
 
     initial = (
-        clipped_pca(problem, first, two_stage, frames.repaired)
+        clipped_pca(problem, first, two_stage, frames.repaired, faint)
         if start == "clipped"
         else plain_pca(problem, two_stage)
     )
@@ -71,12 +75,14 @@ class _Frames:
         self.repaired = np.empty_like(problem.data)
         self._mean = np.empty(len(problem.data), np.float32)
 
-    def detect(self, factors: Factors, threshold: float, two_stage: bool) -> float:
+    def detect(self, factors: Factors, threshold: float, faint: float, two_stage: bool) -> float:
         """Mark the outliers and repair them from `factors`. Returns the share of the set that changed."""
         problem, changed, kept = self.problem, 0, 0
         scale = problem.scale_of(factors)
         # A pixel that is far off in most frames is noisy or not yet learnt, and no outlier.
         limits = threshold * np.maximum(problem.pixel_scales(factors), scale)[:, None]
+        # Nor is an error that is faint beside the real outliers: it is light that k axes fit only roughly.
+        limits = np.maximum(limits, problem.faint_error(factors, faint))
         if two_stage:
             self.rejected = problem.frame_errors(factors) > threshold * scale
             self.rejected &= self.rejected.mean() < _REJECTED_SHARE

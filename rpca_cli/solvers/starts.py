@@ -41,7 +41,9 @@ def plain_pca(problem: Problem, two_stage: bool) -> Factors:
     return Factors(problem.mean, axes, axes.T @ centred)
 
 
-def clipped_pca(problem: Problem, detecting: int, two_stage: bool, clipped: np.ndarray) -> Factors:
+def clipped_pca(
+    problem: Problem, detecting: int, two_stage: bool, clipped: np.ndarray, faint: float = 0.0
+) -> Factors:
     """Add axes by degrees, each time to frames whose errors are clipped at twice their robust scale.
 
     An axis then goes to what is widespread, such as a change of light, and not to what is strong and local.
@@ -52,6 +54,7 @@ def clipped_pca(problem: Problem, detecting: int, two_stage: bool, clipped: np.n
     for step in range(1, _CLIPPED_STEPS + 1):
         errors = problem.frame_errors(factors)
         limits = _CLIP * np.maximum(MAD_TO_SIGMA * errors, problem.scale_of(factors))
+        limits = np.maximum(limits, problem.faint_error(factors, faint) / 3)
         shares = _frame_shares(errors) if two_stage else np.ones_like(errors)
         shares *= np.sqrt(problem.frame_weights)
         portions, mean = np.square(shares) / np.square(shares).sum(), np.empty(len(data), np.float32)

@@ -1,15 +1,18 @@
 """The Python functions give the commands' numbers."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import rpca_cli
 from rpca_cli.cli import run
+from rpca_cli.solvers.catalogue import METHODS
 from tests.running import rows
-from tests.subspaces import planted
+from tests.subspaces import PUBLISHED, planted
 
 
 def command(*words):
@@ -81,3 +84,18 @@ def test_masked_values_are_missing():
 def test_bad_arrays_are_named(frames, options, message):
     with pytest.raises(rpca_cli.InputError, match=message):
         rpca_cli.learn(frames, method="wpca", **options)
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec("".join(re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)), {})
+    assert rpca_cli.load_model("model.npz").method == "rpca"
+
+
+def test_the_manual_lists_every_method_with_its_parameters():
+    page = (Path(__file__).parents[2] / "docs/methods.md").read_text(encoding="utf-8")
+    for name in PUBLISHED:
+        (row,) = re.findall(rf"^\| `{name}` \|.*\|(.*)\|$", page, re.MULTILINE)
+        own = {parameter.name for parameter in METHODS[name].parameters} - {"max_iterations", "tolerance"}
+        assert set(re.findall(r"`(\w+)`", row)) == own

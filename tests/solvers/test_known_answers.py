@@ -150,10 +150,11 @@ def test_algorithm_5_learns_a_light_that_few_frames_have():
 
 
 @pytest.mark.parametrize(
-    ("seed", "band", "depth", "noise"), [(0, 10, 0.4, 1), (1, 6, 0.5, 0), (2, 15, 0.25, 3)]
+    ("seed", "band", "depth", "noise", "steepness"),
+    [(0, 10, 0.4, 1, 2), (1, 6, 0.5, 0, 2), (2, 15, 0.25, 3, 2), (3, 12, 0.35, 1, 40)],
 )
-def test_table_1(seed, band, depth, noise):
-    scene = hall(seed, band=band, depth=depth, noise=noise)
+def test_table_1(seed, band, depth, noise, steepness):
+    scene = hall(seed, band=band, depth=depth, noise=noise, steepness=steepness)
     background, squares = errors(scene, rebuilt(scene.frames, "rpca", 8))
     assert background <= 6 / 21 * errors(scene, rebuilt(scene.frames, "pca", 8))[0]
     assert squares >= 0.93 * errors(scene, scene.clean.astype(float))[1]
