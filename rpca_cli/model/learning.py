@@ -8,7 +8,7 @@ import numpy as np
 from rpca_cli.errors import InputError, UsageError
 from rpca_cli.model.eigenspace import Eigenspace
 from rpca_cli.model.layout import Layout
-from rpca_cli.model.memory import PREVIEW_FRAMES, require_memory
+from rpca_cli.model.memory import preview_frames, require_memory
 from rpca_cli.model.settings import LearnSettings
 from rpca_cli.model.updating import least_scale
 from rpca_cli.records import FrameSource, Observation, Progress
@@ -144,6 +144,6 @@ def _whole(reader: _Reader, request: Request, frame_weights: np.ndarray | None) 
 
 def _streamed(reader: _Reader, request: Request) -> tuple[Solution, list[int]]:
     total = len(reader.source)
-    preview = list(reader.read_known(evenly_spaced(total, PREVIEW_FRAMES).tolist()))
+    preview = list(reader.read_known(evenly_spaced(total, preview_frames(reader.layout.length)).tolist()))
     solution = solve_online(request, preview, lambda: reader.read_known(range(total)), total)
     return solution, list(solution.subspace.rejected)

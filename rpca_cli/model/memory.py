@@ -11,8 +11,12 @@ from rpca_cli.model.settings import LearnSettings
 from rpca_cli.solvers.catalogue import METHODS, Method
 from rpca_cli.solvers.spectrum import LARGEST_EXACT_SIDE, MOST_CHOSEN_RANK
 
-PREVIEW_FRAMES = 48
-"""How many frames an online method holds at once, to find its start."""
+_PREVIEW_VALUES = 1 << 25
+
+
+def preview_frames(length: int) -> int:
+    """How many frames an online method holds at once, to find its start."""
+    return min(max(_PREVIEW_VALUES // length, 12), 48)
 
 
 def machine_memory(root: Path = Path("/")) -> int:
@@ -34,7 +38,7 @@ def estimate(method: Method, params: Mapping[str, Any], length: int, frames: int
     """Bytes at the peak: copies of X, the k×k systems of the least-squares core, and a product matrix."""
     rank = rank or min(MOST_CHOSEN_RANK, frames)
     if method.streams(params):
-        return 4 * length * (8 * min(frames, PREVIEW_FRAMES) + 16 * rank)
+        return 4 * length * (6 * min(frames, preview_frames(length)) + 14 * rank)
     side = min(length, frames)
     product = side if side <= LARGEST_EXACT_SIDE or method.name == "pcp" else 0
     systems = 3 * rank * (rank + 1) // 2 * frames if method.takes or method.robust_to else 0

@@ -193,7 +193,7 @@ _TABLE = (
             choice("weights", "campbell huber", "the weight function; Campbell's falls to 0"),
             Parameter("b", 1.25, "width of the fall of Campbell's weights"),
             _DIMENSIONS,
-            *stopping(200, 1e-4, "the largest change of a weight"),
+            *stopping(2000, 1e-4, "the largest change of a weight"),
         ),
         solve=robust_cov,
         copies=5,
