@@ -203,7 +203,7 @@ _TABLE = (
         "survey §5.2, Li and Chen",
         "many bad frames, when the first few axes matter most",
         robust_to=(FRAMES,),
-        parameters=(choice("index", "qn mad", "the robust scale to maximise"), *stopping(20, 1e-3, _GAIN)),
+        parameters=(choice("index", "mad qn", "the robust scale to maximise"), *stopping(20, 1e-3, _GAIN)),
         solve=pursuit.pursuit,
         copies=6,
     ),

@@ -86,4 +86,4 @@ def _no_axes(problem: Problem) -> Factors:
 def _frame_shares(errors: np.ndarray) -> np.ndarray:
     """Scale a badly fitted frame to under the usual error. Alone it wins no axis, but several alike do."""
     usual = max(float(np.median(errors)), LEAST_SCALE)
-    return np.where(errors > 3 * usual, 0.75 * usual / np.maximum(errors, usual), 1).astype(np.float32)
+    return np.where(errors > 2 * usual, 0.75 * usual / np.maximum(errors, usual), 1).astype(np.float32)
