@@ -114,21 +114,26 @@ def days(sequence: Labelled, rng: Rng) -> Labelled:
         shade = _step(3 * (np.cos(hour) * relief[0] + np.sin(hour) * relief[1] + np.sin(2 * hour) * relief[2] - 0.6))
         daylight = (1 - sun * shade[..., None] * (0.5, 0.46, 0.38)) * np.exp(rng.normal(0, 0.06, 3))
         picture = frame * (day * daylight + (1 - day) * lamps).astype(np.float32)
-        clouds = _step(rng.uniform(0.3, 2) * (_field(rng, size, 7) + 0.5 * _field(rng, size, 20) + 0.2 * _field(rng, size, 60) + rng.normal()))
+        clouds = _step(rng.choice([0.3, 0.3, 0.8, 2.5]) * (_field(rng, size, 9) + 0.6 * _field(rng, size, 24) + 0.3 * _field(rng, size, 60) + rng.normal(-0.5)))
         heavens = (90, 140, 210) + clouds[..., None] * (rng.uniform(110, 245) - np.array((90, 140, 210)))
         picture = np.where(sky, heavens * (0.12 + 0.88 * day), picture).astype(np.float32)
         frames.append(_captured(picture, rng, 4 - 2 * day))
     return Labelled(sequence.name, frames, {place: mask * ~sky[..., 0] for place, mask in sequence.truth.items()})
 
 
-def visited(sequence: Labelled, rng: Rng) -> Labelled:
-    """More objects: figures and plain shapes, small and large, some dim, some with a shadow."""
+def distant(sequence: Labelled, rng: Rng) -> Labelled:
+    """Only small objects, as on a wide view."""
+    return visited(sequence, rng, (0.04, 0.08))
+
+
+def visited(sequence: Labelled, rng: Rng, heights: tuple[float, float] = (0.08, 0.25)) -> Labelled:
+    """More objects: figures and plain shapes, some dim, some with a shadow."""
     frames, truth = [], {place: mask.copy() for place, mask in sequence.truth.items()}
-    usual, shadow = rng.uniform(0.08, 0.25) * sequence.shape[0], rng.choice([0, 0, 0.3, 0.5])
+    usual, shadow = rng.uniform(*heights) * sequence.shape[0], rng.choice([0, 0, 0.3, 0.45, 0.6])
     for place, frame in enumerate(sequence.frames):
         picture = frame.astype(np.float32)
         for _ in range(rng.integers(3)):
-            side = int(np.clip(usual * np.exp(rng.normal(0, 0.45)), 8, 0.7 * min(frame.shape[:2])))
+            side = int(np.clip(usual * np.exp(rng.normal(0, 0.45)), 7, 0.7 * min(frame.shape[:2])))
             cover = _paste(picture, *_visitor(rng, side, sequence.frames[0]), rng, shadow)
             if place in truth:
                 truth[place][cover] = OBJECT
@@ -159,6 +164,8 @@ def _paste(picture: np.ndarray, colour: np.ndarray, cover: np.ndarray, rng: Rng,
     (height, width), size = cover.shape, picture.shape[:2]
     y, x = rng.integers(size[0] - height + 1), rng.integers(max(size[1] - width, 0) + 1)
     brightness = (picture.mean() + 10) * np.exp(rng.normal(-0.1, 0.6))
+    if rng.random() < 0.25:
+        brightness = (picture[y : y + height, x : x + width].mean() + 3) * np.exp(rng.choice([-1, 1]) * rng.uniform(0.1, 0.3))
     upright = np.array([[1, 0, x], [0, 1, y]], np.float32)
     lying = np.array([[1, -1.2, x + 1.2 * height], [0, 0.35, y + 0.65 * height]], np.float32)
     picture *= 1 - shadow * cv2.blur(cv2.warpAffine(cover, lying, size[::-1]), (3, 3))[..., None]
@@ -167,9 +174,19 @@ def _paste(picture: np.ndarray, colour: np.ndarray, cover: np.ndarray, rng: Rng,
     return alpha > 0.5
 
 
+def bare(seed: int) -> Labelled:
+    """An empty scene with little in it to go by, as under a microscope: a slope of light, perhaps some grain."""
+    rng, size = np.random.default_rng(seed), (120, 160)
+    grain = sum(rng.choice([0, 0.02, 0.2]) * _field(rng, size, cells) for cells in (4, 20, 160))
+    scene = (rng.uniform(50, 170) * np.exp(0.1 * _field(rng, size, 2) + grain))[..., None] * np.exp(rng.normal(0, 0.15, 3))
+    flicker, noise = rng.choice([0, 0.1, 0.25]), rng.choice([0, 1, 3, 8])
+    frames = [_captured(scene * np.exp(rng.normal(0, flicker)), rng, noise) for _ in range(40)]
+    return Labelled(f"bare-{seed}", frames, {place: np.zeros(size, np.uint8) for place in range(0, 40, 2)})
+
+
 VARIATIONS = {
     change.__name__: change
-    for change in (grey, flipped, backwards, thinned, smaller, larger, cropped, weather, restless, days, visited)
+    for change in (grey, flipped, backwards, thinned, smaller, larger, cropped, weather, restless, days, visited, distant)
 }
 
 

@@ -10,10 +10,13 @@ from importlib.resources import files
 
 import numpy as np
 
-from rpca_cli.background.cues import Comparison, Cues, local_cues, outline_cues, region_cues
-from rpca_cli.background.light import Light, Subspace
+from rpca_cli.background.cues import Comparison, Cues, compare, local_cues, outline_cues, region_cues
+from rpca_cli.background.stacks import enlarge, positive, size_of
+from rpca_cli.background.view import Placed, View
 
 CERTAIN = 8.0
+# Log odds further from even than this are not worth a closer look.
+_SETTLED = 4.5
 
 
 @dataclass(frozen=True)
@@ -26,31 +29,39 @@ class Weighing:
     bias: np.ndarray
 
     def __call__(self, cues: np.ndarray) -> np.ndarray:
-        sums = self.weights @ cues.reshape(*cues.shape[:2], -1)
+        sums = self.weights @ cues.reshape(len(cues), -1)
         sums += self.offsets[:, None]
-        odds = self.votes @ np.maximum(sums, 0, out=sums) + self.bias
-        return np.clip(odds, -CERTAIN, CERTAIN).reshape(len(cues), *cues.shape[2:])
+        return (self.votes @ positive(sums) + self.bias).clip(-CERTAIN, CERTAIN).reshape(cues.shape[1:])
 
 
 @cache
-def weighings() -> dict[str, Weighing]:
-    stored = json.loads(files(__package__).joinpath("detector.json").read_bytes())
-    return {
-        stage: Weighing(**{name: np.array(values, np.float32) for name, values in parts.items()})
-        for stage, parts in stored.items()
-    }
+def fitted_weighings() -> tuple[Weighing, ...]:
+    stored = json.loads(files("rpca_cli.background").joinpath("detector.json").read_bytes())
+    return tuple(Weighing(**{name: np.array(values, np.float32) for name, values in one.items()}) for one in stored)
 
 
 def stacked(cues: Cues) -> np.ndarray:
-    return np.concatenate(list(cues.values()), 1, dtype=np.float32)
+    maps = [one for group in cues.values() for one in group]
+    stack = np.empty((len(maps), *maps[0].shape), np.float32)
+    for index, one in enumerate(maps):
+        stack[index] = one
+    return stack
 
 
-def object_odds(seen: Comparison, subspace: Subspace, light: Light, busy: np.ndarray) -> np.ndarray:
+def object_odds(view: View, placed: Placed) -> np.ndarray:
     """The log odds that each pixel of the working size shows an object."""
-    weigh = weighings()
-    local = local_cues(seen, subspace, light, busy)
-    odds = weigh["local"](stacked(local))
-    odds = weigh["region"](stacked(region_cues(seen, odds) | local))
-    odds = weigh["outline"](stacked(outline_cues(seen, odds)))
-    odds[seen.known == 0] = -CERTAIN
+    by_place, by_region, by_outline = fitted_weighings()
+    seen = compare(view, placed)
+    local = stacked(local_cues(seen, view, placed.light))
+    rough = by_region(np.concatenate([local, stacked(region_cues(seen, by_place(local)))]))
+    odds, unsure = near_outlines(seen, rough)
+    if unsure.any():
+        odds[unsure] = by_outline(stacked(outline_cues(seen, rough, unsure)))
+    odds[placed.known == 0] = -CERTAIN
     return odds
+
+
+def near_outlines(seen: Comparison, rough: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rough odds at the working size, and where they leave doubt."""
+    odds = enlarge(rough, size_of(seen.planes))
+    return odds, np.abs(odds) < _SETTLED

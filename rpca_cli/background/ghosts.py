@@ -3,13 +3,13 @@
 Once it leaves, the outline of the place where it stood is an edge in the model and not in the frame.
 """
 
-import cv2
 import numpy as np
 
-from rpca_cli.background.stacks import blur, grow, shrink
+from rpca_cli.background.stacks import blur, grow, regions, shrink
 from rpca_cli.background.tune import T
 
 _SHORTEST_OUTLINE = 20
+_LEAST_GAP = 0.08
 
 
 def edges(planes: np.ndarray) -> np.ndarray:
@@ -18,20 +18,14 @@ def edges(planes: np.ndarray) -> np.ndarray:
 
 def ghostliness(planes: np.ndarray, background: np.ndarray, outlying: np.ndarray) -> np.ndarray:
     """For each outlying region, from -1 if only the frame has its outline to 1 if only the model has."""
-    leanings = np.zeros(outlying.shape, np.float32)
     gaps = np.abs(planes - background).sum(1)
-    solid = (outlying & (gaps > T("gcut", 0.3) * grow(gaps, 3)) & (gaps > T("gmin", 0.08))).view(np.uint8)
-    reach = grow(solid, 3)
-    outlines = (reach - shrink(reach, 5)).view(bool)
-    in_frames, in_model = edges(planes), edges(background)
-    for index, outline in enumerate(outlines):
-        count, labels = cv2.connectedComponents(reach[index])
-        along = labels[outline]
-        seen, expected = in_frames[index][outline], in_model[index][outline]
-        lean = np.bincount(along, (expected - seen) / (expected + seen + 0.05), count)
-        length = np.bincount(along, minlength=count)
-        leanings[index] = np.where(length >= _SHORTEST_OUTLINE, lean / np.maximum(length, 1), 0)[labels]
-    return leanings
+    reach = grow((outlying & (gaps > 0.3 * grow(gaps, 3)) & (gaps > _LEAST_GAP)).view(np.uint8), 3)
+    outline = reach > shrink(reach, 5)
+    count, labels = regions(reach)
+    along, seen, expected = labels[outline], edges(planes)[outline], edges(background)[outline]
+    lean = np.bincount(along, (expected - seen) / (expected + seen + 0.05), count)
+    length = np.bincount(along, minlength=count)
+    return np.where(length >= _SHORTEST_OUTLINE, lean / np.maximum(length, 1), 0).astype(np.float32)[labels]
 
 
 def without_ghosts(

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rpca_cli.background.alignment import find_shifts, moved, signatures
-from rpca_cli.background.cues import compare
 from rpca_cli.background.detector import CERTAIN, object_odds
 from rpca_cli.background.masks import blobs_of, full_size_mask, threshold, without_specks, worth
 from rpca_cli.background.scene import Scene
@@ -36,8 +35,7 @@ def placed_frames(scene: Scene, frames: Sequence[Observation]) -> Iterator[tuple
 
 def odds_of(scene: Scene, number: int, placed: Placed) -> list[np.ndarray]:
     """Each frame's log odds of an object, where the frame itself has its pixels."""
-    subspace = scene.views[number].subspace
-    odds = object_odds(compare(subspace, placed.light, placed.planes, placed.known), subspace, placed.light, scene.views[number].busy)
+    odds = object_odds(scene.views[number], placed)
     return [moved(one, offset, outside=-CERTAIN) for one, offset in zip(odds, placed.shifts.offsets, strict=True)]
 
 

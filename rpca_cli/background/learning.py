@@ -12,14 +12,15 @@ from rpca_cli.background.ghosts import ghostliness, without_ghosts
 from rpca_cli.background.light import Light, Subspace, explain, first_light
 from rpca_cli.background.sample import Sample
 from rpca_cli.background.space import coarse
+from rpca_cli.background.stacks import blur
+from rpca_cli.background.texture import Texture
 from rpca_cli.background.tune import T
-from rpca_cli.background.view import View
+from rpca_cli.background.view import STEADY_RANK, View
 
 # Axes come a few at a time, so that objects are found before the subspace is rich enough to learn them.
 _RANK_STEPS = T("steps", (1, 2, 4, 7, 11, 16))
 # In log units. Where the light changes this much, frames are hours apart, and what stays for many is scenery.
 _DAY_AND_NIGHT = T("dn", 0.22)
-_STEADY_RANK = T("srank", 4)
 _MOST_RANK = T("rank", 24)
 _FRAMES_PER_AXIS = T("per", 8)
 
@@ -40,15 +41,15 @@ def learn_view(aim: Aim, rank: int | None, forgetting: bool = False) -> Learnt:
     subspace, light = _first_background(frames, forgetting)
     change = _change_of_light(subspace, light, frames)
     changing = change > SAME_LIGHT
-    most = min(_MOST_RANK if changing else _STEADY_RANK, max(1, len(sample) // _FRAMES_PER_AXIS))
+    most = min(_MOST_RANK if changing else STEADY_RANK, max(1, len(sample) // _FRAMES_PER_AXIS))
     rank = min(rank or most, len(sample) - 1)
     for step in [*(step for step in _RANK_STEPS if step < rank), *[rank] * (2 if changing else T("last", 1))]:
         if changing:
             light = _with_amnesty(subspace, light, frames, change > _DAY_AND_NIGHT)
         subspace, light = refit(subspace, light, frames, step)
-        light = explain(subspace, planes, known, light, rounds=1)
+        light = explain(subspace, planes, known, 1, light)
     fine, coefficients = principal(at_working_size(subspace, light, sample, frames), light.coefficients[:, :rank])
-    busy = np.average((light.inliers == 0) & (known > 0), 0, frames.weights).astype(np.float32)
+    busy = blur(np.average((light.inliers == 0) & (known > 0), 0, frames.weights).astype(np.float32), 5)
     return Learnt(View(fine, subspace.noise, busy, sample.known_codes.any(0)), coefficients, light.inliers)
 
 
@@ -57,14 +58,15 @@ def _first_background(frames: Frames, forgetting: bool) -> tuple[Subspace, Light
     planes, known = frames.planes, frames.known
     inliers = consensus(planes, known, frames.weights)
     subspace, light = flat_model(frames, inliers)
-    light = replace(light, inliers=np.maximum(inliers, first_light(subspace, planes, known).inliers))
-    light = explain(subspace, planes, known, light, rounds=T("r0", 2))
+    textured = first_light(subspace, planes - subspace.mean, Texture.of(planes[:, 0]), known).inliers
+    light = replace(light, inliers=np.maximum(inliers, textured))
+    light = explain(subspace, planes, known, 2, light)
     for _ in range(T("ghosts", 2)):
         inliers = without_ghosts(planes, subspace.background(light), light.inliers, known, forgetting)
         if inliers is light.inliers and T("skip", 1):
             break
         subspace, light = refit(subspace, replace(light, inliers=inliers), frames, 0)
-        light = explain(subspace, planes, known, light, rounds=1)
+        light = explain(subspace, planes, known, 1, light)
     return subspace, light
 
 

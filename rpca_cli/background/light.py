@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from rpca_cli.background.stacks import blur, from_grid, grow, size_of, to_grid, totals
-from rpca_cli.background.texture import detail, likeness, recognised_share
+from rpca_cli.background.stacks import blur, from_grid, grow, positive, size_of, to_grid, totals
+from rpca_cli.background.texture import Texture
 from rpca_cli.records import Size
 from rpca_cli.background.tune import T
 
@@ -14,6 +14,7 @@ _GAIN_CELLS = T("cells", 60)
 _REJECT_SIGMAS = T("reject", 4.0)
 # Neighbouring pixels do not err independently: against the priors, a frame counts as this many samples.
 _INDEPENDENT_SAMPLES = T("indep", 300)
+_SKY = T("sky", 0.02) ** 2
 TONES = 3
 
 
@@ -41,6 +42,14 @@ class Subspace:
         return np.concatenate([self.axes, tone_axes(self.mean)])
 
     @cached_property
+    def texture(self) -> Texture:
+        return Texture.of(self.mean[:1])
+
+    @cached_property
+    def trust(self) -> np.ndarray:
+        return 1 / self.noise[:1]
+
+    @cached_property
     def inverse_variance(self) -> np.ndarray:
         return self.noise**-2
 
@@ -49,31 +58,30 @@ class Subspace:
         return self.noise[[0, 1, 1][: len(self.mean)]] ** -2
 
     @cached_property
-    def _whitened(self) -> tuple[np.ndarray, np.ndarray]:
-        """The right sides' matrix, and each pixel's share of the normal matrix's upper triangle.
+    def _whitened(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The right sides' matrix, each pixel's share of the normal matrix's upper triangle, and how that unpacks.
 
         Both are of what the axes hold beyond a smooth field, since the gain takes the rest.
         """
-        trust = np.sqrt(self.precision[:1])
-        sharp = self.design - from_grid(fit_gain(self.design, trust), size_of(self.mean))
+        sharp = self.design - from_grid(fit_gain(self.design, self.trust), size_of(self.mean))
         weighted = sharp * self.precision
         first, second = np.triu_indices(len(sharp))
-        shares = (weighted[first] * sharp[second]).sum(1)
-        return weighted.reshape(len(weighted), -1), shares.reshape(len(first), -1)
+        shares = np.concatenate([np.einsum("chw,kchw->khw", row, sharp[i:]) for i, row in enumerate(weighted)])
+        square = np.empty((len(sharp), len(sharp)), np.intp)
+        square[first, second] = square[second, first] = np.arange(len(first))
+        return weighted.reshape(len(weighted), -1), shares.reshape(len(first), -1), square
 
     def project(self, coefficients: np.ndarray, residual: np.ndarray, weights: np.ndarray, level: np.ndarray) -> np.ndarray:
         """Eq. 6 as a correction, with a prior that keeps a half-hidden frame's coefficients plausible."""
-        weighted, shares = self._whitened
+        weighted, shares, square = self._whitened
         count, rank = coefficients.shape
-        prior = (level**2 * shares.shape[1] / _INDEPENDENT_SAMPLES)[:, None, None]
-        sides = weighted @ (residual * weights[:, None]).reshape(count, -1, 1) - prior * coefficients[..., None]
-        normal = np.empty((count, rank, rank))
-        first, second = np.triu_indices(rank)
-        normal[:, first, second] = normal[:, second, first] = (shares @ weights.reshape(count, -1, 1))[..., 0]
-        return coefficients + np.linalg.solve(normal + np.eye(rank) * prior, sides)[..., 0].astype(np.float32)
+        prior = (level**2 * shares.shape[1] / _INDEPENDENT_SAMPLES)[:, None]
+        sides = (residual * weights[:, None]).reshape(count, -1) @ weighted.T - prior * coefficients
+        normal = (weights.reshape(count, -1) @ shares.T)[:, square] + np.eye(rank) * prior[..., None]
+        return coefficients + np.linalg.solve(normal, sides[..., None])[..., 0].astype(np.float32)
 
     def variation(self, coefficients: np.ndarray) -> np.ndarray:
-        flat = coefficients[:, None] @ self.design.reshape(len(self.design), -1)
+        flat = coefficients @ self.design.reshape(len(self.design), -1)
         return flat.reshape(len(coefficients), *self.mean.shape)
 
     def background(self, light: "Light") -> np.ndarray:
@@ -99,48 +107,49 @@ class Light:
 
 
 def explain(
-    subspace: Subspace, planes: np.ndarray, known: np.ndarray, start: Light | None = None, rounds: int = T("rounds", 3)
+    subspace: Subspace, planes: np.ndarray, known: np.ndarray, rounds: int, start: Light | None = None
 ) -> Light:
     """Alternate between fitting the light to the inliers and choosing the inliers again."""
-    centred, texture = planes - subspace.mean, detail(planes[:, 0])
-    light = start or first_light(subspace, planes, known)
+    centred, texture, size = planes - subspace.mean, Texture.of(planes[:, 0]), size_of(planes)
+    light = start or first_light(subspace, centred, texture, known)
     coefficients, inliers, level = light.coefficients, light.inliers, light.level
-    variation = subspace.variation(coefficients)
-    trust = np.sqrt(subspace.precision[0])
-    rough = blur(np.abs(texture) + np.abs(detail(subspace.mean[0])), 5)
-    spare = known * (_within_swing(subspace, centred, light.gain) & (rough < T("rough", 0.025))) * np.float32(T("spare", 0.5))
+    residual = centred - subspace.variation(coefficients) if start else centred.copy()
+    # Clouds change a sky without giving it texture, and the gain must go on following it.
+    flat = (texture.power < _SKY) & (subspace.texture.power < _SKY)
+    sky = known * (flat & _within_swing(subspace, centred, light.gain)) * np.float32(0.5)
     for _ in range(rounds):
-        inliers = np.maximum(inliers, spare)
-        residual = centred - variation
-        residual -= from_grid(fit_gain(residual, inliers * trust), size_of(planes))
+        inliers = np.maximum(inliers, sky)
+        trusted = inliers * subspace.trust
+        residual -= from_grid(fit_gain(residual, trusted), size)
         coefficients = subspace.project(coefficients, residual, inliers, level[:, 0])
         variation = subspace.variation(coefficients)
         residual = centred - variation
-        gain = fit_gain(residual, inliers * trust)
-        residual -= from_grid(gain, size_of(planes))
-        expected = detail(variation[:, 0] + subspace.mean[0])
-        recognised = recognised_share(texture, expected, known)
-        errors = squared_errors(residual, texture - expected) * subspace.inverse_variance
-        level = noise_levels(errors, inliers, recognised)
-        inliers = known * _consistent(errors, level, likeness(texture, expected))
+        gain = fit_gain(residual, trusted)
+        expected = Texture.of(variation[:, 0] + subspace.mean[0])
+        alike = texture.likeness(expected)
+        recognised = expected.recognised_share(alike, known)
+        errors = squared_errors(residual - from_grid(gain, size), texture.detail - expected.detail)
+        errors *= subspace.inverse_variance
+        level = _noise_levels(errors, inliers, recognised)
+        inliers = known * _consistent(errors, level, alike)
     return Light(coefficients, gain, level, inliers, recognised)
 
 
-def _within_swing(subspace, centred, gain):
-    away = centred - gain.mean((-2, -1), keepdims=True)
-    return (away * away).sum(1) < T("swing", 8) * subspace.swing
-
-
-def first_light(subspace: Subspace, planes: np.ndarray, known: np.ndarray) -> Light:
-    """Before the light is known, trust the places that have the scene's texture."""
-    count, expected = len(planes), detail(subspace.mean[0])[None]
-    alike = np.maximum(likeness(detail(planes[:, 0]), expected), 0)
+def first_light(subspace: Subspace, centred: np.ndarray, texture: Texture, known: np.ndarray) -> Light:
+    """Before the light is known, trust the places that have the scene's texture, or one of its usual tones."""
+    alike = positive(texture.likeness(subspace.texture))
     alike *= alike
-    inliers = known * (alike * alike + np.float32(T("eps", 0.003)))
-    gain = fit_gain(planes - subspace.mean, inliers)
-    inliers = np.maximum(inliers, known * _within_swing(subspace, planes - subspace.mean, gain) * np.float32(T("first", 0.5)))
-    coefficients = np.zeros((count, len(subspace.design)), np.float32)
-    return Light(coefficients, gain, np.ones((count, 3), np.float32), inliers, np.ones(count, np.float32))
+    inliers = known * (alike * alike + np.float32(0.003))
+    gain = fit_gain(centred, inliers)
+    inliers = np.maximum(inliers, known * _within_swing(subspace, centred, gain) * np.float32(0.5))
+    ones = np.ones((len(known), 3), np.float32)
+    return Light(np.zeros((len(known), len(subspace.design)), np.float32), gain, ones, inliers, ones[:, 0])
+
+
+def _within_swing(subspace: Subspace, centred: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    """Where a frame, exposure aside, is no further from the mean than the light has taken that place before."""
+    away = centred - gain.mean((-2, -1), keepdims=True)
+    return np.einsum("nchw,nchw->nhw", away, away) < 8 * subspace.swing
 
 
 def _grid(size: Size) -> Size:
@@ -160,17 +169,15 @@ def fit_gain(residual: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def squared_errors(residual: np.ndarray, texture: np.ndarray) -> np.ndarray:
     """Three maps for each frame: the squared error in brightness, in colour and in texture."""
-    squares = residual * residual
-    errors = np.zeros((len(residual), 3, *size_of(residual)), np.float32)
+    errors = np.empty((len(residual), 3, *size_of(residual)), np.float32)
     np.multiply(texture, texture, out=errors[:, 2])
-    errors[:, 0] = squares[:, 0]
-    if residual.shape[1] == 3:
-        np.add(squares[:, 1], squares[:, 2], out=errors[:, 1])
-        errors[:, 1] *= np.float32(0.5)
+    np.multiply(residual[:, 0], residual[:, 0], out=errors[:, 0])
+    np.einsum("nchw,nchw->nhw", residual[:, 1:], residual[:, 1:], out=errors[:, 1])
+    errors[:, 1] *= np.float32(0.5)
     return errors
 
 
-def noise_levels(errors: np.ndarray, inliers: np.ndarray, recognised: np.ndarray) -> np.ndarray:
+def _noise_levels(errors: np.ndarray, inliers: np.ndarray, recognised: np.ndarray) -> np.ndarray:
     """Each frame's noise over the usual. Only a frame that shows the scene may claim much."""
     weights = inliers[:, None, ::2, ::2] + np.float32(1e-6)
     roots = np.sqrt(np.sqrt(errors[..., ::2, ::2]))
@@ -182,7 +189,7 @@ def noise_levels(errors: np.ndarray, inliers: np.ndarray, recognised: np.ndarray
 
 def _consistent(errors: np.ndarray, level: np.ndarray, alike: np.ndarray) -> np.ndarray:
     """Outliers are regions, not lone pixels, and a region that keeps its texture is only lit differently."""
-    scaled = errors / (level * level)[..., None, None]
-    deviation = blur(np.minimum(scaled[:, 0] + scaled[:, 1] + T("tw", 1.0) * scaled[:, 2], np.float32(2.5 * _REJECT_SIGMAS**2)), 3)
+    scaled = (level[:, None] ** -2 @ errors.reshape(len(errors), 3, -1)).reshape(alike.shape)
+    deviation = blur(scaled.clip(0, 2.5 * _REJECT_SIGMAS**2), 3)
     outlying = (deviation > _REJECT_SIGMAS**2) & (alike < T("alike", 0.85))
     return 1 - grow(outlying.view(np.uint8), T("dil", 3))

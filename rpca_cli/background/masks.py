@@ -33,8 +33,9 @@ def without_specks(odds: np.ndarray, cut: float) -> tuple[np.ndarray, float]:
 
 def worth(evidence: float) -> float:
     """From 0 to 1, and a half at the least evidence that makes an object."""
-    steps = math.log1p(evidence / _LEAST_EVIDENCE) / math.log(2)
-    return steps / (1 + steps)
+    if evidence < _LEAST_EVIDENCE:
+        return 0.5 * evidence / _LEAST_EVIDENCE
+    return 0.5 + 0.5 * math.tanh(math.log(evidence / _LEAST_EVIDENCE) / 7)
 
 
 def full_size_mask(margin: np.ndarray, size: Size) -> np.ndarray:

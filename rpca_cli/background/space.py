@@ -92,7 +92,10 @@ def has_colour(planes: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 def coarse(planes: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The frames at the size at which light is fitted."""
-    return halve(planes), halve(known) * (halve((known == 0).astype(np.float32)) == 0)
+    small = halve(known)
+    if not known.all():
+        small *= halve((known == 0).astype(np.float32)) == 0
+    return halve(planes), small
 
 
 def choose_space(frames: Iterable[Observation], size: Size, channels: int) -> Space:

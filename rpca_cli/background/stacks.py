@@ -1,7 +1,10 @@
-"""Filters over stacks of images. Each image is filtered alone, so its result never depends on the others."""
+"""Filters over stacks of images. An image's result never depends on the others in its stack.
+
+Working on stacks keeps the calls few and long, which is what lets threads run side by side.
+"""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import cv2
 import numpy as np
@@ -9,12 +12,16 @@ import numpy as np
 from rpca_cli.records import Size
 
 
-def _each(apply: Callable[[np.ndarray, np.ndarray], object], stack: np.ndarray, size: Size) -> np.ndarray:
-    images = np.ascontiguousarray(stack).reshape(-1, *stack.shape[-2:])
-    results = np.empty((len(images), *size), stack.dtype)
-    for image, result in zip(images, results, strict=True):
-        apply(image, result)
-    return results.reshape(*stack.shape[:-2], *size)
+@lru_cache(maxsize=256)
+def _mirrored_rows(height: int, margin: int) -> np.ndarray:
+    return np.pad(np.arange(height), margin, "symmetric")
+
+
+def _filtered(stack: np.ndarray, margin: int, apply: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """One call for the whole stack, as a tall image with margins between its parts."""
+    height, width = size_of(stack)
+    padded = stack.take(_mirrored_rows(height, margin), -2)
+    return apply(padded.reshape(-1, width)).reshape(padded.shape)[..., margin:-margin, :]
 
 
 def size_of(stack: np.ndarray) -> Size:
@@ -24,23 +31,44 @@ def size_of(stack: np.ndarray) -> Size:
 def blur(stack: np.ndarray, width: int) -> np.ndarray:
     """The mean over a square window."""
     window = np.full(width, 1 / width, np.float32)
-    return _each(lambda image, out: cv2.sepFilter2D(image, -1, window, window, out), stack, size_of(stack))
+    return _filtered(stack, width // 2, lambda tall: cv2.sepFilter2D(tall, -1, window, window))
 
 
 def grow(stack: np.ndarray, width: int) -> np.ndarray:
     """The maximum over a square window."""
-    window = np.ones((width, width), np.uint8)
-    return _each(lambda image, out: cv2.dilate(image, window, out), stack, size_of(stack))
+    return _filtered(stack, width // 2, lambda tall: cv2.dilate(tall, np.ones((width, width), np.uint8)))
 
 
 def shrink(stack: np.ndarray, width: int) -> np.ndarray:
     """The minimum over a square window."""
-    window = np.ones((width, width), np.uint8)
-    return _each(lambda image, out: cv2.erode(image, window, out), stack, size_of(stack))
+    return _filtered(stack, width // 2, lambda tall: cv2.erode(tall, np.ones((width, width), np.uint8)))
+
+
+def surrounding(stack: np.ndarray, reach: int) -> np.ndarray:
+    """The least of the four maxima within `reach` to the left, to the right, above and below."""
+
+    def least(tall: np.ndarray) -> np.ndarray:
+        row = np.ones((1, reach + 1), np.uint8)
+        sides = (row, (0, 0)), (row, (reach, 0)), (row.T, (0, 0)), (row.T, (0, reach))
+        return reduce(np.minimum, (cv2.dilate(tall, line, anchor=anchor) for line, anchor in sides))
+
+    return _filtered(stack, reach, least)
+
+
+def regions(flags: np.ndarray) -> tuple[int, np.ndarray]:
+    """Number the connected regions of all the images from 1. The count includes 0, the rest."""
+    spaced = np.zeros((len(flags), flags.shape[1] + 1, flags.shape[2]), np.uint8)
+    spaced[:, :-1] = flags
+    count, labels = cv2.connectedComponents(spaced.reshape(-1, flags.shape[2]))
+    return count, labels.reshape(spaced.shape)[:, :-1]
 
 
 def enlarge(stack: np.ndarray, size: Size) -> np.ndarray:
-    return _each(lambda image, out: cv2.resize(image, size[::-1], out), stack, size)
+    images = stack.reshape(-1, *size_of(stack))
+    results = np.empty((len(images), *size), stack.dtype)
+    for image, result in zip(images, results, strict=True):
+        cv2.resize(image, size[::-1], result)
+    return results.reshape(*stack.shape[:-2], *size)
 
 
 def halve(stack: np.ndarray) -> np.ndarray:
@@ -92,3 +120,8 @@ def weighted_quantile(values: np.ndarray, weights: np.ndarray, share: float) -> 
 def log(stack: np.ndarray) -> np.ndarray:
     """Several times faster than numpy's."""
     return cv2.log(np.ascontiguousarray(stack).reshape(-1, stack.shape[-1])).reshape(stack.shape)
+
+
+def positive(stack: np.ndarray) -> np.ndarray:
+    """Zero what is negative, in place. Several times faster than `numpy.maximum` with a scalar."""
+    return stack.clip(0, np.inf, out=stack)

@@ -1,5 +1,7 @@
 """Texture: what a change of light leaves alone, and an object does not."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from rpca_cli.background.stacks import blur, totals
@@ -12,14 +14,23 @@ def detail(brightness: np.ndarray) -> np.ndarray:
     return brightness - blur(brightness, 3)
 
 
-def likeness(first: np.ndarray, second: np.ndarray, width: int = 5) -> np.ndarray:
-    """The local correlation of two stacks of detail; near zero where either is flat."""
-    power = (blur(first * first, width) + FLAT) * (blur(second * second, width) + FLAT)
-    return blur(first * second, width) / np.sqrt(power)
+@dataclass(frozen=True)
+class Texture:
+    """The detail of a stack of images, and its local power."""
 
+    detail: np.ndarray
+    power: np.ndarray
 
-def recognised_share(frames: np.ndarray, scene: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """How much of the scene's texture each frame shows in its place, from 0 to 1, given their details."""
-    power = blur(scene * scene, 5)
-    textured = known * power / (power + 4 * FLAT)
-    return (totals(textured * (likeness(frames, scene) > 0.5)) / (totals(textured) + 1e-6))[..., 0, 0]
+    @classmethod
+    def of(cls, brightness: np.ndarray) -> "Texture":
+        fine = detail(brightness)
+        return cls(fine, blur(fine * fine, 5) + FLAT)
+
+    def likeness(self, other: "Texture") -> np.ndarray:
+        """The local correlation; near zero where either is flat."""
+        return blur(self.detail * other.detail, 5) / np.sqrt(self.power * other.power)
+
+    def recognised_share(self, likeness: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """How much of this texture each frame shows in its place, from 0 to 1."""
+        textured = known * (self.power - FLAT) / (self.power + 3 * FLAT)
+        return (totals(textured * (likeness > 0.5)) / (totals(textured) + 1e-6))[..., 0, 0]

@@ -11,6 +11,8 @@ from rpca_cli.background.light import Light, Subspace, explain
 from rpca_cli.background.space import coarse
 from rpca_cli.background.stacks import halve
 
+STEADY_RANK = 4
+
 
 @dataclass(frozen=True)
 class Placed:
@@ -47,7 +49,8 @@ class View:
         """Overwrites `planes` and `known`."""
         align(planes, known, shifts.offsets)
         known *= self.seen
-        return Placed(planes, known, shifts, explain(self.coarse, *coarse(planes, known)))
+        rounds = 2 if len(self.subspace.axes) <= STEADY_RANK else 3
+        return Placed(planes, known, shifts, explain(self.coarse, *coarse(planes, known), rounds))
 
     def to_arrays(self, prefix: str) -> dict[str, np.ndarray]:
         axes = self.subspace.axes

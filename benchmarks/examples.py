@@ -1,0 +1,104 @@
+"""What the detector is fitted to: labelled frames, each placed in the view that `auto` learnt for its sequence."""
+
+import pickle
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.labelled import OBJECT, Labelled, is_background, is_object, load, sequence_folders
+from benchmarks.variations import bare, varied
+from rpca_cli.background import learn_scene
+from rpca_cli.background.alignment import moved
+from rpca_cli.background.view import Placed, View
+from rpca_cli.maps import resized
+from sample_data.generate import Camera
+
+_RECIPES = (
+    *("", "grey", "weather", "smaller", "thinned"),
+    *("cropped+visited", "visited+grey", "restless+visited", "days+visited", "cropped+distant", "days+distant"),
+)
+_CAMERAS = (
+    {"shadows": True},
+    {"night": True, "shadows": True},
+    {"night": True, "infrared": True, "noise": 4},
+    {"shake": 2, "noise": 4},
+    {"night": True, "infrared": True, "shadows": True},
+    {"seasons": True, "night": True},
+)
+_BARE_SCENES = 12
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A labelled folder, or else the number of a generated scene, and how to vary it."""
+
+    folder: Path | None
+    number: int
+    variation: str
+
+    @property
+    def scene(self) -> str:
+        """`highway` and `highway-weather` are one scene, and are held out together."""
+        return self.folder.name.partition("-")[0] if self.folder else "generated"
+
+
+@dataclass(frozen=True)
+class Example:
+    name: str
+    scene: str
+    recipe: str
+    view: View
+    placed: Placed
+    truth: list[np.ndarray]
+
+    def labels(self, size: tuple[int, ...]) -> np.ndarray:
+        """The shares of object and of background in each pixel of the aligned frames."""
+        scale = size[1] / self.view.seen.shape[1]
+        pairs = list(zip(self.truth, self.placed.shifts.offsets, strict=True))
+        return np.array(
+            [
+                [moved(resized(kind(truth).astype(np.float32), (size[0], size[1])), -scale * offset) for truth, offset in pairs]
+                for kind in (is_object, is_background)
+            ]
+        )
+
+    def in_frames(self, odds: np.ndarray) -> list[np.ndarray]:
+        return [moved(one, offset) for one, offset in zip(odds, self.placed.shifts.offsets, strict=True)]
+
+
+def recipes(root: Path) -> list[Recipe]:
+    found = [Recipe(folder, 0, variation) for folder in sequence_folders(root) for variation in _RECIPES]
+    found += [Recipe(None, number, "") for number in range(len(_CAMERAS))]
+    kinds = "visited", "visited+grey", "distant"
+    return found + [Recipe(None, len(_CAMERAS) + number, kinds[number % 3]) for number in range(_BARE_SCENES)]
+
+
+def _generated(number: int) -> Labelled:
+    if number >= len(_CAMERAS):
+        return bare(number)
+    settings = _CAMERAS[number]
+    every = timedelta(minutes=35 if settings.get("night") else 9)
+    shots = list(Camera(size=(240, 320), seed=100 + number, **settings).shots(72, every=every))
+    truth = {place: shots[place].mask * np.uint8(OBJECT) for place in range(0, len(shots), 3)}
+    return Labelled(f"camera-{number}", [shot.frame for shot in shots], truth)
+
+
+def prepare(recipe: Recipe, root: Path, cache: Path) -> Path:
+    """Learn the example unless the cache has it, and say where it is."""
+    path = cache / f"{recipe.folder.name if recipe.folder else recipe.number}.{recipe.variation}"
+    if path.exists():
+        return path
+    # Simulated days need enough frames to show each hour; the rest are kept short, to be quick.
+    others = 200 if recipe.variation in ("", "grey") else 110 if "days" in recipe.variation else 60
+    whole = load(recipe.folder, root, 24, others) if recipe.folder else _generated(recipe.number)
+    sequence = varied(whole, recipe.variation)
+    scene = learn_scene(sequence)
+    view = scene.views[0]
+    planes, known = scene.space.encode(list(sequence.read(list(sequence.truth))))
+    placed = view.place(planes, known, view.shifts(planes, known))
+    example = Example(whole.name, recipe.scene, recipe.variation, view, placed, list(sequence.truth.values()))
+    cache.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(pickle.dumps(example))
+    return path
