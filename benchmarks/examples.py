@@ -1,4 +1,4 @@
-"""What the detector is fitted to: labelled frames, each placed in the view that `auto` learnt for its sequence."""
+"""What the detector is fitted to: labelled frames, each placed in the view learnt for its sequence."""
 
 import pickle
 from dataclasses import dataclass
@@ -17,7 +17,14 @@ from sample_data.generate import Camera
 
 _RECIPES = (
     *("", "grey", "weather", "smaller", "thinned"),
-    *("cropped+visited", "visited+grey", "restless+visited", "days+visited", "cropped+distant", "days+distant"),
+    *(
+        "cropped+visited",
+        "visited+grey",
+        "restless+visited",
+        "days+visited",
+        "cropped+distant",
+        "days+distant",
+    ),
 )
 _CAMERAS = (
     {"shadows": True},
@@ -59,7 +66,10 @@ class Example:
         pairs = list(zip(self.truth, self.placed.shifts.offsets, strict=True))
         return np.array(
             [
-                [moved(resized(kind(truth).astype(np.float32), (size[0], size[1])), -scale * offset) for truth, offset in pairs]
+                [
+                    moved(resized(kind(truth).astype(np.float32), (size[0], size[1])), -scale * offset)
+                    for truth, offset in pairs
+                ]
                 for kind in (is_object, is_background)
             ]
         )

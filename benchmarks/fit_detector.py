@@ -26,9 +26,8 @@ from benchmarks.regression import Pixels, fit_weighing
 from rpca_cli.background.cues import Cues, compare, local_cues, outline_cues, probability, region_cues
 from rpca_cli.background.detector import Weighing, near_outlines, stacked
 from rpca_cli.background.masks import full_size_mask, threshold, without_specks
-from rpca_cli.background.tune import T
 
-_SUMS = T("H", (16, 16, 12))
+_SUMS = (16, 16, 12)
 _FOLDS = 3
 _PIXELS_PER_EXAMPLE = 5000
 
@@ -39,7 +38,9 @@ class Fit:
     weighings: tuple[Weighing, ...] = ()
 
 
-def _stages(example: Example, weighings: Sequence[Weighing], without: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _stages(
+    example: Example, weighings: Sequence[Weighing], without: Sequence[str]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each weighing's cues, with how doubtful each pixel is; and last the odds. It follows `object_odds`."""
 
     def kept(cues: Cues) -> np.ndarray:
@@ -65,10 +66,10 @@ def _harvest(path: Path, fits: list[Fit], without: Sequence[str]) -> list[Pixels
     example = pickle.loads(path.read_bytes())
     harvest: list[Pixels | None] = []
     for fit in fits:
-        stages = _stages(example, fit.weighings, without)
         if example.scene in fit.held_out:
             harvest.append(None)
             continue
+        stages = _stages(example, fit.weighings, without)
         for _ in range(len(fit.weighings) + 1):
             cues, doubt = next(stages)
         harvest.append(_sampled(example, cues, doubt))
@@ -92,7 +93,11 @@ def _sampled(example: Example, cues: np.ndarray, doubt: np.ndarray) -> Pixels | 
     drawn = np.random.default_rng(0).choice(len(chances), _PIXELS_PER_EXAMPLE, p=chances)
     weights = scored[drawn] / chances[drawn] / area
     weights = np.minimum(weights, 20 * weights.mean())
-    return Pixels(cues.reshape(len(cues), -1)[:, drawn].T, objects[drawn] / scored[drawn], weights * (1 if example.recipe else T("wplain", 1.5)))
+    return Pixels(
+        cues.reshape(len(cues), -1)[:, drawn].T,
+        objects[drawn] / scored[drawn],
+        weights * (1 if example.recipe else 1.5),
+    )
 
 
 def _score(path: Path, fits: list[Fit], without: Sequence[str]) -> tuple[str, str, float] | None:
@@ -104,20 +109,31 @@ def _score(path: Path, fits: list[Fit], without: Sequence[str]) -> tuple[str, st
     counts = np.zeros(3)
     for frame, truth in zip(example.in_frames(odds), example.truth, strict=True):
         mask = full_size_mask(without_specks(frame, threshold(0.5))[0], truth.shape) > 0
-        counts += (mask & is_object(truth)).sum(), (mask & is_background(truth)).sum(), (~mask & is_object(truth)).sum()
+        counts += (
+            (mask & is_object(truth)).sum(),
+            (mask & is_background(truth)).sum(),
+            (~mask & is_object(truth)).sum(),
+        )
     return example.name, example.recipe, f_measure(*counts)
 
 
 def _report(scores: list[tuple[str, str, float]]) -> None:
     plain = {name: score for name, recipe, score in scores if not recipe}
     suites = sorted({name.rpartition("/")[0] for name in plain})
-    rows = [(f"mean of {suite}", np.mean([plain[name] for name in plain if name.startswith(suite)])) for suite in suites]
+    rows = [
+        (f"mean of {suite}", np.mean([plain[name] for name in plain if name.startswith(suite)]))
+        for suite in suites
+    ]
     rows.append(("mean of the harder versions", np.mean([score for _, recipe, score in scores if recipe])))
-    print_table(["held out", "F-measure"], [(name, f"{score:.3f}") for name, score in [*plain.items(), *rows]])
+    print_table(
+        ["held out", "F-measure"], [(name, f"{score:.3f}") for name, score in [*plain.items(), *rows]]
+    )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("folder", type=Path, help="holds folders that each have frames/ and truth/")
     goal = parser.add_mutually_exclusive_group(required=True)
     goal.add_argument("-o", "--output", type=Path)
@@ -128,17 +144,28 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch, Pool(initializer=threadpool_limits, initargs=(1,)) as pool:
         wanted = recipes(options.folder)
-        paths = pool.map(partial(prepare, root=options.folder, cache=options.cache or Path(scratch)), wanted, 1)
+        paths = pool.map(
+            partial(prepare, root=options.folder, cache=options.cache or Path(scratch)), wanted, 1
+        )
         scenes = sorted({recipe.scene for recipe in wanted if recipe.folder})
-        fits = [Fit(frozenset(scenes[i::_FOLDS])) for i in range(_FOLDS)] if options.held_out else [Fit(frozenset())]
+        fits = (
+            [Fit(frozenset(scenes[i::_FOLDS])) for i in range(_FOLDS)]
+            if options.held_out
+            else [Fit(frozenset())]
+        )
         for sums in _SUMS:
             harvests = pool.map(partial(_harvest, fits=fits, without=options.without), paths)
-            fitted = pool.starmap(fit_weighing, [(list(filter(None, parts)), sums) for parts in zip(*harvests, strict=True)])
+            fitted = pool.starmap(
+                fit_weighing, [(list(filter(None, parts)), sums) for parts in zip(*harvests, strict=True)]
+            )
             fits = [Fit(fit.held_out, (*fit.weighings, one)) for fit, one in zip(fits, fitted, strict=True)]
         if options.held_out:
             _report(list(filter(None, pool.map(partial(_score, fits=fits, without=options.without), paths))))
             return
-    stored = [{name: array.astype(float).round(4).tolist() for name, array in asdict(one).items()} for one in fits[0].weighings]
+    stored = [
+        {name: array.astype(float).round(4).tolist() for name, array in asdict(one).items()}
+        for one in fits[0].weighings
+    ]
     options.output.write_text(json.dumps(stored).replace("], ", "],\n") + "\n")
 
 

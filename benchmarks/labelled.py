@@ -60,6 +60,8 @@ def load(folder: Path, root: Path, most_scored: int = 1000, most_others: int = 1
     masks = {path.stem: path for path in (folder / "truth").iterdir()}
     scored = evenly([place for place, path in enumerate(paths) if path.stem in masks], most_scored)
     places = sorted({*scored, *evenly(range(len(paths)), most_others)})
-    truth = {places.index(place): np.atleast_3d(read_image(masks[paths[place].stem]))[..., 0] for place in scored}
+    truth = {
+        places.index(place): np.atleast_3d(read_image(masks[paths[place].stem]))[..., 0] for place in scored
+    }
     name = folder.relative_to(root).as_posix() if folder != root else root.name
     return Labelled(name, [read_image(paths[place]) for place in places], truth)

@@ -6,11 +6,10 @@ import numpy as np
 
 from rpca_cli.background.cues import probability
 from rpca_cli.background.detector import Weighing
-from rpca_cli.background.tune import T
 
-_STEPS, _BATCH, _RATE = T("steps2", 10000), 1024, 0.01
+_STEPS, _BATCH, _RATE = 10000, 1024, 0.01
 # Both keep the weighing smooth, which is what carries over to new scenes.
-_DECAY, _JITTER = T("wd", 0.02), T("jit", 0.15)
+_DECAY, _JITTER = 0.02, 0.15
 
 
 class Pixels(NamedTuple):
@@ -20,13 +19,20 @@ class Pixels(NamedTuple):
 
 
 def fit_weighing(parts: list[Pixels], sums: int) -> Weighing:
-    rng = np.random.default_rng(T("seed", 0))
+    rng = np.random.default_rng(0)
     order = rng.permutation(sum(len(part.labels) for part in parts))
-    cues, labels, weights = (np.concatenate(arrays, dtype=np.float32)[order] for arrays in zip(*parts, strict=True))
+    cues, labels, weights = (
+        np.concatenate(arrays, dtype=np.float32)[order] for arrays in zip(*parts, strict=True)
+    )
     centre, spread = cues.mean(0), cues.std(0) + 1e-3
     cues, weights = (cues - centre) / spread, weights / weights.mean() / _BATCH
     width = cues.shape[1]
-    starts = rng.normal(0, width**-0.5, (sums, width)), np.zeros(sums), rng.normal(0, sums**-0.5, sums), np.zeros(1)
+    starts = (
+        rng.normal(0, width**-0.5, (sums, width)),
+        np.zeros(sums),
+        rng.normal(0, sums**-0.5, sums),
+        np.zeros(1),
+    )
     inner, offsets, votes, bias = unknowns = [start.astype(np.float32) for start in starts]
     means, powers = ([np.zeros_like(unknown) for unknown in unknowns] for _ in range(2))
     for step in range(1, _STEPS + 1):

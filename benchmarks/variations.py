@@ -53,7 +53,9 @@ def _rescaled(sequence: Labelled, factor: float) -> Labelled:
     def resized(how: int) -> Change:
         return lambda image: cv2.resize(image, None, fx=factor, fy=factor, interpolation=how)
 
-    return _mapped(sequence, resized(cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC), resized(cv2.INTER_NEAREST_EXACT))
+    return _mapped(
+        sequence, resized(cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC), resized(cv2.INTER_NEAREST_EXACT)
+    )
 
 
 def smaller(sequence: Labelled, rng: Rng) -> Labelled:
@@ -95,7 +97,12 @@ def restless(sequence: Labelled, rng: Rng) -> Labelled:
 
     def stirred(frame: np.ndarray) -> np.ndarray:
         wind = where * np.float32(np.exp(rng.normal(0, 0.4))) * (1 + 0.4 * _field(rng, size, 6))
-        moved = cv2.remap(frame, *(axis + sway * wind * _field(rng, size, 20) for axis in (columns, rows)), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        moved = cv2.remap(
+            frame,
+            *(axis + sway * wind * _field(rng, size, 20) for axis in (columns, rows)),
+            cv2.INTER_LINEAR,
+            borderMode=cv2.BORDER_REFLECT,
+        )
         return _captured(moved * np.exp(glitter * wind * _field(rng, size, grain))[..., None], rng, 2)
 
     return _mapped(sequence, stirred)
@@ -104,21 +111,39 @@ def restless(sequence: Labelled, rng: Rng) -> Labelled:
 def days(sequence: Labelled, rng: Rng) -> Labelled:
     """Days and nights: shadows that wander with the sun, lamps, and a band of sky with clouds."""
     size, period = sequence.shape[:2], rng.uniform(25, 60)
-    relief = [_field(rng, size, 9) + 0.6 * _field(rng, size, 30) + 0.4 * _field(rng, size, 80) for _ in range(4)]
-    lamps = (0.25 + 1.6 * _step(_field(rng, size, 8) - 1) * (1 + 0.2 * relief[3]))[..., None] * rng.uniform(0.7, 1, 3)
-    sky = (np.linspace(0, 1, size[0])[:, None] + 0.03 * _field(rng, size, 25)[:1] < rng.uniform(0, 0.4))[..., None]
+    relief = [
+        _field(rng, size, 9) + 0.6 * _field(rng, size, 30) + 0.4 * _field(rng, size, 80) for _ in range(4)
+    ]
+    lamps = (0.25 + 1.6 * _step(_field(rng, size, 8) - 1) * (1 + 0.2 * relief[3]))[..., None] * rng.uniform(
+        0.7, 1, 3
+    )
+    sky = (np.linspace(0, 1, size[0])[:, None] + 0.03 * _field(rng, size, 25)[:1] < rng.uniform(0, 0.4))[
+        ..., None
+    ]
     frames = []
     for place, frame in enumerate(sequence.frames):
         hour = 2 * np.pi * place / period
         day, sun = np.clip(3 * np.sin(hour) + 1.5, 0, 1), np.clip(rng.normal(0.5, 0.5), 0, 1)
-        shade = _step(3 * (np.cos(hour) * relief[0] + np.sin(hour) * relief[1] + np.sin(2 * hour) * relief[2] - 0.6))
+        shade = _step(
+            3 * (np.cos(hour) * relief[0] + np.sin(hour) * relief[1] + np.sin(2 * hour) * relief[2] - 0.6)
+        )
         daylight = (1 - sun * shade[..., None] * (0.5, 0.46, 0.38)) * np.exp(rng.normal(0, 0.06, 3))
         picture = frame * (day * daylight + (1 - day) * lamps).astype(np.float32)
-        clouds = _step(rng.choice([0.3, 0.3, 0.8, 2.5]) * (_field(rng, size, 9) + 0.6 * _field(rng, size, 24) + 0.3 * _field(rng, size, 60) + rng.normal(-0.5)))
+        clouds = _step(
+            rng.choice([0.3, 0.3, 0.8, 2.5])
+            * (
+                _field(rng, size, 9)
+                + 0.6 * _field(rng, size, 24)
+                + 0.3 * _field(rng, size, 60)
+                + rng.normal(-0.5)
+            )
+        )
         heavens = (90, 140, 210) + clouds[..., None] * (rng.uniform(110, 245) - np.array((90, 140, 210)))
         picture = np.where(sky, heavens * (0.12 + 0.88 * day), picture).astype(np.float32)
         frames.append(_captured(picture, rng, 4 - 2 * day))
-    return Labelled(sequence.name, frames, {place: mask * ~sky[..., 0] for place, mask in sequence.truth.items()})
+    return Labelled(
+        sequence.name, frames, {place: mask * ~sky[..., 0] for place, mask in sequence.truth.items()}
+    )
 
 
 def distant(sequence: Labelled, rng: Rng) -> Labelled:
@@ -146,15 +171,22 @@ def _visitor(rng: Rng, side: int, cloth: np.ndarray) -> tuple[np.ndarray, np.nda
     size = side, round(side * rng.uniform(0.45, 1.3))
     colour, cover = sprite(rng.choice(list(FIGURES)), int(rng.integers(1 << 30)), rng.uniform(0, 6), 40)
     x, y, width, height = cv2.boundingRect((cover > 0.5).view(np.uint8))
-    colour, cover = (cv2.resize(a[y : y + height, x : x + width], size[::-1], interpolation=cv2.INTER_AREA) for a in (colour, cover))
+    colour, cover = (
+        cv2.resize(a[y : y + height, x : x + width], size[::-1], interpolation=cv2.INTER_AREA)
+        for a in (colour, cover)
+    )
     colour /= cover[..., None] + 1e-3
     if rng.random() < 0.6:
         rows, columns = np.abs(np.indices(size, np.float32).T / (np.array(size) - 1) * 2 - 1).T
         power = rng.choice([2, 3, 20])
-        radius = (rows**power + columns**power) ** (1 / power) + rng.uniform(0, 0.15) * np.abs(_field(rng, size, 4))
+        radius = (rows**power + columns**power) ** (1 / power) + rng.uniform(0, 0.15) * np.abs(
+            _field(rng, size, 4)
+        )
         cover = np.clip((1 - radius) * side / 2, 0, 1).astype(np.float32)
         y, x = (rng.integers(length // 2) for length in cloth.shape[:2])
-        pattern = cv2.resize(cloth[y : y + cloth.shape[0] // 3, x : x + cloth.shape[1] // 3], size[::-1]) + np.float32(20)
+        pattern = cv2.resize(
+            cloth[y : y + cloth.shape[0] // 3, x : x + cloth.shape[1] // 3], size[::-1]
+        ) + np.float32(20)
         colour = pattern[::-1] ** np.float32(rng.choice([0, 0.3, 0.7, 1]))
     colour = colour * np.exp(rng.normal(0, rng.choice([0.03, 0.2, 0.5]), 3))
     return colour / (colour[cover > 0.5].mean() + 1e-6), cover
@@ -165,7 +197,9 @@ def _paste(picture: np.ndarray, colour: np.ndarray, cover: np.ndarray, rng: Rng,
     y, x = rng.integers(size[0] - height + 1), rng.integers(max(size[1] - width, 0) + 1)
     brightness = (picture.mean() + 10) * np.exp(rng.normal(-0.1, 0.6))
     if rng.random() < 0.25:
-        brightness = (picture[y : y + height, x : x + width].mean() + 3) * np.exp(rng.choice([-1, 1]) * rng.uniform(0.1, 0.3))
+        brightness = (picture[y : y + height, x : x + width].mean() + 3) * np.exp(
+            rng.choice([-1, 1]) * rng.uniform(0.1, 0.3)
+        )
     upright = np.array([[1, 0, x], [0, 1, y]], np.float32)
     lying = np.array([[1, -1.2, x + 1.2 * height], [0, 0.35, y + 0.65 * height]], np.float32)
     picture *= 1 - shadow * cv2.blur(cv2.warpAffine(cover, lying, size[::-1]), (3, 3))[..., None]
@@ -178,7 +212,9 @@ def bare(seed: int) -> Labelled:
     """An empty scene with little in it to go by, as under a microscope: a slope of light, perhaps some grain."""
     rng, size = np.random.default_rng(seed), (120, 160)
     grain = sum(rng.choice([0, 0.02, 0.2]) * _field(rng, size, cells) for cells in (4, 20, 160))
-    scene = (rng.uniform(50, 170) * np.exp(0.1 * _field(rng, size, 2) + grain))[..., None] * np.exp(rng.normal(0, 0.15, 3))
+    scene = (rng.uniform(50, 170) * np.exp(0.1 * _field(rng, size, 2) + grain))[..., None] * np.exp(
+        rng.normal(0, 0.15, 3)
+    )
     flicker, noise = rng.choice([0, 0.1, 0.25]), rng.choice([0, 1, 3, 8])
     frames = [_captured(scene * np.exp(rng.normal(0, flicker)), rng, noise) for _ in range(40)]
     return Labelled(f"bare-{seed}", frames, {place: np.zeros(size, np.uint8) for place in range(0, 40, 2)})
@@ -186,7 +222,20 @@ def bare(seed: int) -> Labelled:
 
 VARIATIONS = {
     change.__name__: change
-    for change in (grey, flipped, backwards, thinned, smaller, larger, cropped, weather, restless, days, visited, distant)
+    for change in (
+        grey,
+        flipped,
+        backwards,
+        thinned,
+        smaller,
+        larger,
+        cropped,
+        weather,
+        restless,
+        days,
+        visited,
+        distant,
+    )
 }
 
 

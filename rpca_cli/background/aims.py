@@ -1,7 +1,7 @@
 """Aims: sorting a sample by the direction that the camera pointed in.
 
-Frames are first gathered into groups that show the same picture. Most samples are one group. A re-aimed camera
-makes two, but so may a night that looks nothing like its day, and then the two are one aim.
+Frames are first gathered into groups that show the same picture. Most samples are one group. A re-aimed
+camera makes two, but so may a night that looks nothing like its day, and then the two are one aim.
 """
 
 from collections.abc import Iterator
@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rpca_cli.background.alignment import LEAST_CLARITY, align, find_shifts, signatures
+from rpca_cli.background.alignment import LEAST_CLARITY, align, find_shifts, is_narrow, signatures
+from rpca_cli.background.obstruction import contrast, obstructed
 from rpca_cli.background.sample import Sample
 from rpca_cli.background.space import has_colour
 
@@ -35,7 +36,9 @@ class Aim:
         relit = np.full(len(group.members), in_other_light(means[:1], known[:1], means[1])[0])
         members = np.concatenate([self.members, group.members])
         order = members.argsort()
-        return Aim(members[order], (self.sample + group.sample)[order], np.concatenate([self.relit, relit])[order])
+        return Aim(
+            members[order], (self.sample + group.sample)[order], np.concatenate([self.relit, relit])[order]
+        )
 
 
 def find_aims(sample: Sample) -> list[Aim]:
@@ -54,8 +57,16 @@ def find_aims(sample: Sample) -> list[Aim]:
 
 
 def _groups(sample: Sample) -> Iterator[Aim]:
-    marks = np.concatenate([signatures(part.planes()[:, 0], part.known_codes > 0) for part in sample.in_parts()])
-    left = np.arange(len(sample))
+    marks = np.concatenate(
+        [signatures(part.planes()[:, 0], part.known_codes > 0) for part in sample.in_parts()]
+    )
+    if is_narrow(sample.known_codes.max(0)):
+        left, offsets = np.arange(len(sample)), np.zeros((len(sample), 2), np.float32)
+        members, found = _commonest(marks, left)
+        offsets[members] = found
+        yield Aim(left, _aligned(sample, offsets), np.zeros(len(sample), bool))
+        return
+    left = _unobstructed(sample)
     for number in range(_MOST_GROUPS):
         members, offsets = _commonest(marks, left)
         # A scene without texture matches only by chance, and then the caller takes every frame.
@@ -66,6 +77,11 @@ def _groups(sample: Sample) -> Iterator[Aim]:
         left = np.setdiff1d(left, members)
         if len(left) < _LEAST_FRAMES:
             return
+
+
+def _unobstructed(sample: Sample) -> np.ndarray:
+    contrasts = np.concatenate([contrast(part.planes()[:, 0], part.known()) for part in sample.in_parts()])
+    return np.flatnonzero(~obstructed(contrasts, float(np.median(contrasts))))
 
 
 def _commonest(marks: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +102,9 @@ def _commonest(marks: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _holds_still(marks: np.ndarray) -> bool:
     """Whether frames a few apart still match, which those of a branch that sways before the lens do not."""
-    clarity = [find_shifts(later[None], earlier).clarity[0] for earlier, later in zip(marks, marks[3:], strict=False)]
+    clarity = [
+        find_shifts(later[None], earlier).clarity[0] for earlier, later in zip(marks, marks[3:], strict=False)
+    ]
     return bool(np.median(clarity) >= 2 * LEAST_CLARITY)
 
 
@@ -104,7 +122,7 @@ def _means(*samples: Sample) -> tuple[np.ndarray, np.ndarray]:
 
 
 def same_aim(first: Sample, second: Sample, interrupts: bool = False) -> bool:
-    """A clear match decides. Without one, a camera seldom turns away and back, or turns just as the light changes."""
+    """A clear match decides. Failing one: a camera seldom turns away and back, or just as light changes."""
     means, known = _means(first, second)
     marks = signatures(means[:, 0], known)
     shifts = find_shifts(marks[:1], marks[1])

@@ -15,6 +15,7 @@ _LEAST_SHIFT = 0.3
 LEAST_CLARITY = 7.0
 # As a share of the longer side. A larger shift is a moved camera.
 _MOST_SHAKE = 0.075
+_NARROW_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Shifts:
     def steady(self, size: tuple[int, ...]) -> np.ndarray:
         """Which frames show the reference's view, give or take a shake."""
         return (self.clarity >= LEAST_CLARITY) & (np.abs(self.offsets).max(1) <= _MOST_SHAKE * max(size))
+
+
+def is_narrow(known: np.ndarray) -> np.ndarray:
+    """Where so little of a frame counts that one object may fill it, it says little of the camera."""
+    return (known[..., ::4, ::4] > 0).mean((-2, -1)) < _NARROW_SHARE
 
 
 @lru_cache(maxsize=16)
@@ -50,7 +56,7 @@ def signatures(brightness: np.ndarray, known: np.ndarray) -> np.ndarray:
 def find_shifts(frames: np.ndarray, reference: np.ndarray) -> Shifts:
     """Correlate signatures with a reference's."""
     offsets, clarity = np.zeros((len(frames), 2), np.float32), np.zeros(len(frames), np.float32)
-    height, width = size_of(frames)
+    width = frames.shape[-1]
     for index, frame in enumerate(frames):
         surface = cv2.idft(cv2.mulSpectrums(frame, reference, 0, conjB=True), flags=cv2.DFT_REAL_OUTPUT)
         y, x = divmod(int(surface.argmax()), width)

@@ -7,26 +7,27 @@ background, so a place that is an outlier in nearly all frames of one state is t
 import numpy as np
 
 from rpca_cli.background.stacks import grid_means
-from rpca_cli.background.tune import T
 
 # In log units: lights closer than this are one state.
-SAME_LIGHT = T("same", 0.06)
+SAME_LIGHT = 0.06
 _NEIGHBOURHOODS = (8, 24)
 # A place is pardoned when similar frames show it this much more seldom than chance would have it.
-_RARE_SHARE, _RARE_MARGIN = 0.35, T("least", 5)
+_RARE_SHARE, _RARE_MARGIN = 0.35, 5
 _LEAST_FRAMES = 4
-_HOPELESS_SHARE = T("hopeless", 0.2)
+_HOPELESS_SHARE = 0.2
 
 
 def light_distances(pictures: np.ndarray) -> np.ndarray:
-    """How differently each pair of pictures is lit, whatever their exposure, and whatever fills a third of one."""
+    """How differently each pair of pictures is lit, apart from exposure and what fills a third of one."""
     looks = grid_means(pictures, (6, 7)).reshape(*pictures.shape[:2], -1)
     looks -= np.median(looks, -1, keepdims=True)
     gaps = sum((plane[:, None] - plane) ** 2 for plane in looks.transpose(1, 0, 2))
     return np.sqrt(np.sort(gaps, -1)[..., int(0.6 * looks.shape[-1])])
 
 
-def pardoned(distances: np.ndarray, inliers: np.ndarray, known: np.ndarray, trusted: np.ndarray, generous: bool) -> np.ndarray:
+def pardoned(
+    distances: np.ndarray, inliers: np.ndarray, known: np.ndarray, trusted: np.ndarray, generous: bool
+) -> np.ndarray:
     """The outliers of the `trusted` frames that are to be learnt after all."""
     count, trust = len(known), trusted.astype(np.float32)
     shows, sees = ((a > 0).reshape(count, -1).astype(np.float32) for a in (inliers, known))

@@ -7,7 +7,6 @@ the noise, so this finds it when it shows in a tenth of them.
 import numpy as np
 
 from rpca_cli.background.stacks import size_of, weighted_quantile
-from rpca_cli.background.tune import T
 
 _PATCH = 5
 _CLOSEST_SHARE = 0.12
@@ -17,14 +16,16 @@ _NOISE = 0.006
 def consensus(planes: np.ndarray, known: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Which pixels of which frames show the recurring look, as weights."""
     patches = _patches(planes)
-    usable = _patches(known[:, None])[:, :, 0].mean(-1) > 0.5 * _patches(known.max(0)[None, None])[:, :, 0].mean(-1)
+    usable = _patches(known[:, None])[:, :, 0].mean(-1) > 0.5 * _patches(known.max(0)[None, None])[
+        :, :, 0
+    ].mean(-1)
     patches -= _exposures(patches, usable)[None, :, :, None]
     distances = _distances(patches.reshape(*patches.shape[:2], -1))
     distances[~(usable[:, :, None] & usable[:, None, :])] = 1e3
     closest = max(1, round(_CLOSEST_SHARE * len(planes)))
     radii = np.partition(distances, closest, axis=-1)[..., closest]
     reach = 1.5 * radii.min(1)[:, None, None] + _NOISE
-    typical = (np.exp(-np.clip(distances / reach, 0, 8) ** 2) @ weights).argmax(1)
+    typical = (np.exp(-(np.clip(distances / reach, 0, 8) ** 2)) @ weights).argmax(1)
     agrees = distances[np.arange(len(patches)), typical] < 2 * reach[:, 0]
     return _spread(agrees, size_of(planes)) * known
 
@@ -43,7 +44,9 @@ def _exposures(patches: np.ndarray, usable: np.ndarray) -> np.ndarray:
     offsets = np.zeros(levels.shape[1:], np.float32)
     for _ in range(2):
         scene = weighted_quantile((levels - offsets).transpose(0, 2, 1), votes[:, None] + 1e-6, 0.5)
-        offsets = weighted_quantile((levels - scene[:, None]).transpose(1, 2, 0), votes.T[:, None] + 1e-6, 0.5)
+        offsets = weighted_quantile(
+            (levels - scene[:, None]).transpose(1, 2, 0), votes.T[:, None] + 1e-6, 0.5
+        )
     return offsets
 
 

@@ -37,7 +37,9 @@ class Weighing:
 @cache
 def fitted_weighings() -> tuple[Weighing, ...]:
     stored = json.loads(files("rpca_cli.background").joinpath("detector.json").read_bytes())
-    return tuple(Weighing(**{name: np.array(values, np.float32) for name, values in one.items()}) for one in stored)
+    return tuple(
+        Weighing(**{name: np.array(values, np.float32) for name, values in one.items()}) for one in stored
+    )
 
 
 def stacked(cues: Cues) -> np.ndarray:

@@ -8,13 +8,12 @@ from rpca_cli.background.light import TONES, Light, Subspace, fit_gain, squared_
 from rpca_cli.background.sample import Sample
 from rpca_cli.background.stacks import blur, enlarge, from_grid, size_of
 from rpca_cli.background.texture import detail
-from rpca_cli.background.tune import T
 from rpca_cli.solvers.least_squares import solve_rows
 
 # In log brightness, colour and texture. Still, compressed video would otherwise have no noise at all.
 _LEAST_NOISE = np.array([0.008, 0.005, 0.005], np.float32)[:, None, None]
-_RIDGE_PER_FRAME = T("ridge", 0.01)
-_MOST_SIGMAS = T("clip", 6)
+_RIDGE_PER_FRAME = 0.01
+_MOST_SIGMAS = 6
 _VALUES_AT_ONCE = 1 << 21
 
 
@@ -33,7 +32,7 @@ class Frames:
 
     def shares(self, light: Light) -> np.ndarray:
         """A noisy frame, and one that is mostly hidden, teach less."""
-        shares = self.weights * np.minimum(1, self.clear(light) / 0.6 + 0.05) ** T("spow", 3) / light.level[:, 0]
+        shares = self.weights * np.minimum(1, self.clear(light) / 0.6 + 0.05) ** 3 / light.level[:, 0]
         return (shares / shares.mean()).astype(np.float32)
 
 
@@ -142,12 +141,16 @@ def _unexplained(gain: np.ndarray, scores: np.ndarray, shares: np.ndarray) -> np
     return gain - (scores @ slopes.T).reshape(gain.shape)
 
 
-def _solved(unlit: np.ndarray, scores: np.ndarray, trusted: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Eq. 8 with the mean as one more unknown: the mean and the axes, and the weighted sums of squared errors."""
+def _solved(
+    unlit: np.ndarray, scores: np.ndarray, trusted: np.ndarray, level: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Eq. 8 with the mean as one more unknown. Gives mean and axes, and weighted sums of squared errors."""
     count, channels = unlit.shape[:2]
     design = np.hstack([np.ones((count, 1), np.float32), scores])
     ridge = np.array([0] + [_RIDGE_PER_FRAME * count] * scores.shape[1])
-    solved = solve_rows(design, unlit.reshape(count, channels, -1).transpose(1, 2, 0), trusted.reshape(count, -1).T, ridge)
+    solved = solve_rows(
+        design, unlit.reshape(count, channels, -1).transpose(1, 2, 0), trusted.reshape(count, -1).T, ridge
+    )
     basis = np.ascontiguousarray(solved.transpose(2, 0, 1)).reshape(-1, *unlit.shape[1:])
     unlit -= np.tensordot(design, basis, 1)
     errors = squared_errors(unlit, detail(unlit[:, 0]))

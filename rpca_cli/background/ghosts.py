@@ -6,10 +6,12 @@ Once it leaves, the outline of the place where it stood is an edge in the model 
 import numpy as np
 
 from rpca_cli.background.stacks import blur, grow, regions, shrink
-from rpca_cli.background.tune import T
 
 _SHORTEST_OUTLINE = 20
 _LEAST_GAP = 0.08
+_LEAST_LEAN = 0.08
+# A place is haunted when this share of the frames show a ghost there, and more than one does.
+_LEAST_SHARE = 0.08
 
 
 def edges(planes: np.ndarray) -> np.ndarray:
@@ -31,13 +33,13 @@ def ghostliness(planes: np.ndarray, background: np.ndarray, outlying: np.ndarray
 def without_ghosts(
     planes: np.ndarray, background: np.ndarray, inliers: np.ndarray, known: np.ndarray, forgetting: bool
 ) -> np.ndarray:
-    """Where enough frames show a ghost, make those frames the inliers; `inliers` itself if there is no such place.
+    """Where enough frames show a ghost, make them the inliers. With no such place, gives `inliers` itself.
 
     When `forgetting`, only frames from after the object count: it may have come to stay.
     """
-    ghosts = ghostliness(planes, background, (inliers == 0) & (known > 0)) > T("ghost", 0.08)
+    ghosts = ghostliness(planes, background, (inliers == 0) & (known > 0)) > _LEAST_LEAN
     if forgetting:
         ghosts &= np.logical_and.accumulate(inliers[::-1] == 0)[::-1]
-    haunted = blur(ghosts.sum(0, dtype=np.float32), 3) >= max(T("gvotes", 1.5), T("gshare", 0.08) * len(planes))
+    haunted = blur(ghosts.sum(0, dtype=np.float32), 3) >= max(1.5, _LEAST_SHARE * len(planes))
     haunted &= ghosts.any(0)
     return np.where(haunted, ghosts * known, inliers) if haunted.any() else inliers

@@ -9,14 +9,13 @@ from rpca_cli.background.detector import CERTAIN, object_odds
 from rpca_cli.background.masks import blobs_of, full_size_mask, threshold, without_specks, worth
 from rpca_cli.background.scene import Scene
 from rpca_cli.background.stacks import enlarge
-from rpca_cli.background.tune import T
 from rpca_cli.background.verdicts import Trouble, troubles
 from rpca_cli.background.view import Placed
 from rpca_cli.maps import pixel_weights
 from rpca_cli.records import Judgement, Observation, Verdict
 
 # Frames are worked on together to spare calls, but only as many as stay in the processor's cache.
-_PIXELS_AT_ONCE = T("once", 160 * 120 * 4)
+_PIXELS_AT_ONCE = 160 * 120 * 16
 
 
 def placed_frames(scene: Scene, frames: Sequence[Observation]) -> Iterator[tuple[int, np.ndarray, Placed]]:
@@ -36,7 +35,9 @@ def placed_frames(scene: Scene, frames: Sequence[Observation]) -> Iterator[tuple
 def odds_of(scene: Scene, number: int, placed: Placed) -> list[np.ndarray]:
     """Each frame's log odds of an object, where the frame itself has its pixels."""
     odds = object_odds(scene.views[number], placed)
-    return [moved(one, offset, outside=-CERTAIN) for one, offset in zip(odds, placed.shifts.offsets, strict=True)]
+    return [
+        moved(one, offset, outside=-CERTAIN) for one, offset in zip(odds, placed.shifts.offsets, strict=True)
+    ]
 
 
 def judge(
@@ -44,14 +45,21 @@ def judge(
 ) -> list[Judgement]:
     found = {}
     for number, places, placed in placed_frames(scene, frames):
-        results = zip(places, odds_of(scene, number, placed), troubles(scene.views[number], placed), strict=True)
+        results = zip(
+            places, odds_of(scene, number, placed), troubles(scene.views[number], placed), strict=True
+        )
         for place, odds, trouble in results:
             found[place] = _judgement(frames[place], odds, trouble, number, sensitivity, with_evidence)
     return [found[place] for place in range(len(frames))]
 
 
 def _judgement(
-    frame: Observation, odds: np.ndarray, trouble: Trouble | None, view: int, sensitivity: float, with_evidence: bool
+    frame: Observation,
+    odds: np.ndarray,
+    trouble: Trouble | None,
+    view: int,
+    sensitivity: float,
+    with_evidence: bool,
 ) -> Judgement:
     size = frame.shape[0], frame.shape[1]
     margin, evidence = without_specks(odds, threshold(sensitivity))
@@ -62,4 +70,6 @@ def _judgement(
     blobs = blobs_of(mask, margin)
     verdict, reason = trouble or (Verdict.OBJECTS if blobs else Verdict.EMPTY, "")
     score = 0.5 if trouble else worth(evidence)
-    return Judgement(mask, verdict, score, blobs, reason, enlarge(odds, size) if with_evidence else None, view)
+    return Judgement(
+        mask, verdict, score, blobs, reason, enlarge(odds, size) if with_evidence else None, view
+    )

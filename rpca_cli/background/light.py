@@ -8,13 +8,15 @@ import numpy as np
 from rpca_cli.background.stacks import blur, from_grid, grow, positive, size_of, to_grid, totals
 from rpca_cli.background.texture import Texture
 from rpca_cli.records import Size
-from rpca_cli.background.tune import T
 
-_GAIN_CELLS = T("cells", 60)
-_REJECT_SIGMAS = T("reject", 4.0)
+_GAIN_CELLS = 60
+_REJECT_SIGMAS = 4.0
 # Neighbouring pixels do not err independently: against the priors, a frame counts as this many samples.
-_INDEPENDENT_SAMPLES = T("indep", 300)
-_SKY = T("sky", 0.02) ** 2
+_INDEPENDENT_SAMPLES = 300
+_SKY = 0.02**2
+# A correlation of texture above this outweighs any error in tone.
+_SAME_TEXTURE = 0.85
+_LEAST_LEVEL = 0.6
 TONES = 3
 
 
@@ -29,7 +31,8 @@ def tone_axes(mean: np.ndarray) -> np.ndarray:
 class Subspace:
     """The scene at one size: `mean` is channels × height × width, and `axes` a stack of the same.
 
-    `noise` holds two maps, the usual error in brightness and in colour. Coefficients have unit variance.
+    `noise` holds the usual error in brightness, colour and texture, and `swing` the variance that the
+    light has brought to each place. Coefficients have unit variance.
     """
 
     mean: np.ndarray
@@ -59,19 +62,23 @@ class Subspace:
 
     @cached_property
     def _whitened(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The right sides' matrix, each pixel's share of the normal matrix's upper triangle, and how that unpacks.
+        """The right sides' matrix, each pixel's share of the normal matrix's triangle, and its unpacking.
 
         Both are of what the axes hold beyond a smooth field, since the gain takes the rest.
         """
         sharp = self.design - from_grid(fit_gain(self.design, self.trust), size_of(self.mean))
         weighted = sharp * self.precision
         first, second = np.triu_indices(len(sharp))
-        shares = np.concatenate([np.einsum("chw,kchw->khw", row, sharp[i:]) for i, row in enumerate(weighted)])
+        shares = np.concatenate(
+            [np.einsum("chw,kchw->khw", row, sharp[i:]) for i, row in enumerate(weighted)]
+        )
         square = np.empty((len(sharp), len(sharp)), np.intp)
         square[first, second] = square[second, first] = np.arange(len(first))
         return weighted.reshape(len(weighted), -1), shares.reshape(len(first), -1), square
 
-    def project(self, coefficients: np.ndarray, residual: np.ndarray, weights: np.ndarray, level: np.ndarray) -> np.ndarray:
+    def project(
+        self, coefficients: np.ndarray, residual: np.ndarray, weights: np.ndarray, level: np.ndarray
+    ) -> np.ndarray:
         """Eq. 6 as a correction, with a prior that keeps a half-hidden frame's coefficients plausible."""
         weighted, shares, square = self._whitened
         count, rank = coefficients.shape
@@ -95,7 +102,7 @@ class Subspace:
 class Light:
     """How a stack of frames is explained.
 
-    `level` is each frame's noise over the usual, in brightness and in colour; `inliers` weighs the pixels that
+    `level` is each frame's noise over the usual, in its three kinds; `inliers` weighs the pixels that
     show the scene; `recognised` is the share of the scene's texture that each frame shows.
     """
 
@@ -136,7 +143,7 @@ def explain(
 
 
 def first_light(subspace: Subspace, centred: np.ndarray, texture: Texture, known: np.ndarray) -> Light:
-    """Before the light is known, trust the places that have the scene's texture, or one of its usual tones."""
+    """Before the light is known, trust the places that have the scene's texture, or a usual tone."""
     alike = positive(texture.likeness(subspace.texture))
     alike *= alike
     inliers = known * (alike * alike + np.float32(0.003))
@@ -147,7 +154,7 @@ def first_light(subspace: Subspace, centred: np.ndarray, texture: Texture, known
 
 
 def _within_swing(subspace: Subspace, centred: np.ndarray, gain: np.ndarray) -> np.ndarray:
-    """Where a frame, exposure aside, is no further from the mean than the light has taken that place before."""
+    """Where a frame, exposure aside, is no further from the mean than light has taken that place."""
     away = centred - gain.mean((-2, -1), keepdims=True)
     return np.einsum("nchw,nchw->nhw", away, away) < 8 * subspace.swing
 
@@ -158,10 +165,10 @@ def _grid(size: Size) -> Size:
 
 
 def fit_gain(residual: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A smooth field through the weighted residual, as values on a grid. Gaps take their surroundings' value."""
+    """A smooth field through the weighted residual, on a grid. Gaps take their surroundings' value."""
     grid = _grid(size_of(residual))
     sums, mass = to_grid(residual * weights[:, None], grid), to_grid(weights, grid)[:, None]
-    prior = T("gprior", 0.05) * mass.max((-2, -1), keepdims=True) + np.float32(1e-9)
+    prior = 0.05 * mass.max((-2, -1), keepdims=True) + np.float32(1e-9)
     overall = totals(sums) / (totals(mass) + np.float32(1e-9))
     wide = (to_grid(sums, (3, 3)) + prior * overall) / (to_grid(mass, (3, 3)) + prior)
     return (sums + prior * from_grid(wide, grid)) / (mass + prior)
@@ -183,13 +190,13 @@ def _noise_levels(errors: np.ndarray, inliers: np.ndarray, recognised: np.ndarra
     roots = np.sqrt(np.sqrt(errors[..., ::2, ::2]))
     # For Gaussian noise, the mean of √|z| is 0.82.
     level = ((totals(roots * weights) / totals(weights))[..., 0, 0] / np.float32(0.82)) ** 2
-    most = T("cap", 2.0) * 2 ** (T("capslope", 4.0) * recognised**2)
-    return np.clip(level, T("lmin", 0.6), most[:, None]).astype(np.float32)
+    most = 2 ** (1 + 4 * recognised**2)
+    return np.clip(level, _LEAST_LEVEL, most[:, None]).astype(np.float32)
 
 
 def _consistent(errors: np.ndarray, level: np.ndarray, alike: np.ndarray) -> np.ndarray:
     """Outliers are regions, not lone pixels, and a region that keeps its texture is only lit differently."""
     scaled = (level[:, None] ** -2 @ errors.reshape(len(errors), 3, -1)).reshape(alike.shape)
     deviation = blur(scaled.clip(0, 2.5 * _REJECT_SIGMAS**2), 3)
-    outlying = (deviation > _REJECT_SIGMAS**2) & (alike < T("alike", 0.85))
-    return 1 - grow(outlying.view(np.uint8), T("dil", 3))
+    outlying = (deviation > _REJECT_SIGMAS**2) & (alike < _SAME_TEXTURE)
+    return 1 - grow(outlying.view(np.uint8), 3)

@@ -6,16 +6,15 @@ import cv2
 import numpy as np
 
 from rpca_cli.background.detector import CERTAIN
-from rpca_cli.background.tune import T
 from rpca_cli.records import Blob, Size
 
 # The log odds above the threshold that a region must add up to. Less is a speck.
-_LEAST_EVIDENCE = T("speck", 10.0)
+_LEAST_EVIDENCE = 10.0
 _CODES_PER_ODDS = 127 / CERTAIN
 
 
 def threshold(sensitivity: float) -> float:
-    return T("thr", -0.3) + 7 * (0.5 - sensitivity)
+    return -0.3 + 7 * (0.5 - sensitivity)
 
 
 def without_specks(odds: np.ndarray, cut: float) -> tuple[np.ndarray, float]:
@@ -56,6 +55,8 @@ def blobs_of(mask: np.ndarray, margin: np.ndarray) -> tuple[Blob, ...]:
         inside = np.zeros((height, width), np.uint8)
         cv2.drawContours(inside, [outline], 0, (255,), cv2.FILLED, offset=(-x, -y))
         area = cv2.countNonZero(inside & mask[y : y + height, x : x + width])
-        box = margin[int(y * down) : math.ceil((y + height) * down), int(x * across) : math.ceil((x + width) * across)]
+        box = margin[
+            int(y * down) : math.ceil((y + height) * down), int(x * across) : math.ceil((x + width) * across)
+        ]
         blobs.append(Blob(x, y, width, height, area, worth(float(np.maximum(box, 0).sum()))))
     return tuple(sorted(blobs, key=lambda blob: (blob.y, blob.x)))

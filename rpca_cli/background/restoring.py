@@ -19,7 +19,7 @@ def restore(scene: Scene, frame: Observation, fill: Fill = "all") -> Restoration
     lengths = np.sqrt((view.subspace.axes**2).sum((1, 2, 3)))
     coefficients = placed.light.coefficients[0, : len(lengths)] * lengths
     background = view.subspace.background(placed.light)[0]
-    own = resized(frame.pixels.astype(np.float32), size)
+    own = frame.pixels if frame.pixels.shape[:2] == size else resized(frame.pixels.astype(np.float32), size)
     missing = np.zeros(size, bool) if frame.missing is None else share(frame.missing, size) > 0
     if fill == "all":
         shown = moved(view.seen.astype(np.float32), placed.shifts.offsets[0]) * ~scene.stamp
@@ -28,7 +28,9 @@ def restore(scene: Scene, frame: Observation, fill: Fill = "all") -> Restoration
         objects = np.zeros(scene.space.size, bool)
         if fill == "outliers":
             objects = _objects(odds_of(scene, number, placed)[0])
-        background += _seam(placed, background, moved(objects.astype(np.float32), -placed.shifts.offsets[0]) > 0)
+        background += _seam(
+            placed, background, moved(objects.astype(np.float32), -placed.shifts.offsets[0]) > 0
+        )
         replaced = (full_size_mask(objects - np.float32(0.5), size) > 0) | missing
         if frame.region is not None:
             replaced &= missing | (share(frame.region, size) > 0.5)
@@ -56,10 +58,8 @@ def _seam(placed: Placed, background: np.ndarray, objects: np.ndarray) -> np.nda
 def _in_own_units(
     scene: Scene, number: int, background: np.ndarray, offset: np.ndarray, size: Size, dimensions: int
 ) -> np.ndarray:
-    planes = enlarge(background, size)
-    if number == 0:
-        planes[0] += scene.sharpness.for_background(background[0], size)
-    pixels = moved(scene.space.pixels(planes), offset * size[1] / scene.space.size[1])
+    lift = scene.sharpness.for_background(background[0], size) if number == 0 else 0.0
+    pixels = moved(scene.space.pixels(background, size, lift), offset * size[1] / scene.space.size[1])
     if pixels.ndim == dimensions:
         return pixels
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY if dimensions == 2 else cv2.COLOR_GRAY2RGB)

@@ -1,4 +1,4 @@
-"""A bounded set of frames at the working size: what a view is learnt from, and all it remembers of the past."""
+"""A bounded set of frames at the working size: what a view is learnt from, and all that it remembers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -6,16 +6,15 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from rpca_cli.background.stacks import grid_means
-from rpca_cli.background.tune import T
 
-CAPACITY = T("N", 96)
+CAPACITY = 96
 # Two looks closer than this, in log units, are as good as the same.
 _SAME_LOOK = 0.02
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Frames in order of time. Each plane is a byte per pixel, to be multiplied by its step and added to its floor."""
+    """Frames in order of time. A plane is a byte per pixel, times its step, plus its floor."""
 
     codes: np.ndarray
     floors: np.ndarray
@@ -91,7 +90,7 @@ class Sample:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def to_arrays(self, prefix: str, room: int = 0) -> dict[str, np.ndarray]:
-        """Padded with frames of weight 0 to `room`, so that a stored model has one size from its first day."""
+        """Padded to `room` with frames of weight 0, so that a stored model does not grow as it fills."""
         spare = max(room - len(self), 0)
         return {
             prefix + name: np.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1))

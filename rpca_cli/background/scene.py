@@ -8,9 +8,10 @@ import numpy as np
 
 from rpca_cli.background.sample import CAPACITY, Sample
 from rpca_cli.background.sharpness import Sharpness
-from rpca_cli.background.space import Space
+from rpca_cli.background.space import Space, as_colours
 from rpca_cli.background.view import View
 from rpca_cli.records import Size
+from rpca_cli.solvers.iteration import Convergence
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Scene:
     stamp: np.ndarray
     sharpness: Sharpness
     memory: Sample
+    convergence: Convergence
     fixed_rank: int | None
     scale: float | None
     unlearnt: float = 0.0
@@ -53,6 +55,9 @@ class Scene:
     def mean_image(self) -> np.ndarray:
         return self.space.pixels(self.views[0].subspace.mean)
 
+    def axis_images(self) -> np.ndarray:
+        return as_colours(self.views[0].subspace.axes)
+
     def describe(self) -> dict[str, Any]:
         strangers = self.strangers and {"shape": self.strangers.shape, "space": asdict(self.strangers.space)}
         return {
@@ -60,6 +65,9 @@ class Scene:
             "values": "log brightness" + (" and two log colour ratios" if self.space.channels == 3 else ""),
             "space": asdict(self.space),
             "views": len(self.views),
+            "iterations": self.convergence.iterations,
+            "history": self.convergence.history,
+            "converged": self.convergence.converged,
             "fixed_rank": self.fixed_rank,
             "scale": self.scale,
             "unlearnt": self.unlearnt,
@@ -91,6 +99,7 @@ class Scene:
             arrays["stamp"],
             Sharpness(arrays["sharpness_layer"], arrays["sharpness_guide"]),
             Sample.from_arrays(arrays, "memory_"),
+            Convergence(tuple(meta["history"]), meta["converged"]),
             meta["fixed_rank"],
             meta["scale"],
             float(meta["unlearnt"]),

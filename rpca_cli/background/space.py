@@ -45,7 +45,7 @@ class Space:
         size = size or self.size
         if pixels.dtype != np.uint8:
             pixels = pixels.astype(np.float32, copy=False)
-        small = shrunk(pixels, size).astype(np.float32)
+        small: np.ndarray = shrunk(pixels, size).astype(np.float32)
         if small.ndim == 3 and self.channels == 1:
             small = cv2.transform(small, _LUMA)
         span = self.white - self.black
@@ -58,10 +58,18 @@ class Space:
         planes[0] = logs
         return planes
 
-    def pixels(self, planes: np.ndarray) -> np.ndarray:
-        """The inverse of `planes`, in the input's units."""
+    def pixels(
+        self, planes: np.ndarray, size: Size | None = None, lift: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        """The inverse of `planes`, enlarged to `size`, where `lift` is added to the log brightness."""
         logs = planes[0] if len(planes) == 1 else cv2.transform(cv2.merge(list(planes)), _FROM_PLANES)
-        return (np.exp(logs) - np.float32(PEDESTAL)) * np.float32(self.white - self.black) + self.black
+        # In place from here on: at a camera's full size, each copy is hundreds of megabytes.
+        values: np.ndarray = cv2.resize(logs, (size or self.size)[::-1])
+        np.atleast_3d(values)[:] += np.atleast_3d(np.float32(lift))
+        cv2.exp(values, values)
+        values *= np.float32(self.white - self.black)
+        values += np.float32(self.black - PEDESTAL * (self.white - self.black))
+        return values
 
     def encode(self, frames: Sequence[Observation]) -> tuple[np.ndarray, np.ndarray]:
         """The frames' planes, and their pixels' weights scaled to at most 1."""
@@ -80,6 +88,11 @@ def shrunk(pixels: np.ndarray, size: Size) -> np.ndarray:
         half = max(pixels.shape[0] // 2, size[0]), max(pixels.shape[1] // 2, size[1])
         pixels = cv2.resize(pixels, half[::-1])
     return pixels if pixels.shape[:2] == size else cv2.resize(pixels, size[::-1])
+
+
+def as_colours(axes: np.ndarray) -> np.ndarray:
+    """Axes as changes in log red, green and blue, with the channels last."""
+    return axes[:, 0] if axes.shape[1] == 1 else np.einsum("rc,nchw->nhwr", _FROM_PLANES, axes)
 
 
 def has_colour(planes: np.ndarray, known: np.ndarray) -> np.ndarray:

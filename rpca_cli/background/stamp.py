@@ -28,7 +28,9 @@ class StampFinder:
         gain = 255 / (self._space.white - self._space.black)
         both = []
         for margin in pixels[:rows], pixels[-rows:]:
-            small = shrunk(margin if margin.dtype == np.uint8 else margin.astype(np.float32), (self._rows, self.size[1]))
+            small = shrunk(
+                margin if margin.dtype == np.uint8 else margin.astype(np.float32), (self._rows, self.size[1])
+            )
             grey = small if small.ndim == 2 else cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
             both.append(cv2.convertScaleAbs(grey, alpha=gain, beta=-gain * self._space.black))
         self._margins.append(np.stack([both[0], both[1][::-1]]))
@@ -64,12 +66,14 @@ def _changing_text(margins: np.ndarray) -> np.ndarray:
         blinking = (usual > 0.15) & (absent > 0.15)
         count, labels, boxes, _ = cv2.connectedComponentsWithStats(lasting)
         for label in range(1, count):
-            x, y, across, down, _ = boxes[label]
+            _, y, across, down, _ = boxes[label]
             line = labels == label
             if across >= 2.5 * down and across >= 12 * unit and _is_clock(line, usual, blinking):
-                # The date and the temperature share the clock's line, and change too seldom to be seen changing.
+                # Date and temperature share the clock's line, and change too seldom to be seen changing.
                 beside = np.isin(labels, labels[y + down // 2]) & (labels > 0)
-                columns = cv2.dilate(beside.any(0)[None].view(np.uint8), np.ones((1, 4 * unit + 1), np.uint8))[0]
+                columns = cv2.dilate(
+                    beside.any(0)[None].view(np.uint8), np.ones((1, 4 * unit + 1), np.uint8)
+                )[0]
                 stamp[max(y - 1, 0) : y + down + 1, columns > 0] = True
     return stamp
 

@@ -1,8 +1,6 @@
 """Learning a scene: read a bounded sample of the frames, and learn a view for each aim of the camera."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from rpca_cli.background.sharpness import Sharpness, choose_frames, learn_sharpn
 from rpca_cli.background.space import Space, choose_space, working_size
 from rpca_cli.background.stamp import StampFinder
 from rpca_cli.errors import InputError
-from rpca_cli.records import FrameSource, Observation, Progress, silent
+from rpca_cli.records import FrameSource, Progress, silent
 
 _LEAST_FRAMES = 3
 _FRAMES_FOR_LEVELS = 12
@@ -42,22 +40,36 @@ def learn_scene(
     chosen = _spread_out(np.flatnonzero(weights > 0), CAPACITY, seed)
     space = _space_for(source, chosen, scale, grey)
     sample, indices, stamp = _read_sample(source, chosen, weights, space, progress)
-    if len(chosen) < np.count_nonzero(weights) and np.median(light_distances(sample.thumbnails())) > _RESTLESS_LIGHT:
+    if (
+        len(chosen) < np.count_nonzero(weights)
+        and np.median(light_distances(sample.thumbnails())) > _RESTLESS_LIGHT
+    ):
         chosen = _spread_out(np.flatnonzero(weights > 0), _WIDE_SAMPLE, seed)
         sample, indices, stamp = _read_sample(source, chosen, weights, space, progress)
     _require_enough(len(sample), rank)
 
-    progress("Learning", 0, 2)
+    progress("learning", 0, 2)
     aims = find_aims(sample)
     learnt = [learn_view(aim, rank) for aim in aims]
-    progress("Learning", 1, 2)
+    progress("learning", 1, 2)
     views, size, sharpness = tuple(one.view for one in learnt), sharp_size(source.shape), Sharpness.none()
     if size[0] > space.size[0]:
         frames = source.read(indices[aims[0].members[choose_frames(learnt[0].inliers)]].tolist(), size)
         sharpness = learn_sharpness(filter(None, frames), space, views[0], size)
-    memory = aims[0].sample.thinned()
-    scene = Scene(source.shape, space, views, learnt[0].coefficients, stamp, sharpness, memory, rank, scale)
-    progress("Learning", 2, 2)
+    latest, memory = learnt[0], aims[0].sample.thinned()
+    scene = Scene(
+        source.shape,
+        space,
+        views,
+        latest.coefficients,
+        stamp,
+        sharpness,
+        memory,
+        latest.convergence,
+        rank,
+        scale,
+    )
+    progress("learning", 2, 2)
     return scene
 
 
@@ -72,7 +84,9 @@ def _spread_out(indices: np.ndarray, count: int, seed: int) -> np.ndarray:
 def _space_for(source: FrameSource, chosen: np.ndarray, scale: float | None, grey: bool) -> Space:
     size = working_size(source.shape, scale)
     channels = 1 if grey or len(source.shape) == 2 else 3
-    return choose_space(filter(None, source.read(_spread_out(chosen, _FRAMES_FOR_LEVELS, 0).tolist(), size)), size, channels)
+    return choose_space(
+        filter(None, source.read(_spread_out(chosen, _FRAMES_FOR_LEVELS, 0).tolist(), size)), size, channels
+    )
 
 
 def _read_sample(
@@ -81,8 +95,10 @@ def _read_sample(
     """The usable frames, their indices in the source, and where they carry a stamp."""
     finder = StampFinder(source.shape, space)
     parts, indices = [], []
-    for done, (index, frame) in enumerate(zip(chosen, source.read(chosen.tolist(), finder.size), strict=True), 1):
-        progress("Sampling", done, len(chosen))
+    for done, (index, frame) in enumerate(
+        zip(chosen, source.read(chosen.tolist(), finder.size), strict=True), 1
+    ):
+        progress("sampling", done, len(chosen))
         if frame is None:
             continue
         planes, known = space.encode([frame])
@@ -102,4 +118,6 @@ def _require_enough(count: int, rank: int | None) -> None:
             "add frames, or apply a saved model with -m"
         )
     if rank is not None and rank >= count:
-        raise InputError(f"rank {rank} is more than a sample of {count} frames can support; use --rank {count - 1} or less")
+        raise InputError(
+            f"rank {rank} is more than a sample of {count} frames can support; use --rank {count - 1} or less"
+        )

@@ -13,7 +13,6 @@ from rpca_cli.background.sample import Sample
 from rpca_cli.background.scene import Scene, Strangers
 from rpca_cli.background.sharpness import Sharpness
 from rpca_cli.background.space import working_size
-from rpca_cli.background.tune import T
 from rpca_cli.background.verdicts import troubles
 from rpca_cli.maps import same_aspect
 from rpca_cli.records import Judgement, Observation, Verdict
@@ -22,7 +21,7 @@ DEFAULT_HALF_LIFE = 300
 # Learning again is due after this much of a half-life, or after a few frames in a light that is new.
 _HALF_LIVES_BETWEEN = 0.25
 _NOVEL_FRAMES_BETWEEN = 3
-_NOVEL_LEVEL = T("novel", 1.2)
+_NOVEL_LEVEL = 1.2
 _STRANGERS_TO_RELEARN = 12
 
 
@@ -67,10 +66,12 @@ def _remembering(scene: Scene, frames: Sequence[Observation], elapsed: Sequence[
         elif sample is not None:
             strangers = None
             fresh.append(sample)
-            # After a long silence the past must still count for something, or the first frame would be the scene.
+            # After a long silence the past must still count, or the first frame would be the scene.
             ages.append(min(step, _HALF_LIVES_BETWEEN))
             growth = 3 / (len(memory) + 1) if len(memory) < 64 else 0
-            unlearnt += max(ages[-1] / _HALF_LIVES_BETWEEN, growth, (level > _NOVEL_LEVEL) / _NOVEL_FRAMES_BETWEEN)
+            unlearnt += max(
+                ages[-1] / _HALF_LIVES_BETWEEN, growth, (level > _NOVEL_LEVEL) / _NOVEL_FRAMES_BETWEEN
+            )
     if fresh:
         later = np.cumsum(ages[::-1])[::-1]
         parts = [one.aged(age) for one, age in zip([memory, *fresh], [*later, 0.0], strict=True)]
@@ -78,7 +79,9 @@ def _remembering(scene: Scene, frames: Sequence[Observation], elapsed: Sequence[
     return replace(scene, memory=memory, strangers=strangers, unlearnt=float(unlearnt)), count
 
 
-def _sorted(scene: Scene, frames: Sequence[Observation]) -> Iterator[tuple[Verdict | None, Sample | None, float]]:
+def _sorted(
+    scene: Scene, frames: Sequence[Observation]
+) -> Iterator[tuple[Verdict | None, Sample | None, float]]:
     """For each frame: what is wrong with it, or else the aligned frame and its level of noise."""
     for frame in frames:
         if not same_aspect(frame.shape, scene.shape):
@@ -112,13 +115,19 @@ def _stamp_at(scene: Scene, size: tuple[int, int]) -> np.ndarray:
     """After a change of shape, the stamp is taken to fill the same share of the rows."""
     if size == scene.space.size:
         return scene.stamp
-    rows = scene.stamp.any(1)[np.arange(size[0]) * len(scene.stamp) // size[0]]
+    rows = scene.stamp.max(1)[np.arange(size[0]) * len(scene.stamp) // size[0]]
     return rows[:, None].repeat(size[1], 1)
 
 
 def _relearnt(scene: Scene) -> Scene:
     learnt = learn_view(reduce(Aim.joined, find_aims(scene.memory)[::-1]), scene.fixed_rank, forgetting=True)
-    return replace(scene, views=(learnt.view,), coefficients=learnt.coefficients, unlearnt=0.0)
+    return replace(
+        scene,
+        views=(learnt.view,),
+        coefficients=learnt.coefficients,
+        convergence=learnt.convergence,
+        unlearnt=0.0,
+    )
 
 
 def _reaimed(scene: Scene, strangers: Strangers) -> tuple[Scene, list[str]]:
@@ -141,12 +150,19 @@ def _reaimed(scene: Scene, strangers: Strangers) -> tuple[Scene, list[str]]:
     return _relearnt(scene), [f"the camera's {change} has changed for good; the model has learnt the new one"]
 
 
-def _judged(scene: Scene, frames: Sequence[Observation], sensitivity: float, with_evidence: bool) -> list[Judgement]:
+def _judged(
+    scene: Scene, frames: Sequence[Observation], sensitivity: float, with_evidence: bool
+) -> list[Judgement]:
     fitting = [frame for frame in frames if same_aspect(frame.shape, scene.shape)]
     judgements = iter(judge(scene, fitting, sensitivity, with_evidence))
-    return [next(judgements) if same_aspect(frame.shape, scene.shape) else _skipped(frame, scene) for frame in frames]
+    return [
+        next(judgements) if same_aspect(frame.shape, scene.shape) else _skipped(frame, scene)
+        for frame in frames
+    ]
 
 
 def _skipped(frame: Observation, scene: Scene) -> Judgement:
-    reason = f"its shape, {frame.shape[1]}×{frame.shape[0]}, is not the model's {scene.shape[1]}×{scene.shape[0]}"
+    reason = (
+        f"its shape, {frame.shape[1]}×{frame.shape[0]}, is not the model's {scene.shape[1]}×{scene.shape[0]}"
+    )
     return Judgement(np.zeros(frame.shape[:2], np.uint8), Verdict.SKIPPED, 0.0, reason=reason)

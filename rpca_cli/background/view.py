@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from rpca_cli.background.alignment import Shifts, align, find_shifts, signatures
+from rpca_cli.background.alignment import Shifts, align, find_shifts, is_narrow, signatures
 from rpca_cli.background.light import Light, Subspace, explain
+from rpca_cli.background.obstruction import contrast
 from rpca_cli.background.space import coarse
 from rpca_cli.background.stacks import halve
 
@@ -22,15 +23,15 @@ class Placed:
     known: np.ndarray
     shifts: Shifts
     light: Light
+    narrow: np.ndarray
 
 
 @dataclass(frozen=True)
 class View:
-    """Light is fitted at half the working size, with `coarse_noise`. `seen` is False where no frame showed the scene."""
+    """Light is fitted at half the working size, with `coarse_noise`. `seen` marks what some frame showed."""
 
     subspace: Subspace
     coarse_noise: np.ndarray
-    busy: np.ndarray
     seen: np.ndarray
 
     @cached_property
@@ -42,15 +43,22 @@ class View:
     def signature(self) -> np.ndarray:
         return signatures(self.subspace.mean[:1], self.seen[None])[0]
 
+    @cached_property
+    def contrast(self) -> float:
+        return float(contrast(self.subspace.mean[:1], self.seen[None].astype(np.float32))[0])
+
     def shifts(self, planes: np.ndarray, known: np.ndarray) -> Shifts:
         return find_shifts(signatures(planes[:, 0], known), self.signature)
 
     def place(self, planes: np.ndarray, known: np.ndarray, shifts: Shifts) -> Placed:
         """Overwrites `planes` and `known`."""
+        narrow = is_narrow(known)
+        believed = ~narrow | shifts.steady(self.seen.shape)
+        shifts = Shifts(shifts.offsets * believed[:, None], shifts.clarity)
         align(planes, known, shifts.offsets)
         known *= self.seen
         rounds = 2 if len(self.subspace.axes) <= STEADY_RANK else 3
-        return Placed(planes, known, shifts, explain(self.coarse, *coarse(planes, known), rounds))
+        return Placed(planes, known, shifts, explain(self.coarse, *coarse(planes, known), rounds), narrow)
 
     def to_arrays(self, prefix: str) -> dict[str, np.ndarray]:
         axes = self.subspace.axes
@@ -62,7 +70,6 @@ class View:
             "noise": self.subspace.noise,
             "coarse_noise": self.coarse_noise,
             "swing": self.subspace.swing,
-            "busy": self.busy,
             "seen": self.seen,
         }
         return {prefix + name: array for name, array in arrays.items()}
@@ -75,11 +82,13 @@ class View:
         lengths = np.sqrt(arrays[prefix + "eigenvalues"]).astype(np.float32)[:, None, None, None]
         mean, axes = (np.ascontiguousarray(np.moveaxis(a, -1, -3)) for a in (mean, components * lengths))
         subspace = Subspace(mean, axes, arrays[prefix + "noise"], arrays[prefix + "swing"])
-        view = cls(subspace, arrays[prefix + "coarse_noise"], arrays[prefix + "busy"], arrays[prefix + "seen"])
+        view = cls(subspace, arrays[prefix + "coarse_noise"], arrays[prefix + "seen"])
         if not axes.shape[1:] == mean.shape == (len(mean), *view.seen.shape):
             raise ValueError("the arrays of a view differ in shape")
         return view
 
 
 def _channels_last(planes: np.ndarray) -> np.ndarray:
-    return planes[..., 0, :, :] if planes.shape[-3] == 1 else np.ascontiguousarray(np.moveaxis(planes, -3, -1))
+    return (
+        planes[..., 0, :, :] if planes.shape[-3] == 1 else np.ascontiguousarray(np.moveaxis(planes, -3, -1))
+    )

@@ -105,7 +105,7 @@ def learn_model(
         seed=settings.seed,
         progress=progress,
     )
-    return Model(scene, meta)
+    return Model(scene, meta | {"frames": len(source)})
 
 
 def judge(
@@ -180,6 +180,11 @@ def decode_size(model: Model) -> Size | None:
 
 def mean_image(model: Model) -> np.ndarray:
     return model._core.mean_image()
+
+
+def axis_images(model: Model) -> np.ndarray:
+    """The components, with the channels that a picture has."""
+    return model.components if isinstance(model._core, Eigenspace) else model._core.axis_images()
 
 
 def annotated(model: Model, **notes: Any) -> Model:

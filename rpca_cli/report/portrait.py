@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rpca_cli.model import Model
+from rpca_cli.model import Model, axis_images
 from rpca_cli.report.drawing import data_uri, drawn_at, fitted
 from rpca_cli.store.eigenimages import axis_picture, mean_picture
 
@@ -31,5 +31,5 @@ def portray(model: Model) -> Portrait:
     eigenvalues = model.eigenvalues.astype(float)
     shares = eigenvalues[:_MOST_BARS] / (eigenvalues.sum() or 1)
     heights = 1 + np.log10(shares.clip(10.0**-_DECADES)) / _DECADES
-    eigenimages = [tile(axis_picture(axis)) for axis in model.components[:_MOST_EIGENIMAGES]]
+    eigenimages = [tile(axis_picture(axis)) for axis in axis_images(model)[:_MOST_EIGENIMAGES]]
     return Portrait(tile(mean_picture(model)), eigenimages, shares.tolist(), heights.tolist())

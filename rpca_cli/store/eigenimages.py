@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from rpca_cli.maps import resized
-from rpca_cli.model import Model, mean_image
+from rpca_cli.model import Model, axis_images, mean_image
 from rpca_cli.store import disk
 from rpca_cli.store.originals import Originals
 from rpca_cli.store.pictures import encode_png, to_bytes, viewable
@@ -23,7 +23,7 @@ def write_eigenimages(models: Mapping[str, Model], folder: Path, originals: Orig
     """Each model's pictures go into the subfolder that its key names, which may be empty."""
     with replacing_outputs(folder, "eigenimages", originals, marker="sheet.png") as staged:
         for subfolder, model in models.items():
-            axes = {f"eigenimage-{i:02d}": axis_picture(axis) for i, axis in enumerate(model.components, 1)}
+            axes = {f"eigenimage-{i:02d}": axis_picture(axis) for i, axis in enumerate(axis_images(model), 1)}
             pictures = {"mean": mean_picture(model), **axes}
             for name, picture in {**pictures, "sheet": _sheet(pictures)}.items():
                 disk.write(staged / subfolder / f"{name}.png", encode_png(picture))
