@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.labelled import OBJECT, Labelled, is_background, is_object, load, sequence_folders
+from benchmarks.labelled import OBJECT, Labelled, evenly, is_background, is_object, load, sequence_folders
 from benchmarks.variations import bare, varied
 from rpca_cli.background import learn_scene
 from rpca_cli.background.alignment import moved
@@ -16,24 +16,10 @@ from rpca_cli.maps import resized
 from sample_data.generate import Camera
 
 _RECIPES = (
-    *("", "grey", "weather", "smaller", "thinned"),
-    *(
-        "cropped+visited",
-        "visited+grey",
-        "restless+visited",
-        "days+visited",
-        "cropped+distant",
-        "days+distant",
-    ),
+    *("", "grey", "weather", "smaller", "thinned", "cropped+visited", "visited+grey", "restless+visited"),
+    *("days+visited", "cropped+distant", "days+distant", "visited+infrared", "looming+weather"),
 )
-_CAMERAS = (
-    {"shadows": True},
-    {"night": True, "shadows": True},
-    {"night": True, "infrared": True, "noise": 4},
-    {"shake": 2, "noise": 4},
-    {"night": True, "infrared": True, "shadows": True},
-    {"seasons": True, "night": True},
-)
+_CAMERAS = 24
 _BARE_SCENES = 12
 
 
@@ -80,18 +66,29 @@ class Example:
 
 def recipes(root: Path) -> list[Recipe]:
     found = [Recipe(folder, 0, variation) for folder in sequence_folders(root) for variation in _RECIPES]
-    found += [Recipe(None, number, "") for number in range(len(_CAMERAS))]
+    found += [Recipe(None, number, "looming" * (number % 6 == 5)) for number in range(_CAMERAS)]
     kinds = "visited", "visited+grey", "distant"
-    return found + [Recipe(None, len(_CAMERAS) + number, kinds[number % 3]) for number in range(_BARE_SCENES)]
+    return found + [Recipe(None, _CAMERAS + number, kinds[number % 3]) for number in range(_BARE_SCENES)]
 
 
 def _generated(number: int) -> Labelled:
-    if number >= len(_CAMERAS):
+    if number >= _CAMERAS:
         return bare(number)
-    settings = _CAMERAS[number]
-    every = timedelta(minutes=35 if settings.get("night") else 9)
-    shots = list(Camera(size=(240, 320), seed=100 + number, **settings).shots(72, every=every))
-    truth = {place: shots[place].mask * np.uint8(OBJECT) for place in range(0, len(shots), 3)}
+    rng, night = np.random.default_rng(number), number % 3
+    camera = Camera(
+        size=((120, 160), (240, 320), (360, 480))[rng.integers(3)],
+        seed=100 + number,
+        objects=rng.uniform(0.15, 0.8),
+        noise=rng.choice([1, 2, 2, 4, 6]),
+        night=night == 1,
+        infrared=night == 2,
+        seasons=rng.random() < 0.2,
+        shake=rng.choice([0, 0, 0, 2]),
+        shadows=rng.random() < 0.5,
+    )
+    count = int(rng.choice([20, 40, 72]))
+    shots = camera.shots(count, every=timedelta(hours=(36 if night else 10) / count))
+    truth = {place: shots[place].mask * np.uint8(OBJECT) for place in evenly(range(count), 24)}
     return Labelled(f"camera-{number}", [shot.frame for shot in shots], truth)
 
 

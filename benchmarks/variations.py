@@ -146,6 +146,30 @@ def days(sequence: Labelled, rng: Rng) -> Labelled:
     )
 
 
+def infrared(sequence: Labelled, rng: Rng) -> Labelled:
+    """A stretch of frames, perhaps only one, is grey, noisy and lit by a flash that fades with distance."""
+    size, count = sequence.shape[:2], max(1, round(rng.choice([0, 0.05, 0.15, 0.4, 0.7]) * len(sequence)))
+    rows, columns = np.indices(size, np.float32) / np.reshape(size, (2, 1, 1))
+    reach = ((rows - 0.8) ** 2 + (columns - 0.5) ** 2) / rng.uniform(0.15, 0.6)
+    flash = rng.uniform(0.05, 0.4) + np.exp(0.25 * _field(rng, size, 12) - reach)
+    mix, start = rng.dirichlet([1, 1, 1]) * 1.6 - 0.2, rng.choice(list(sequence.truth))
+    noise, frames = rng.uniform(2, 6), list(sequence.frames)
+    for place in range(start, start + count):
+        lit = frames[place % len(frames)] @ mix * flash * np.exp(rng.normal(0, 0.1))
+        frames[place % len(frames)] = _captured(lit, rng, noise)
+    return Labelled(sequence.name, frames, sequence.truth)
+
+
+def looming(sequence: Labelled, rng: Rng) -> Labelled:
+    """Now and then an object comes so close that it fills much of the frame."""
+    frames, truth = list(sequence.frames), {place: mask.copy() for place, mask in sequence.truth.items()}
+    for place in list(truth)[2::5]:
+        picture, side = frames[place].astype(np.float32), rng.uniform(0.55, 0.98) * min(sequence.shape[:2])
+        truth[place][_paste(picture, *_visitor(rng, int(side), sequence.frames[0]), rng, 0)] = OBJECT
+        frames[place] = _captured(picture, rng, 1)
+    return Labelled(sequence.name, frames, truth)
+
+
 def distant(sequence: Labelled, rng: Rng) -> Labelled:
     """Only small objects, as on a wide view."""
     return visited(sequence, rng, (0.04, 0.08))
@@ -209,7 +233,7 @@ def _paste(picture: np.ndarray, colour: np.ndarray, cover: np.ndarray, rng: Rng,
 
 
 def bare(seed: int) -> Labelled:
-    """An empty scene with little in it to go by, as under a microscope: a slope of light, perhaps some grain."""
+    """An empty scene with little to go by, as under a microscope: a slope of light, perhaps some grain."""
     rng, size = np.random.default_rng(seed), (120, 160)
     grain = sum(rng.choice([0, 0.02, 0.2]) * _field(rng, size, cells) for cells in (4, 20, 160))
     scene = (rng.uniform(50, 170) * np.exp(0.1 * _field(rng, size, 2) + grain))[..., None] * np.exp(
@@ -233,6 +257,8 @@ VARIATIONS = {
         weather,
         restless,
         days,
+        infrared,
+        looming,
         visited,
         distant,
     )

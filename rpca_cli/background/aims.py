@@ -12,33 +12,23 @@ import numpy as np
 from rpca_cli.background.alignment import LEAST_CLARITY, align, find_shifts, is_narrow, signatures
 from rpca_cli.background.obstruction import contrast, obstructed
 from rpca_cli.background.sample import Sample
-from rpca_cli.background.space import has_colour
+from rpca_cli.background.states import in_other_light
 
 _MOST_GROUPS = 4
 _LEAST_FRAMES = 5
-# In log brightness.
-_OTHER_LIGHT = 0.6
 
 
 @dataclass(frozen=True)
 class Aim:
-    """Frames by their place in the sample, and those frames aligned.
-
-    `relit` marks the ones that show the scene in a light in which it cannot be recognised.
-    """
+    """Frames by their place in the sample, and those frames aligned."""
 
     members: np.ndarray
     sample: Sample
-    relit: np.ndarray
 
     def joined(self, group: "Aim") -> "Aim":
-        means, known = _means(group.sample, self.sample)
-        relit = np.full(len(group.members), in_other_light(means[:1], known[:1], means[1])[0])
         members = np.concatenate([self.members, group.members])
         order = members.argsort()
-        return Aim(
-            members[order], (self.sample + group.sample)[order], np.concatenate([self.relit, relit])[order]
-        )
+        return Aim(members[order], (self.sample + group.sample)[order])
 
 
 def find_aims(sample: Sample) -> list[Aim]:
@@ -52,7 +42,7 @@ def find_aims(sample: Sample) -> list[Aim]:
                 break
         else:
             aims.append(group)
-    everything = Aim(np.arange(len(sample)), sample, np.zeros(len(sample), bool))
+    everything = Aim(np.arange(len(sample)), sample)
     return sorted(aims, key=lambda aim: -aim.members[-1]) or [everything]
 
 
@@ -64,7 +54,7 @@ def _groups(sample: Sample) -> Iterator[Aim]:
         left, offsets = np.arange(len(sample)), np.zeros((len(sample), 2), np.float32)
         members, found = _commonest(marks, left)
         offsets[members] = found
-        yield Aim(left, _aligned(sample, offsets), np.zeros(len(sample), bool))
+        yield Aim(left, _aligned(sample, offsets))
         return
     left = _unobstructed(sample)
     for number in range(_MOST_GROUPS):
@@ -73,7 +63,7 @@ def _groups(sample: Sample) -> Iterator[Aim]:
         if len(members) < (_LEAST_FRAMES if number else max(3, len(sample) // 8)):
             return
         if not number or _holds_still(marks[members]):
-            yield Aim(members, _aligned(sample[members], offsets), np.zeros(len(members), bool))
+            yield Aim(members, _aligned(sample[members], offsets))
         left = np.setdiff1d(left, members)
         if len(left) < _LEAST_FRAMES:
             return
@@ -129,9 +119,3 @@ def same_aim(first: Sample, second: Sample, interrupts: bool = False) -> bool:
     if shifts.clarity[0] >= LEAST_CLARITY:
         return bool(shifts.steady(marks.shape[1:])[0])
     return interrupts or bool(in_other_light(means[:1], known[:1], means[1])[0])
-
-
-def in_other_light(planes: np.ndarray, known: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """Which frames are much darker or brighter than `usual`, or have lost or gained colour."""
-    brighter = (planes[:, 0] - usual[0]).mean((1, 2))
-    return (np.abs(brighter) > _OTHER_LIGHT) | (has_colour(planes, known) != has_colour(usual[None], known))

@@ -1,6 +1,6 @@
 """The M-step: the subspace and its noise, from the inliers of frames whose light is known."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -24,11 +24,19 @@ class Frames:
     planes: np.ndarray
     known: np.ndarray
     weights: np.ndarray
-    relit: np.ndarray
+    states: np.ndarray
+
+    def in_state(self, state: int) -> "Frames":
+        own = self.states == state
+        return Frames(
+            self.planes[own], self.known[own], self.weights[own] / self.weights[own].mean(), self.states[own]
+        )
 
     def clear(self, light: Light) -> np.ndarray:
-        """How well each frame is recognised, where the best of them have 1."""
-        return np.maximum((light.recognised + 1e-3) / (np.quantile(light.recognised, 0.9) + 1e-3), self.relit)
+        """How well each frame is recognised, where the best in its state of the light have 1."""
+        recognised = light.recognised + 1e-3
+        best = {state: np.quantile(recognised[self.states == state], 0.9) for state in set(self.states)}
+        return recognised / np.array([best[state] for state in self.states])
 
     def shares(self, light: Light) -> np.ndarray:
         """A noisy frame, and one that is mostly hidden, teach less."""
@@ -49,6 +57,23 @@ def flat_model(frames: Frames, inliers: np.ndarray) -> tuple[Subspace, Light]:
     light = Light(np.zeros((count, TONES), np.float32), gain, ones, inliers, ones[:, 0])
     blank = np.ones((3, *size_of(mean)), np.float32)
     return refit(Subspace(mean, mean[None][:0], blank, blank[0]), light, frames, 0)
+
+
+def joined_states(parts: list[tuple[Subspace, Light]], frames: Frames) -> tuple[Subspace, Light]:
+    """One model from a flat one for each state of the light, with an axis for all but the first."""
+    order = np.argsort(frames.states, kind="stable").argsort()
+    light = Light(
+        *(np.concatenate([getattr(one, field.name) for _, one in parts])[order] for field in fields(Light))
+    )
+    scores = (frames.states[:, None] == np.arange(1, len(parts))).astype(np.float32)
+    means = np.stack([subspace.mean for subspace, _ in parts])
+    start = replace(parts[0][0], axes=means[1:] - means[0])
+    return refit(
+        start,
+        replace(light, coefficients=np.hstack([scores, 0 * light.coefficients])),
+        frames,
+        len(parts) - 1,
+    )
 
 
 def refit(subspace: Subspace, light: Light, frames: Frames, rank: int) -> tuple[Subspace, Light]:

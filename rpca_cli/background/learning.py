@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rpca_cli.background.aims import Aim
 from rpca_cli.background.amnesty import SAME_LIGHT, light_distances, pardoned
 from rpca_cli.background.consensus import consensus
-from rpca_cli.background.fitting import Frames, at_working_size, flat_model, principal, refit
+from rpca_cli.background.fitting import Frames, at_working_size, flat_model, joined_states, principal, refit
 from rpca_cli.background.ghosts import ghostliness, without_ghosts
 from rpca_cli.background.light import Light, Subspace, explain, first_light
+from rpca_cli.background.sample import Sample
 from rpca_cli.background.space import coarse
+from rpca_cli.background.states import light_states
 from rpca_cli.background.texture import Texture
 from rpca_cli.background.view import STEADY_RANK, View
 from rpca_cli.solvers.iteration import Convergence
@@ -35,19 +36,25 @@ class Learnt:
     convergence: Convergence
 
 
-def learn_view(aim: Aim, rank: int | None, forgetting: bool = False) -> Learnt:
+def learn_view(sample: Sample, rank: int | None, forgetting: bool = False) -> Learnt:
     """With `forgetting`, an object that has stood in the recent, heavier frames becomes background."""
-    sample = aim.sample
     parts = [coarse(part.planes(), part.known()) for part in sample.in_parts()]
     planes, known = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    frames = Frames(planes, known, (sample.weights / sample.weights.mean()).astype(np.float32), aim.relit)
-    subspace, light = _first_background(frames, forgetting)
-    change = _change_of_light(subspace, light, frames)
+    states = light_states(planes, known)
+    if rank is not None:
+        states = np.minimum(states, rank)
+    frames = Frames(planes, known, (sample.weights / sample.weights.mean()).astype(np.float32), states)
+    firsts = [_first_background(frames.in_state(state), forgetting) for state in range(states.max() + 1)]
+    subspace, light = firsts[0]
+    if len(firsts) > 1:
+        subspace, light = joined_states(firsts, frames)
+        light = explain(subspace, planes, known, 1, light)
+    change, held = _change_of_light(subspace, light, frames), len(subspace.axes)
     changing = change > SAME_LIGHT
-    most = min(_MOST_RANK if changing else STEADY_RANK, max(1, len(sample) // _FRAMES_PER_AXIS))
+    most = min(_MOST_RANK if changing else STEADY_RANK, held + max(1, len(sample) // _FRAMES_PER_AXIS))
     rank = min(rank or most, len(sample) - 1)
     moves = []
-    for step in [*(step for step in _RANK_STEPS if step < rank), *[rank] * (2 if changing else 1)]:
+    for step in [*(step for step in _RANK_STEPS if held < step < rank), *[rank] * (2 if changing else 1)]:
         before = light.inliers > 0
         if changing:
             light = _with_amnesty(subspace, light, frames, change > _DAY_AND_NIGHT)

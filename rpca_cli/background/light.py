@@ -5,7 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from rpca_cli.background.stacks import blur, from_grid, grow, positive, size_of, to_grid, totals
+from rpca_cli.background.stacks import (
+    blur,
+    from_grid,
+    grow,
+    positive,
+    size_of,
+    to_grid,
+    totals,
+    weighted_quantile,
+)
 from rpca_cli.background.texture import Texture
 from rpca_cli.records import Size
 
@@ -137,7 +146,7 @@ def explain(
         recognised = expected.recognised_share(alike, known)
         errors = squared_errors(residual - from_grid(gain, size), texture.detail - expected.detail)
         errors *= subspace.inverse_variance
-        level = _noise_levels(errors, inliers, recognised)
+        level = _noise_levels(errors, inliers, known, recognised)
         inliers = known * _consistent(errors, level, alike)
     return Light(coefficients, gain, level, inliers, recognised)
 
@@ -184,13 +193,20 @@ def squared_errors(residual: np.ndarray, texture: np.ndarray) -> np.ndarray:
     return errors
 
 
-def _noise_levels(errors: np.ndarray, inliers: np.ndarray, recognised: np.ndarray) -> np.ndarray:
-    """Each frame's noise over the usual. Only a frame that shows the scene may claim much."""
-    weights = inliers[:, None, ::2, ::2] + np.float32(1e-6)
-    roots = np.sqrt(np.sqrt(errors[..., ::2, ::2]))
+def _noise_levels(
+    errors: np.ndarray, inliers: np.ndarray, known: np.ndarray, recognised: np.ndarray
+) -> np.ndarray:
+    """Each frame's noise over the usual. To claim much, a frame must show the scene, or be noisy all over."""
+    weights, known = (
+        inliers[:, None, ::2, ::2] + np.float32(1e-6),
+        known[:, None, ::2, ::2] + np.float32(1e-6),
+    )
     # For Gaussian noise, the mean of √|z| is 0.82.
-    level = ((totals(roots * weights) / totals(weights))[..., 0, 0] / np.float32(0.82)) ** 2
-    most = 2 ** (1 + 4 * recognised**2)
+    roots = np.sqrt(np.sqrt(errors[..., ::2, ::2])) / np.float32(0.82)
+    level = (totals(roots * weights) / totals(weights))[..., 0, 0] ** 2
+    sums, mass = (to_grid(one, (4, 5)).reshape(len(known), -1) for one in (roots[:, 2:] * known, known))
+    calmest = weighted_quantile(sums / mass, mass, 0.15) ** 2
+    most = np.maximum(2 ** (1 + 4 * recognised**2), 2 * calmest)
     return np.clip(level, _LEAST_LEVEL, most[:, None]).astype(np.float32)
 
 

@@ -15,16 +15,22 @@ _CELLS = (7, 9)
 _BEST_PART = 0.85
 
 
-def contrast(brightness: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The strength of the texture in each frame's best part, whatever its exposure and noise."""
-    even, odd, weights = brightness[:, ::2, ::2], brightness[:, 1::2, 1::2], known[:, ::2, ::2]
-    # Two interleaved halves share their texture, but not their noise.
-    shared = detail(even) * detail(odd)
+def contrast(brightness: np.ndarray, known: np.ndarray, doubted: np.ndarray | bool = False) -> np.ndarray:
+    """The strength of the texture in each frame's best part, whatever its exposure and noise.
+
+    Where `doubted`, only what could not be chance counts.
+    """
+    even, odd = detail(brightness[:, ::2, ::2]), detail(brightness[:, 1::2, 1::2])
     flattening = np.maximum(1 - PEDESTAL * np.exp(-blur(halve(brightness), 3)), 0.25)
-    sums, mass = (
-        to_grid(one, _CELLS).reshape(len(known), -1) for one in (shared * weights / flattening**2, weights)
+    weights = known[:, ::2, ::2]
+    stretched = weights / (flattening * flattening)
+    # Two interleaved halves share their texture, but not their noise.
+    shared, power, mass = (
+        to_grid(one, _CELLS).reshape(len(known), -1) + 1e-9
+        for one in (even * odd * stretched, even * even * stretched, weights)
     )
-    return np.sqrt(positive(weighted_quantile(sums / (mass + 1e-6), mass + 1e-6, _BEST_PART)))
+    shared -= np.reshape(doubted, (-1, 1)) * 1.5 * power / np.sqrt(mass + 1)
+    return np.sqrt(positive(weighted_quantile(shared / mass, mass, _BEST_PART)))
 
 
 def obstructed(contrasts: np.ndarray, usual: float) -> np.ndarray:

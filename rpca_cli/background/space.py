@@ -5,13 +5,13 @@ There a change of exposure or white balance is an offset, and a shadow leaves te
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from rpca_cli.background.stacks import halve, totals
-from rpca_cli.maps import pixel_weights, resized
+from rpca_cli.background.stacks import blur, halve, totals
+from rpca_cli.maps import pixel_weights, resized, share
 from rpca_cli.records import Observation, Size
 
 _LEAST_PIXELS = 160 * 120
@@ -73,13 +73,31 @@ class Space:
 
     def encode(self, frames: Sequence[Observation]) -> tuple[np.ndarray, np.ndarray]:
         """The frames' planes, and their pixels' weights scaled to at most 1."""
-        planes = np.stack([self.planes(frame.pixels) for frame in frames])
-        weights = np.ones((len(frames), *self.size), np.float32)
+        planes, weights = [], np.ones((len(frames), *self.size), np.float32)
         for frame, row in zip(frames, weights, strict=True):
-            given = pixel_weights(frame, self.size)
+            given = pixel_weights(replace(frame, missing=None), self.size)
             if given is not None:
                 row[:] = given / (given.max() or 1)
-        return planes, weights
+            pixels = frame.pixels
+            if frame.missing is not None:
+                pixels, trust = _without_gaps(pixels, frame.missing, self.size)
+                row *= trust
+            planes.append(self.planes(pixels))
+        return np.stack(planes), weights
+
+
+def _without_gaps(pixels: np.ndarray, missing: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarray]:
+    """The frame at `size`, and how far to trust each pixel. A gap's own values would pass for texture."""
+    present = (share(missing, pixels.shape[:2]) == 0).astype(np.float32)
+    mass = resized(present, size)
+    sums = np.atleast_3d(resized(np.atleast_3d(pixels) * present[..., None], size)).transpose(2, 0, 1)
+    filled = totals(sums) / (totals(mass) + np.float32(1e-6))
+    for width in 15, 3:
+        filled = (blur(sums, width) + 1e-3 * filled) / (blur(mass, width) + 1e-3)
+    filled = ((sums + 1e-3 * filled) / (mass + 1e-3)).transpose(1, 2, 0)
+    # A lone missing pixel is well enough known from its neighbours.
+    trust = np.where(blur(mass, 3) > 0.7, np.maximum(mass, 0.1), mass)
+    return np.ascontiguousarray(filled.reshape(*size, *pixels.shape[2:])), trust
 
 
 def shrunk(pixels: np.ndarray, size: Size) -> np.ndarray:

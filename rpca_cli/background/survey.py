@@ -50,7 +50,7 @@ def learn_scene(
 
     progress("learning", 0, 2)
     aims = find_aims(sample)
-    learnt = [learn_view(aim, rank) for aim in aims]
+    learnt = [learn_view(aim.sample, rank) for aim in aims]
     progress("learning", 1, 2)
     views, size, sharpness = tuple(one.view for one in learnt), sharp_size(source.shape), Sharpness.none()
     if size[0] > space.size[0]:

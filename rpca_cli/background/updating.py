@@ -120,7 +120,9 @@ def _stamp_at(scene: Scene, size: tuple[int, int]) -> np.ndarray:
 
 
 def _relearnt(scene: Scene) -> Scene:
-    learnt = learn_view(reduce(Aim.joined, find_aims(scene.memory)[::-1]), scene.fixed_rank, forgetting=True)
+    learnt = learn_view(
+        reduce(Aim.joined, find_aims(scene.memory)[::-1]).sample, scene.fixed_rank, forgetting=True
+    )
     return replace(
         scene,
         views=(learnt.view,),

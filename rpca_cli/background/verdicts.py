@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rpca_cli.background.aims import in_other_light
 from rpca_cli.background.obstruction import LEAST_CONTRAST, contrast, obstructed
+from rpca_cli.background.states import in_other_light
 from rpca_cli.background.view import Placed, View
 from rpca_cli.records import Verdict
 
@@ -19,8 +19,8 @@ def troubles(view: View, placed: Placed) -> list[Trouble | None]:
     planes, known = placed.planes, placed.known
     if view.contrast <= LEAST_CONTRAST:
         return [None] * len(planes)
-    covered = obstructed(contrast(planes[:, 0], known), view.contrast)
     astray = ~placed.shifts.steady(view.seen.shape)
+    covered = obstructed(contrast(planes[:, 0], known, doubted=astray), view.contrast)
     strange = (placed.light.recognised < _LEAST_RECOGNISED) & ~in_other_light(
         planes, known, view.subspace.mean
     )

@@ -45,7 +45,7 @@ class View:
 
     @cached_property
     def contrast(self) -> float:
-        return float(contrast(self.subspace.mean[:1], self.seen[None].astype(np.float32))[0])
+        return float(contrast(self.subspace.mean[:1], self.seen[None].astype(np.float32), doubted=True)[0])
 
     def shifts(self, planes: np.ndarray, known: np.ndarray) -> Shifts:
         return find_shifts(signatures(planes[:, 0], known), self.signature)
