@@ -20,12 +20,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.examples import Example, prepare, recipes
-from benchmarks.labelled import f_measure, is_background, is_object
+from benchmarks.labelled import counts, f_measure
 from benchmarks.markdown import print_table
 from benchmarks.regression import Pixels, fit_weighing
 from rpca_cli.background.cues import Cues, compare, local_cues, outline_cues, probability, region_cues
 from rpca_cli.background.detector import Weighing, near_outlines, stacked
-from rpca_cli.background.masks import full_size_mask, threshold, without_specks
+from rpca_cli.background.masks import full_size_mask, threshold, tidy_margin
 
 _SUMS = (16, 16, 12)
 _FOLDS = 3
@@ -106,15 +106,10 @@ def _score(path: Path, fits: list[Fit], without: Sequence[str]) -> tuple[str, st
     if fit is None:
         return None
     *_, (odds, _) = _stages(example, fit.weighings, without)
-    counts = np.zeros(3)
-    for frame, truth in zip(example.in_frames(odds), example.truth, strict=True):
-        mask = full_size_mask(without_specks(frame, threshold(0.5))[0], truth.shape) > 0
-        counts += (
-            (mask & is_object(truth)).sum(),
-            (mask & is_background(truth)).sum(),
-            (~mask & is_object(truth)).sum(),
-        )
-    return example.name, example.recipe, f_measure(*counts)
+    margins = (tidy_margin(frame, threshold(0.5))[0] for frame in example.in_frames(odds))
+    pairs = zip(margins, example.truth, strict=True)
+    total = sum(counts(full_size_mask(margin, truth.shape) > 0, truth) for margin, truth in pairs)
+    return example.name, example.recipe, f_measure(*total)
 
 
 def _report(scores: list[tuple[str, str, float]]) -> None:

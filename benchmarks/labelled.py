@@ -20,6 +20,12 @@ def is_background(truth: np.ndarray) -> np.ndarray:
     return truth <= 60
 
 
+def counts(mask: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Hits, false alarms and misses."""
+    objects = is_object(truth)
+    return np.array([(mask & objects).sum(), (mask & is_background(truth)).sum(), (~mask & objects).sum()])
+
+
 def f_measure(hits: float, false: float, missed: float) -> float:
     return 2 * hits / max(2 * hits + false + missed, 1)
 

@@ -6,7 +6,7 @@ background, so a place that is an outlier in nearly all frames of one state is t
 
 import numpy as np
 
-from rpca_cli.background.stacks import grid_means
+from rpca_cli.background.stacks import grid_means, grow, regions, shrink
 
 # In log units: lights closer than this are one state.
 SAME_LIGHT = 0.06
@@ -14,6 +14,8 @@ _NEIGHBOURHOODS = (8, 24)
 # A place is pardoned when similar frames show it this much more seldom than chance would have it.
 _RARE_SHARE, _RARE_MARGIN = 0.35, 5
 _LEAST_FRAMES = 4
+_HARD_EDGE = 0.1
+_SOFT_SHARE = 0.05
 _HOPELESS_SHARE = 0.2
 
 
@@ -23,6 +25,15 @@ def light_distances(pictures: np.ndarray) -> np.ndarray:
     looks -= np.median(looks, -1, keepdims=True)
     gaps = sum((plane[:, None] - plane) ** 2 for plane in looks.transpose(1, 0, 2))
     return np.sqrt(np.sort(gaps, -1)[..., int(0.6 * looks.shape[-1])])
+
+
+def soft_regions(residual: np.ndarray, outlying: np.ndarray) -> np.ndarray:
+    """The outlying regions that have next to no edge in them: clouds, and their shadows."""
+    count, labels = regions(outlying)
+    hard = (grow(residual, 3) - shrink(residual, 3)).max(1) > _HARD_EDGE
+    within = labels[outlying]
+    soft = np.bincount(within, hard[outlying], count) < _SOFT_SHARE * np.bincount(within, minlength=count)
+    return soft[labels]
 
 
 def pardoned(

@@ -6,7 +6,7 @@ import numpy as np
 
 from rpca_cli.background.alignment import find_shifts, moved, signatures
 from rpca_cli.background.detector import CERTAIN, object_odds
-from rpca_cli.background.masks import blobs_of, full_size_mask, threshold, without_specks, worth
+from rpca_cli.background.masks import blobs_of, full_size_mask, threshold, tidy_margin, worth
 from rpca_cli.background.scene import Scene
 from rpca_cli.background.stacks import enlarge
 from rpca_cli.background.verdicts import Trouble, troubles
@@ -62,7 +62,7 @@ def _judgement(
     with_evidence: bool,
 ) -> Judgement:
     size = frame.shape[0], frame.shape[1]
-    margin, evidence = without_specks(odds, threshold(sensitivity))
+    margin, evidence = tidy_margin(odds, threshold(sensitivity))
     mask = full_size_mask(margin, size)
     weights = pixel_weights(frame, size)
     if weights is not None:

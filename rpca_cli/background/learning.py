@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rpca_cli.background.amnesty import SAME_LIGHT, light_distances, pardoned
+from rpca_cli.background.amnesty import SAME_LIGHT, light_distances, pardoned, soft_regions
 from rpca_cli.background.consensus import consensus
 from rpca_cli.background.fitting import Frames, at_working_size, flat_model, joined_states, principal, refit
 from rpca_cli.background.ghosts import ghostliness, without_ghosts
@@ -97,4 +97,5 @@ def _with_amnesty(subspace: Subspace, light: Light, frames: Frames, generous: bo
     if not generous:
         # What brings its own outline is a thing, whatever light it comes with.
         found &= ghostliness(frames.planes, backgrounds, outlying) > _OWN_OUTLINE
+    found |= soft_regions(frames.planes - backgrounds, outlying)
     return replace(light, inliers=np.where(found, frames.known, light.inliers))

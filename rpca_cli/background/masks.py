@@ -10,6 +10,7 @@ from rpca_cli.records import Blob, Size
 
 # The log odds above the threshold that a region must add up to. Less is a speck.
 _LEAST_EVIDENCE = 10.0
+_HOLE_DOUBT = 4.0
 _CODES_PER_ODDS = 127 / CERTAIN
 
 
@@ -17,8 +18,8 @@ def threshold(sensitivity: float) -> float:
     return -0.3 + 7 * (0.5 - sensitivity)
 
 
-def without_specks(odds: np.ndarray, cut: float) -> tuple[np.ndarray, float]:
-    """The odds over the cut, with specks pushed under it, and the evidence of the best region."""
+def tidy_margin(odds: np.ndarray, cut: float) -> tuple[np.ndarray, float]:
+    """The odds over the cut, without specks and holes, and the evidence of the best region."""
     margin = odds - np.float32(cut)
     above = margin > 0
     if not above.any():
@@ -27,7 +28,27 @@ def without_specks(odds: np.ndarray, cut: float) -> tuple[np.ndarray, float]:
     found = labels[above]
     evidence = np.bincount(found, margin[above], count)
     margin[above] = np.where(evidence[found] < _LEAST_EVIDENCE, -0.5, margin[above])
-    return margin, float(evidence.max())
+    return _without_holes(margin), float(evidence.max())
+
+
+def _without_holes(margin: np.ndarray) -> np.ndarray:
+    """Fill the enclosed gaps that the detector was unsure of. A real gap shows the scene clearly."""
+    outlines, nesting = cv2.findContours((margin > 0).view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for index, outline in enumerate(outlines):
+        if nesting[0, index, 3] >= 0:
+            box, inside = _within(outline)
+            hole = (inside > 0) & (margin[box] <= 0)
+            if margin[box][hole].mean() > -_HOLE_DOUBT:
+                margin[box][hole] = 1
+    return margin
+
+
+def _within(outline: np.ndarray) -> tuple[tuple[slice, slice], np.ndarray]:
+    """An outline's bounding box, and the pixels of that box which it encloses."""
+    x, y, width, height = cv2.boundingRect(outline)
+    inside = np.zeros((height, width), np.uint8)
+    cv2.drawContours(inside, [outline], 0, (255,), cv2.FILLED, offset=(-x, -y))
+    return (slice(y, y + height), slice(x, x + width)), inside
 
 
 def worth(evidence: float) -> float:
@@ -52,9 +73,8 @@ def blobs_of(mask: np.ndarray, margin: np.ndarray) -> tuple[Blob, ...]:
     across, down = margin.shape[1] / mask.shape[1], margin.shape[0] / mask.shape[0]
     for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, width, height = cv2.boundingRect(outline)
-        inside = np.zeros((height, width), np.uint8)
-        cv2.drawContours(inside, [outline], 0, (255,), cv2.FILLED, offset=(-x, -y))
-        area = cv2.countNonZero(inside & mask[y : y + height, x : x + width])
+        own, inside = _within(outline)
+        area = cv2.countNonZero(inside & mask[own])
         box = margin[
             int(y * down) : math.ceil((y + height) * down), int(x * across) : math.ceil((x + width) * across)
         ]

@@ -5,7 +5,7 @@ import numpy as np
 
 from rpca_cli.background.alignment import moved
 from rpca_cli.background.judging import odds_of, placed_frames
-from rpca_cli.background.masks import full_size_mask, threshold, without_specks
+from rpca_cli.background.masks import full_size_mask, threshold, tidy_margin
 from rpca_cli.background.scene import Scene
 from rpca_cli.background.stacks import blur, enlarge, grow
 from rpca_cli.background.view import Placed
@@ -41,7 +41,7 @@ def restore(scene: Scene, frame: Observation, fill: Fill = "all") -> Restoration
 
 def _objects(odds: np.ndarray) -> np.ndarray:
     """The mask with a rim, since an object's blurred edge would be left as a halo."""
-    margin, _ = without_specks(odds, threshold(0.5))
+    margin, _ = tidy_margin(odds, threshold(0.5))
     return grow((margin > 0).view(np.uint8), 3).view(bool)
 
 
