@@ -10,10 +10,12 @@ from rpca_cli.background.stacks import grid_means, grow, regions, shrink
 
 # In log units: lights closer than this are one state.
 SAME_LIGHT = 0.06
-_NEIGHBOURHOODS = (8, 24)
+_NEIGHBOURHOODS = (4, 8, 24)
 # A place is pardoned when similar frames show it this much more seldom than chance would have it.
-_RARE_SHARE, _RARE_MARGIN = 0.35, 5
-_LEAST_FRAMES = 4
+_RARE_SHARE = 0.35
+# In frames: how much evidence that takes, and how much when being generous.
+_RARE_MARGIN, _GENEROUS_MARGIN = 5, 1
+_LEAST_FRAMES = 2
 _HARD_EDGE = 0.1
 _SOFT_SHARE = 0.05
 _HOPELESS_SHARE = 0.2
@@ -44,10 +46,11 @@ def pardoned(
     shows, sees = ((a > 0).reshape(count, -1).astype(np.float32) for a in (inliers, known))
     usual = trust @ shows / np.maximum(trust @ sees, 1)
     found = np.repeat([generous & (usual < _HOPELESS_SHARE)], count, 0)
+    margin = _GENEROUS_MARGIN if generous else _RARE_MARGIN
     for few in _NEIGHBOURHOODS:
         reach = np.maximum(np.sort(distances, 1)[:, min(few, count - 1)], SAME_LIGHT)
         neighbours = (distances <= reach[:, None]) * trust
-        found |= neighbours @ shows <= _RARE_SHARE * (neighbours @ sees * usual - _RARE_MARGIN)
+        found |= neighbours @ shows <= _RARE_SHARE * (neighbours @ sees * usual - margin)
     found &= trusted[:, None] & (shows == 0)
     found &= found.sum(0) >= _LEAST_FRAMES
     return found.reshape(known.shape)

@@ -4,45 +4,55 @@ import numpy as np
 
 from rpca_cli.background.amnesty import light_distances
 from rpca_cli.background.space import has_colour
-from rpca_cli.background.stacks import totals
+from rpca_cli.background.stacks import grow, shrink
 
 _LEAST_FRAMES = 3
+_MOST_STATES = 4
 # In log brightness.
 _DARKER = 0.6
-# Two sets of frames that differ by less, once exposure is set aside, are in one state.
-_OTHER_PATTERN = 0.12
+# In log units: how evenly, and by how much, a patch may differ between frames and count as unchanged.
+_ALIKE, _EXPOSURE = 0.1, 0.3
+_MOST_UNCHANGED = 0.04
+# A group is tight if its frames are this much nearer to each other than to the other group.
+_TIGHT = 0.4
 
 
 def light_states(planes: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Number each frame's state from 0, by colour and darkness, which an object hardly changes."""
-    states = np.zeros(len(planes), int)
-    brightness = (totals(planes[:, 0] * known) / (totals(known) + 1e-6)).ravel()
-    grey = ~has_colour(planes, known)
-    states[grey] = _differ(planes, grey, ~grey)
-    for state in range(states.max() + 1):
-        own = states == state
-        dark = own & (brightness < _gap_in(brightness[own]))
-        if _differ(planes, dark, own & ~dark):
-            states[dark] = states.max() + 1
+    """Number each frame's state from 0."""
+    distances, grey = light_distances(planes), ~has_colour(planes, known)
+    states = (grey & _differ(planes[grey], planes[~grey])).astype(int)
+    for state in range(_MOST_STATES - 1):
+        own = np.flatnonzero(states == state)
+        apart = _far_group(distances[np.ix_(own, own)])
+        if states.max() + 1 < _MOST_STATES and _differ(planes[own[apart]], planes[own[~apart]]):
+            states[own[apart]] = states.max() + 1
     return states
 
 
-def _gap_in(brightness: np.ndarray) -> float:
-    """The value that best parts dark from bright, by Otsu's rule; -inf if the two are close."""
-    values, below = np.sort(brightness), np.arange(1, len(brightness))
-    if not below.size:
-        return -np.inf
-    sums, above = values.cumsum(), below[::-1]
-    gaps = (sums[-1] - sums[:-1]) / above - sums[:-1] / below
-    best = int((below * above * gaps**2).argmax())
-    return float(values[best + 1]) if gaps[best] > _DARKER else -np.inf
+def _far_group(distances: np.ndarray) -> np.ndarray:
+    """The frames nearer to the second of the two most typical ones, if both groups are tight; else none."""
+    if len(distances) < 2 * _LEAST_FRAMES:
+        return np.zeros(len(distances), bool)
+    costs = np.array([np.minimum(row, distances).sum(1) for row in distances])
+    first, second = divmod(int(costs.argmin()), len(distances))
+    apart = distances[second] < distances[first]
+    if not apart.any():
+        return apart
+    spread = max(np.median(distances[second, apart]), np.median(distances[first, ~apart]))
+    return apart & (spread < _TIGHT * distances[first, second])
 
 
-def _differ(planes: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
-    if min(first.sum(), second.sum()) < _LEAST_FRAMES:
-        return False
-    looks = np.stack([planes[chosen].mean(0) for chosen in (first, second)])
-    return bool(light_distances(looks)[0, 1] > _OTHER_PATTERN)
+def _unchanged(first: np.ndarray, second: np.ndarray) -> float:
+    """The share of the picture that is the same in both sets of frames, texture and all, but for exposure."""
+    gaps = np.median(first[:: 1 + len(first) // 16], 0) - np.median(second[:: 1 + len(second) // 16], 0)
+    high, low = grow(gaps, 5), shrink(gaps, 5)
+    middle = (high + low) / 2
+    return float((((high - low).max(0) < _ALIKE) & (np.abs(middle).max(0) < _EXPOSURE)).mean())
+
+
+def _differ(first: np.ndarray, second: np.ndarray) -> bool:
+    """Light changes the whole picture. An object, however large, leaves a part as it was."""
+    return min(len(first), len(second)) >= _LEAST_FRAMES and _unchanged(first, second) < _MOST_UNCHANGED
 
 
 def in_other_light(planes: np.ndarray, known: np.ndarray, usual: np.ndarray) -> np.ndarray:
