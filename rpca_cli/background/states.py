@@ -14,7 +14,7 @@ _DARKER = 0.6
 _ALIKE, _EXPOSURE = 0.1, 0.3
 _MOST_UNCHANGED = 0.04
 # A group is tight if its frames are this much nearer to each other than to the other group.
-_TIGHT = 0.4
+_TIGHT = 0.45
 
 
 def light_states(planes: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -38,7 +38,7 @@ def _far_group(distances: np.ndarray) -> np.ndarray:
     apart = distances[second] < distances[first]
     if not apart.any():
         return apart
-    spread = max(np.median(distances[second, apart]), np.median(distances[first, ~apart]))
+    spread = (np.median(distances[second, apart]) + np.median(distances[first, ~apart])) / 2
     return apart & (spread < _TIGHT * distances[first, second])
 
 
