@@ -1,8 +1,16 @@
 """Fixtures shared by the tests. They are made once, so copy one before changing it."""
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from sample_data.generate import Camera, save_shots
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread_each():
+    """The tests run in several processes, whose BLAS threads would only fight for the cores."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")

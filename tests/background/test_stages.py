@@ -1,0 +1,93 @@
+"""Single stages, on input whose answer is known."""
+
+import cv2
+import numpy as np
+import pytest
+
+from rpca_cli.background.alignment import find_shifts, moved, signatures
+from rpca_cli.background.consensus import consensus
+from rpca_cli.background.ghosts import ghostliness
+from rpca_cli.background.masks import tidy_margin
+from rpca_cli.background.sample import CAPACITY, Sample
+from rpca_cli.background.space import Space
+from rpca_cli.background.stacks import blur, grow, regions
+from rpca_cli.background.stamp import StampFinder
+from rpca_cli.background.states import light_states
+from tests.scenes import scene
+
+SPACE = Space((60, 80), 3, 0, 255)
+
+
+def planes_of(frames):
+    planes = np.stack([SPACE.planes(frame) for frame in frames])
+    return planes, np.ones((len(frames), *SPACE.size), np.float32)
+
+
+def test_pixels_inverts_planes():
+    frame = np.random.default_rng(0).integers(0, 256, (60, 80, 3), np.uint8)
+    assert SPACE.pixels(SPACE.planes(frame)) == pytest.approx(frame, abs=0.01)
+
+
+def test_an_image_is_filtered_without_its_neighbours_in_the_stack():
+    stack = np.zeros((3, 8, 8), np.float32)
+    stack[0], stack[2] = 1, 1
+    assert not blur(stack, 5)[1].any() and not grow(stack, 5)[1].any()
+    assert regions(np.ones((3, 8, 8), bool))[0] == 4
+
+
+def test_a_shift_is_found_to_a_fraction_of_a_pixel(day):
+    planes, known = planes_of(day.clean[[0, 30]])
+    planes[1, 0] = moved(planes[1, 0], np.array([2.5, -1.25]))
+    marks = signatures(planes[:, 0], known)
+    assert find_shifts(marks[1:], marks[0]).offsets[0] == pytest.approx([2.5, -1.25], abs=0.25)
+
+
+def test_consensus_finds_a_background_that_shows_in_a_fifth_of_the_frames(day):
+    rng, frames = np.random.default_rng(0), day.clean[:1].repeat(30, 0)
+    frames[6:, 40:80, 40:100] = rng.integers(0, 256, frames[6:, 40:80, 40:100].shape)
+    inliers = consensus(*planes_of(frames), np.ones(30, np.float32))[:, 20:40, 20:50]
+    assert inliers[:6].all() and not inliers[6:].any()
+
+
+def test_a_ghost_is_told_from_an_object_by_where_its_outline_is(day):
+    with_box = day.clean[0].copy()
+    with_box[70:100, 40:80] = 250, 40, 200
+    (empty, boxed), _ = planes_of([day.clean[0], with_box])
+    outlying = np.abs(empty - boxed).sum(0)[None] > 0.1
+    assert ghostliness(empty[None], boxed[None], outlying)[0, 42, 30] > 0.3
+    assert ghostliness(boxed[None], empty[None], outlying)[0, 42, 30] < -0.3
+
+
+def test_night_is_a_state_of_the_light_and_a_lorry_is_not(day):
+    frames, _, _ = scene(24, 60, night=True, seed=4)
+    states = light_states(*planes_of(frames))
+    assert len(set(states[2:8])) == len(set(states[16:21])) == 1 and states[4] != states[18]
+    frames = day.clean[:1].repeat(20, 0)
+    frames[10:, 20:, 30:] = 200, 30, 30
+    assert not light_states(*planes_of(frames)).any()
+
+
+@pytest.mark.parametrize("clock", [True, False])
+def test_the_stamp_is_found_where_there_is_one(clock):
+    frames, _, _ = scene(12, size=(240, 320), clock=clock, seed=6)
+    finder = StampFinder(frames[0].shape, SPACE)
+    for frame in frames:
+        finder.add(frame)
+    stamp = finder.stamp()
+    assert stamp[-3:].all() == clock and not stamp[: -6 if clock else None].any()
+
+
+def test_specks_and_doubtful_holes_go_and_a_clear_gap_stays():
+    odds = np.full((40, 60), -8, np.float32)
+    odds[5:35, 5:45], odds[2, 55] = 6, 3
+    odds[10:15, 10:15], odds[20:30, 25:40] = -1, -8
+    mask = tidy_margin(odds, 0)[0] > 0
+    assert mask[12, 12] and not mask[25, 30] and not mask[2, 55]
+
+
+def test_thinning_keeps_a_rare_light_and_the_total_weight(day):
+    night = cv2.multiply(day.clean[0], (0.2, 0.2, 0.2, 0))
+    sample = Sample.of(*planes_of([night, *day.clean, *day.clean, *day.clean]), np.ones(121))
+    thinned = sample.thinned()
+    assert len(thinned) == CAPACITY and thinned.weights.sum() == pytest.approx(121)
+    assert np.array_equal(thinned.codes[0], sample.codes[0])

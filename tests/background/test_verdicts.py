@@ -1,0 +1,54 @@
+import cv2
+import numpy as np
+import pytest
+
+import rpca_cli
+from tests.scenes import detected, f_measure, scene
+
+
+def noise(frame, mean, spread):
+    return np.random.default_rng(0).normal(mean, spread, frame.shape)
+
+
+def fogged(frame):
+    return 0.2 * frame + 160
+
+
+CHANGES = {
+    "darker": (lambda frame: 0.4 * frame, "empty"),
+    "warmer": (lambda frame: frame * (1.15, 1, 0.7), "empty"),
+    "grey": (lambda frame: frame.mean(-1, keepdims=True).repeat(3, -1), "empty"),
+    "nudged": (lambda frame: np.pad(frame, ((2, 0), (3, 0), (0, 0)), "edge")[:120, :160], "empty"),
+    "covered": (lambda frame: noise(frame, 90, 2), "obstructed"),
+    "covered, dark and noisy": (lambda frame: noise(frame, 8, 4), "obstructed"),
+    "blinded": (lambda frame: np.full_like(frame, 255), "obstructed"),
+    "fogged": (fogged, "obstructed"),
+    "smeared": (lambda frame: cv2.GaussianBlur(frame, (0, 0), 7), "obstructed"),
+    "knocked": (lambda frame: np.roll(frame, (12, 30), (0, 1)), "camera-moved"),
+    "turned over": (lambda frame: frame[::-1], "camera-moved"),
+}
+
+
+@pytest.mark.parametrize(("change", "verdict"), CHANGES.values(), ids=CHANGES)
+def test_the_verdict_names_the_cause(day, change, verdict):
+    found = rpca_cli.detect_outliers(day.model, change(day.clean[20]).clip(0, 255).astype(np.uint8)[None])
+    assert found.verdict == [verdict]
+    assert bool(found.reason[0]) == (verdict != "empty")
+
+
+def test_a_spell_of_fog_is_not_learnt(day):
+    frames, clear = day.frames.copy(), np.r_[:12, 22:40]
+    frames[12:22] = fogged(frames[12:22])
+    found = detected(frames)
+    assert set(found.verdict[12:22]) == {"obstructed"}
+    assert f_measure(found.mask[clear], day.truth[clear]) > 0.9
+
+
+def test_nights_are_not_mistaken_for_trouble():
+    frames, _, _ = scene(40, 50, infrared=True, noise=4, seed=7)
+    assert set(detected(frames).verdict) == {"empty", "objects"}
+
+
+def test_frames_with_objects_score_above_empty_ones(day):
+    scores, area = rpca_cli.detect_outliers(day.model, day.frames).score, day.truth.sum((1, 2))
+    assert 0 <= scores[area == 0].max() < 0.5 < scores[area > 50].min() <= 1
