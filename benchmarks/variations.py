@@ -49,6 +49,12 @@ def thinned(sequence: Labelled, rng: Rng) -> Labelled:
     return sequence.only(evenly(sorted(sequence.truth), 10))
 
 
+def brief(sequence: Labelled, rng: Rng) -> Labelled:
+    """A short stretch, as a camera's first day would give."""
+    start = int(np.clip(rng.choice(list(sequence.truth)) - 12, 0, max(len(sequence) - 24, 0)))
+    return sequence.only(range(start, min(start + 24, len(sequence))))
+
+
 def _rescaled(sequence: Labelled, factor: float) -> Labelled:
     def resized(how: int) -> Change:
         return lambda image: cv2.resize(image, None, fx=factor, fy=factor, interpolation=how)
@@ -251,6 +257,7 @@ VARIATIONS = {
         flipped,
         backwards,
         thinned,
+        brief,
         smaller,
         larger,
         cropped,

@@ -36,7 +36,8 @@ def test_each_stage_can_be_switched_off(sequence, stage):
 
 
 @pytest.mark.parametrize("variation", VARIATIONS)
-def test_a_variation_changes_the_frames_and_keeps_their_truth(sequence, variation):
+def test_a_variation_changes_the_frames_and_keeps_their_truth(captures, variation):
+    sequence = load(captures, captures)
     changed = varied(sequence, variation)
     assert not np.array_equal(changed.frames, sequence.frames)
     assert changed.truth and all(mask.shape == changed.shape[:2] for mask in changed.truth.values())
