@@ -14,7 +14,7 @@ _NEIGHBOURHOODS = (4, 8, 24)
 # A place is pardoned when similar frames show it this much more seldom than chance would have it.
 _RARE_SHARE = 0.35
 # In frames: how much evidence that takes, and how much when being generous.
-_RARE_MARGIN, _GENEROUS_MARGIN = 5, 1
+_RARE_MARGIN, _GENEROUS_MARGIN = 3, 1
 _LEAST_FRAMES = 2
 _HARD_EDGE = 0.1
 _SOFT_SHARE = 0.05
