@@ -9,7 +9,7 @@ import numpy as np
 from rpca_cli.frames import natural_key, read_image
 from rpca_cli.records import Observation, Size
 
-OBJECT, UNSCORED = 255, 170
+OBJECT = 255
 
 
 def is_object(truth: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from rpca_cli import model as models
 from rpca_cli.api.arrays import ArraySource
 from rpca_cli.api.results import Detection, Reconstruction
 from rpca_cli.errors import UsageError
-from rpca_cli.execution import single_threaded
+from rpca_cli.execution import chunks_of, single_threaded
 from rpca_cli.model import Match, Model
 from rpca_cli.records import Fill
 from rpca_cli.store.model_file import load_model, save_model
@@ -108,7 +108,10 @@ def detect_outliers(
     _require_share("sensitivity", sensitivity)
     source = ArraySource(frames, pixel_weights, missing, region)
     with single_threaded():
-        judged = list(marking_moves(models.judge(model, [frame], sensitivity, True)[0] for frame in source))
+        # In the commands' chunks, so that even the rounding is the same.
+        chunks = (list(source.read(chunk)) for chunk in chunks_of(range(len(source)), source.shape))
+        each = (one for chunk in chunks for one in models.judge(model, chunk, sensitivity, True))
+        judged = list(marking_moves(each))
     return Detection(
         mask=np.stack([one.mask > 0 for one in judged]),
         evidence=np.array([one.evidence for one in judged]),

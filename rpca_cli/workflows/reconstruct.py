@@ -20,7 +20,7 @@ from rpca_cli.workflows.job import Job
 from rpca_cli.workflows.learn import frames_and_model
 
 _COMMAND = "reconstruct"
-_BYTES_PER_PIXEL = 40
+_BYTES_PER_PIXEL = 30
 
 
 def reconstruct(job: Job, fill: Fill, format: Format, feedback: Feedback) -> dict[str, Any]:
