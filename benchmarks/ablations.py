@@ -19,7 +19,7 @@ def _exposure_only(residual: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _unshifted(frames: np.ndarray, reference: np.ndarray) -> Shifts:
-    return Shifts(np.zeros((len(frames), 2), np.float32), np.full(len(frames), 100, np.float32))
+    return Shifts(np.zeros((len(frames), 4), np.float32), np.full(len(frames), 100, np.float32))
 
 
 def _four_sigmas(view, placed) -> np.ndarray:

@@ -9,6 +9,9 @@ RESULTS ?= results
 OPTIONS ?= --masks objects
 RPCA ?= rpca
 
+# One camera's fault must not hold up the others.
+MAKEFLAGS += --keep-going
+
 names := $(notdir $(patsubst %/.,%,$(wildcard $(CAMERAS)/*/.)))
 
 .PHONY: all always

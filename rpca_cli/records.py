@@ -96,3 +96,4 @@ class Restoration:
 
     pixels: np.ndarray
     coefficients: np.ndarray
+    is_other_scene: bool = False

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rpca_cli.background.alignment import LEAST_CLARITY, align, find_shifts, is_narrow, signatures
-from rpca_cli.background.obstruction import contrast, obstructed
+from rpca_cli.background.obstruction import LEAST_CONTRAST, contrast, obstructed
 from rpca_cli.background.sample import Sample
 from rpca_cli.background.states import in_other_light
 
@@ -51,7 +51,7 @@ def _groups(sample: Sample) -> Iterator[Aim]:
         [signatures(part.planes()[:, 0], part.known_codes > 0) for part in sample.in_parts()]
     )
     if is_narrow(sample.known_codes.max(0)):
-        left, offsets = np.arange(len(sample)), np.zeros((len(sample), 2), np.float32)
+        left, offsets = np.arange(len(sample)), np.zeros((len(sample), 4), np.float32)
         members, found = _commonest(marks, left)
         offsets[members] = found
         yield Aim(left, _aligned(sample, offsets))
@@ -63,7 +63,11 @@ def _groups(sample: Sample) -> Iterator[Aim]:
         if len(members) < (_LEAST_FRAMES if number else max(3, len(sample) // 8)):
             return
         if not number or _holds_still(marks[members]):
-            yield Aim(members, _aligned(sample[members], offsets))
+            group = _aligned(sample[members], offsets)
+            # On a blank scene it is an object that the frames have in common.
+            means, known = _means(group)
+            if contrast(means[:, 0], known.astype(np.float32), doubted=True)[0] > LEAST_CONTRAST:
+                yield Aim(members, group)
         left = np.setdiff1d(left, members)
         if len(left) < _LEAST_FRAMES:
             return

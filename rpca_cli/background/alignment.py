@@ -1,7 +1,9 @@
-"""Alignment: finding and undoing the shift of a camera that shakes."""
+"""Alignment: finding and undoing the shift of a camera that shakes, and the slight turn of a bumped one."""
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,11 +18,22 @@ LEAST_CLARITY = 7.0
 # As a share of the longer side. A larger shift is a moved camera.
 _MOST_SHAKE = 0.075
 _NARROW_SHARE = 0.25
+# A correlation under this may be due to a turn, which tiles of the frame then measure.
+_POOR_MATCH = 0.6
+_TILE_CLARITY = 4
+_TILES = 3
+_LEAST_AGREEING_TILES = 4
+# In pixels: the least turn or zoom worth undoing, and how near a tile must be to agree with it.
+_LEAST_TURN, _TILE_TOLERANCE = 0.6, 0.7
 
 
 @dataclass(frozen=True)
 class Shifts:
-    """Where each frame's content lies relative to the reference, as (x, y), and how clear that is."""
+    """Where each frame's content lies relative to the reference, and how clear that is.
+
+    An offset is the shift in x and y, then how far zooming and turning move the middle of the frame's side.
+    All four are in pixels, so an offset scales with the image and, being small, is undone by its negative.
+    """
 
     offsets: np.ndarray
     clarity: np.ndarray
@@ -31,6 +44,13 @@ class Shifts:
     def steady(self, size: tuple[int, ...]) -> np.ndarray:
         """Which frames show the reference's view, give or take a shake."""
         return (self.clarity >= LEAST_CLARITY) & (np.abs(self.offsets).max(1) <= _MOST_SHAKE * max(size))
+
+
+class Tile(NamedTuple):
+    """`place` is where the weight of its edges lies, as x + iy from the middle of the frame."""
+
+    place: complex
+    spectrum: np.ndarray
 
 
 def is_narrow(known: np.ndarray) -> np.ndarray:
@@ -55,16 +75,56 @@ def signatures(brightness: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 def find_shifts(frames: np.ndarray, reference: np.ndarray) -> Shifts:
     """Correlate signatures with a reference's."""
-    offsets, clarity = np.zeros((len(frames), 2), np.float32), np.zeros(len(frames), np.float32)
-    width = frames.shape[-1]
+    offsets, clarity = np.zeros((len(frames), 4), np.float32), np.zeros(len(frames), np.float32)
+    tiles = None
     for index, frame in enumerate(frames):
-        surface = cv2.idft(cv2.mulSpectrums(frame, reference, 0, conjB=True), flags=cv2.DFT_REAL_OUTPUT)
-        y, x = divmod(int(surface.argmax()), width)
-        clarity[index] = surface[y, x] * np.sqrt(surface.size) / (cv2.norm(surface) + 1e-9)
-        if clarity[index] >= LEAST_CLARITY:
-            offsets[index] = _summit(surface[y], x), _summit(surface[:, x], y)
+        shift, clarity[index], correlation = _peak(frame, reference)
+        if clarity[index] < LEAST_CLARITY:
+            continue
+        offsets[index, :2] = shift.real, shift.imag
+        if correlation < _POOR_MATCH:
+            tiles = tiles or _tiles(reference)
+            offsets[index] = _turn(_tiles(frame), tiles, size_of(frame)) or offsets[index]
     offsets[np.abs(offsets).max(1) < _LEAST_SHIFT] = 0
     return Shifts(offsets, clarity)
+
+
+def _peak(spectrum: np.ndarray, reference: np.ndarray) -> tuple[complex, float, float]:
+    """The shift that matches best, as x + iy, with its clarity and its correlation."""
+    surface = cv2.idft(cv2.mulSpectrums(spectrum, reference, 0, conjB=True), flags=cv2.DFT_REAL_OUTPUT)
+    y, x = divmod(int(surface.argmax()), surface.shape[1])
+    clarity = float(surface[y, x]) * surface.size**0.5 / (cv2.norm(surface) + 1e-9)
+    # A packed spectrum holds one of each conjugate pair, and so half of the energy.
+    correlation = float(surface[y, x]) / (2 * cv2.norm(spectrum) * cv2.norm(reference) + 1e-9)
+    return complex(_summit(surface[y], x), _summit(surface[:, x], y)), clarity, correlation
+
+
+def _tiles(signature: np.ndarray) -> list[Tile]:
+    edges = cv2.idft(signature, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)
+    height, width = (side // _TILES for side in edges.shape)
+    middle, tiles = complex(edges.shape[1] - 1, edges.shape[0] - 1) / 2, []
+    for y, x in product(range(0, _TILES * height, height), range(0, _TILES * width, width)):
+        tile = edges[y : y + height, x : x + width]
+        sums = cv2.moments(tile * tile)
+        centre = complex(x, y) + complex(sums["m10"], sums["m01"]) / (sums["m00"] + 1e-9)
+        tiles.append(Tile(centre - middle, cv2.dft(tile)))
+    return tiles
+
+
+def _turn(tiles: list[Tile], reference: list[Tile], size: Size) -> tuple[float, ...] | None:
+    """The offset that most tiles agree on, if it holds a turn or a zoom."""
+    peaks = {
+        own.place: _peak(tile.spectrum, own.spectrum) for tile, own in zip(tiles, reference, strict=True)
+    }
+    clear = {place: shift for place, (shift, clarity, _) in peaks.items() if clarity >= _TILE_CLARITY}
+    design, shifts = np.array([(1, 2 * place / size[1]) for place in clear]), np.array([*clear.values()])
+    while len(shifts) >= _LEAST_AGREEING_TILES:
+        shift, turn = fit = np.linalg.lstsq(design, shifts)[0]
+        errors = np.abs(design @ fit - shifts)
+        if errors.max() < max(_TILE_TOLERANCE, 0.25 * abs(turn)):
+            return (shift.real, shift.imag, turn.real, turn.imag) if abs(turn) > _LEAST_TURN else None
+        design, shifts = (np.delete(rows, errors.argmax(), 0) for rows in (design, shifts))
+    return None
 
 
 def _summit(line: np.ndarray, place: int) -> float:
@@ -75,10 +135,12 @@ def _summit(line: np.ndarray, place: int) -> float:
 
 
 def moved(image: np.ndarray, offset: np.ndarray, outside: float | None = None) -> np.ndarray:
-    """The image with its content moved by (x, y). Edges are repeated, unless `outside` gives a value."""
+    """The image with its content moved by an offset. Edges are repeated, unless `outside` gives a value."""
     if not offset.any():
         return image
-    matrix = np.array([[1, 0, offset[0]], [0, 1, offset[1]]], np.float32)
+    zoom, turn = 2 * offset[2:] / image.shape[1]
+    change, middle = np.array([[zoom, -turn], [turn, zoom]]), (np.array(image.shape[1::-1]) - 1) / 2
+    matrix = np.column_stack([np.eye(2) + change, offset[:2] - change @ middle])
     border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
     return cv2.warpAffine(image, matrix, image.shape[1::-1], borderMode=border, borderValue=outside or 0)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rpca_cli.background.light import TONES, Light, Subspace, fit_gain, squared_errors, tone_axes
 from rpca_cli.background.sample import Sample
-from rpca_cli.background.stacks import blur, enlarge, from_grid, size_of
+from rpca_cli.background.stacks import blur, enlarge, from_grid, size_of, with_rim
 from rpca_cli.background.texture import detail
 from rpca_cli.solvers.least_squares import solve_rows
 
@@ -91,6 +91,7 @@ def refit(subspace: Subspace, light: Light, frames: Frames, rank: int) -> tuple[
     unlit -= np.tensordot(tones, subspace.design[held:], 1)
     trusted = _trusted(light.inliers, frames.known, shares)
     basis, squares = _solved(unlit, scores, trusted, light.level)
+    basis = with_rim(basis, frames.known.max(0))
     uneven = from_grid(gain - gain.mean((-2, -1), keepdims=True), size)
     swing = np.tensordot(shares / len(shares), uneven * uneven, 1).sum(0) + (basis[1:] ** 2).sum((0, 1))
     fitted = Subspace(basis[0], basis[1:], _noise(squares, trusted.sum(0), rank), swing)
@@ -116,7 +117,7 @@ def at_working_size(subspace: Subspace, light: Light, sample: Sample, frames: Fr
         bases.append(basis)
         squares.append(errors)
         masses.append(trusted.sum(0))
-    basis = np.concatenate(bases, -2)
+    basis = with_rim(np.concatenate(bases, -2), frames.known.max(0).repeat(2, 0).repeat(2, 1))
     noise = _noise(np.concatenate(squares, -2), np.concatenate(masses), rank)
     return Subspace(basis[0], basis[1:], noise, subspace.swing)
 

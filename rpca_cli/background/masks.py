@@ -19,11 +19,11 @@ def threshold(sensitivity: float) -> float:
 
 
 def tidy_margin(odds: np.ndarray, cut: float) -> tuple[np.ndarray, float]:
-    """The odds over the cut, without specks and holes, and the evidence of the best region."""
+    """The odds over the cut, without specks and holes, and the evidence of the best region or pixel."""
     margin = odds - np.float32(cut)
     above = margin > 0
     if not above.any():
-        return margin, 0.0
+        return margin, float(margin.max())
     count, labels = cv2.connectedComponents(above.view(np.uint8))
     found = labels[above]
     evidence = np.bincount(found, margin[above], count)
@@ -52,9 +52,11 @@ def _within(outline: np.ndarray) -> tuple[tuple[slice, slice], np.ndarray]:
 
 
 def worth(evidence: float) -> float:
-    """From 0 to 1, and a half at the least evidence that makes an object."""
+    """From 0 to 1, and a half at the least evidence that makes an object. Near misses stay in order."""
+    if evidence <= 0:
+        return 0.1 * math.exp(evidence)
     if evidence < _LEAST_EVIDENCE:
-        return 0.5 * evidence / _LEAST_EVIDENCE
+        return 0.1 + 0.4 * evidence / _LEAST_EVIDENCE
     return 0.5 + 0.5 * math.tanh(math.log(evidence / _LEAST_EVIDENCE) / 7)
 
 

@@ -8,9 +8,10 @@ from rpca_cli.background.judging import odds_of, placed_frames
 from rpca_cli.background.masks import full_size_mask, threshold, tidy_margin
 from rpca_cli.background.scene import Scene
 from rpca_cli.background.stacks import blur, enlarge, grow
+from rpca_cli.background.verdicts import troubles
 from rpca_cli.background.view import Placed
 from rpca_cli.maps import resized, share
-from rpca_cli.records import Fill, Observation, Restoration, Size
+from rpca_cli.records import Fill, Observation, Restoration, Size, Verdict
 
 
 def restore(scene: Scene, frame: Observation, fill: Fill = "all") -> Restoration:
@@ -36,7 +37,8 @@ def restore(scene: Scene, frame: Observation, fill: Fill = "all") -> Restoration
             replaced &= missing | (share(frame.region, size) > 0.5)
     pixels = _in_own_units(scene, number, background, placed.shifts.offsets[0], size, own.ndim)
     np.copyto(pixels, own, where=~(replaced if own.ndim == 2 else replaced[..., None]))
-    return Restoration(pixels, coefficients)
+    trouble = troubles(view, placed)[0]
+    return Restoration(pixels, coefficients, bool(trouble and trouble[0] is Verdict.CAMERA_MOVED))
 
 
 def _objects(odds: np.ndarray) -> np.ndarray:

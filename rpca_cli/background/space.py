@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from rpca_cli.background.stacks import blur, halve, totals
+from rpca_cli.background.stacks import blur, halve, totals, with_rim
+from rpca_cli.background.texture import detail
 from rpca_cli.maps import pixel_weights, resized, share
 from rpca_cli.records import Observation, Size
 
@@ -19,6 +20,9 @@ _MOST_PIXELS = 256 * 192
 # Added before the logarithm, so that noise in the darks is not blown up.
 PEDESTAL = 0.08
 _LEAST_COLOUR = 0.005
+_THUMBNAIL = 48, 64
+# From black to white, in units of the noise. A blank scene would otherwise be stretched to pure static.
+_LEAST_SPAN = 100
 _TO_PLANES = np.array([[0.3, 0.5, 0.2], [0.7, -0.7, 0.0], [-0.3, -0.3, 0.6]], np.float32)
 _FROM_PLANES = np.linalg.inv(_TO_PLANES)
 _LUMA = np.array([[0.299, 0.587, 0.114]], np.float32)
@@ -126,25 +130,28 @@ def coarse(planes: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarra
     small = halve(known)
     if not known.all():
         small *= halve((known == 0).astype(np.float32)) == 0
-    return halve(planes), small
+    return with_rim(halve(planes), small), small
 
 
 def choose_space(frames: Iterable[Observation], size: Size, channels: int) -> Space:
     """Find the values that stand for black and white, whatever the frames' type and units."""
-    found = [np.zeros(0, np.float32)]
+    values, noises = [np.zeros(0, np.float32)], []
+    earlier = None
     for frame in frames:
         if frame.pixels.dtype == np.uint8:
             return Space(size, channels, 0.0, 255.0)
-        found.append(_known_values(frame))
-    values = np.concatenate(found)
-    low, high = map(float, np.quantile(values, [0.0005, 0.9995])) if values.size else (0.0, 0.0)
+        small = np.atleast_3d(resized(frame.pixels.astype(np.float32), _THUMBNAIL))
+        weights = pixel_weights(frame, _THUMBNAIL)
+        known = np.ones(_THUMBNAIL, bool) if weights is None else weights > 0
+        values.append(small[known].ravel())
+        if earlier is not None and known.any():
+            noises.append(np.median(np.abs(detail(small.mean(2) - earlier))[known]))
+        earlier = small.mean(2)
+    found = np.concatenate(values)
+    low, high = map(float, np.quantile(found, [0.0005, 0.9995])) if found.size else (0.0, 0.0)
+    least_span = _LEAST_SPAN * float(min(noises, default=0))
     if low < 0 or low > high / 2:
         # Zero is not "no light" on this scale, as with kelvins or a microscope's offset.
-        return Space(size, channels, low, high if high > low else low + 1)
-    return Space(size, channels, 0.0, high or 1.0)
-
-
-def _known_values(frame: Observation) -> np.ndarray:
-    small = resized(frame.pixels.astype(np.float32), (48, 64))
-    weights = pixel_weights(frame, (48, 64))
-    return (small if weights is None else small[weights > 0]).ravel()
+        spare = max(least_span - (high - low), 0) / 2
+        return Space(size, channels, low - spare, high + spare if high + spare > low else low + 1)
+    return Space(size, channels, 0.0, max(high, least_span) or 1.0)

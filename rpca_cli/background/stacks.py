@@ -55,6 +55,15 @@ def surrounding(stack: np.ndarray, reach: int) -> np.ndarray:
     return _filtered(stack, reach, least)
 
 
+def with_rim(planes: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Carry the known values two pixels into the unknown, so that its border is no edge."""
+    if known.all():
+        return planes
+    present = (known > 0).astype(np.float32)[..., None, :, :]
+    mass = blur(present, 5)
+    return np.where((present == 0) & (mass > 0.01), blur(planes * present, 5) / (mass + 1e-9), planes)
+
+
 def regions(flags: np.ndarray) -> tuple[int, np.ndarray]:
     """Number the connected regions of all the images from 1. The count includes 0, the rest."""
     spaced = np.zeros((len(flags), flags.shape[1] + 1, flags.shape[2]), np.uint8)

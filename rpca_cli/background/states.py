@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rpca_cli.background.alignment import signatures
 from rpca_cli.background.amnesty import light_distances
 from rpca_cli.background.space import has_colour
 from rpca_cli.background.stacks import grow, shrink
@@ -14,7 +15,8 @@ _DARKER = 0.6
 _ALIKE, _EXPOSURE = 0.1, 0.3
 _MOST_UNCHANGED = 0.04
 # A group is tight if its frames are this much nearer to each other than to the other group.
-_TIGHT = 0.45
+_TIGHT = 0.55
+_SAME_EDGES = 0.22
 
 
 def light_states(planes: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -24,8 +26,13 @@ def light_states(planes: np.ndarray, known: np.ndarray) -> np.ndarray:
     for state in range(_MOST_STATES - 1):
         own = np.flatnonzero(states == state)
         apart = _far_group(distances[np.ix_(own, own)])
-        if states.max() + 1 < _MOST_STATES and _differ(planes[own[apart]], planes[own[~apart]]):
-            states[own[apart]] = states.max() + 1
+        groups = own[apart], own[~apart]
+        if (
+            states.max() + 1 < _MOST_STATES
+            and _differ(*(planes[group] for group in groups))
+            and all(_shows_one_picture(planes[group, 0], known[group]) for group in groups)
+        ):
+            states[groups[0]] = states.max() + 1
     return states
 
 
@@ -40,6 +47,13 @@ def _far_group(distances: np.ndarray) -> np.ndarray:
         return apart
     spread = (np.median(distances[second, apart]) + np.median(distances[first, ~apart])) / 2
     return apart & (spread < _TIGHT * distances[first, second])
+
+
+def _shows_one_picture(brightness: np.ndarray, known: np.ndarray) -> bool:
+    """Frames that leaves or a crowd hide are alike in tone, but their edges are not."""
+    marks = signatures(brightness, known > 0).reshape(len(known), -1)
+    marks /= np.linalg.norm(marks, axis=1, keepdims=True) + 1e-9
+    return bool(np.median((marks @ marks.T)[np.triu_indices(len(marks), 1)]) > _SAME_EDGES)
 
 
 def _unchanged(first: np.ndarray, second: np.ndarray) -> float:

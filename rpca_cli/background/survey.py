@@ -1,5 +1,6 @@
 """Learning a scene: read a bounded sample of the frames, and learn a view for each aim of the camera."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -20,8 +21,9 @@ _FRAMES_FOR_LEVELS = 12
 # Light that differs this much between frames, as over days and nights, has more states than a sample shows.
 _RESTLESS_LIGHT = 0.12
 _WIDE_SAMPLE = 256
-# Learning holds the sample several times over, at about 4 GB for this many pixels.
 _MOST_WORKING_PIXELS = 640 * 480
+# Measured, for each pixel of a colour sample: learning holds it several times over.
+_BYTES_PER_PIXEL = 56
 
 
 def learn_scene(
@@ -34,8 +36,7 @@ def learn_scene(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Scene:
-    if source.shape[0] * source.shape[1] * (scale or 0) ** 2 > _MOST_WORKING_PIXELS:
-        scale = (_MOST_WORKING_PIXELS / (source.shape[0] * source.shape[1])) ** 0.5
+    scale = _capped(scale, source.shape)
     weights = np.ones(len(source)) if frame_weights is None else np.asarray(frame_weights, np.float64)
     chosen = _spread_out(np.flatnonzero(weights > 0), CAPACITY, seed)
     space = _space_for(source, chosen, scale, grey)
@@ -71,6 +72,17 @@ def learn_scene(
     )
     progress("learning", 2, 2)
     return scene
+
+
+def learning_bytes(shape: tuple[int, ...], frames: int, scale: float | None) -> int:
+    """The most memory that `learn_scene` needs, beyond decoding a frame."""
+    return (
+        _BYTES_PER_PIXEL * math.prod(working_size(shape, _capped(scale, shape))) * min(frames, _WIDE_SAMPLE)
+    )
+
+
+def _capped(scale: float | None, shape: tuple[int, ...]) -> float | None:
+    return scale and min(scale, math.sqrt(_MOST_WORKING_PIXELS / (shape[0] * shape[1])))
 
 
 def _spread_out(indices: np.ndarray, count: int, seed: int) -> np.ndarray:
@@ -115,7 +127,7 @@ def _require_enough(count: int, rank: int | None) -> None:
     if count < _LEAST_FRAMES:
         raise InputError(
             f"auto needs at least {_LEAST_FRAMES} usable frames to learn from, and got {count}; "
-            "add frames, or apply a saved model with -m"
+            "add frames (--recursive reads subfolders), or apply a saved model with -m"
         )
     if rank is not None and rank >= count:
         raise InputError(

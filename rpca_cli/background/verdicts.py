@@ -9,7 +9,7 @@ from rpca_cli.records import Verdict
 
 Trouble = tuple[Verdict, str]
 
-_LEAST_RECOGNISED = 0.12
+_LEAST_RECOGNISED = 0.2
 _OBSTRUCTED = Verdict.OBSTRUCTED, "the picture has lost its detail: a covered, fogged or blinded lens"
 _UNKNOWN = Verdict.CAMERA_MOVED, "the picture does not show the scene that was learnt"
 
@@ -24,7 +24,7 @@ def troubles(view: View, placed: Placed) -> list[Trouble | None]:
     strange = (placed.light.recognised < _LEAST_RECOGNISED) & ~in_other_light(
         planes, known, view.subspace.mean
     )
-    shifts = np.abs(placed.shifts.offsets / view.seen.shape[::-1]).max(1)
+    shifts = np.abs(placed.shifts.offsets / np.tile(view.seen.shape[::-1], 2)).max(1)
 
     def trouble(index: int) -> Trouble | None:
         if covered[index]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rpca_cli.background.alignment import Shifts, align, find_shifts, is_narrow, signatures
 from rpca_cli.background.light import Light, Subspace, explain
-from rpca_cli.background.obstruction import contrast
+from rpca_cli.background.obstruction import LEAST_CONTRAST, contrast
 from rpca_cli.background.space import coarse
 from rpca_cli.background.stacks import halve
 
@@ -53,7 +53,7 @@ class View:
     def place(self, planes: np.ndarray, known: np.ndarray, shifts: Shifts) -> Placed:
         """Overwrites `planes` and `known`."""
         narrow = is_narrow(known)
-        believed = ~narrow | shifts.steady(self.seen.shape)
+        believed = (~narrow | shifts.steady(self.seen.shape)) & (self.contrast > LEAST_CONTRAST)
         shifts = Shifts(shifts.offsets * believed[:, None], shifts.clarity)
         align(planes, known, shifts.offsets)
         known *= self.seen

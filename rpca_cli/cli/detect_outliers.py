@@ -62,6 +62,7 @@ def detect_outliers(
         *([_cameras(summary)] if per_camera else []),
         f"{counted(summary['frames'], 'frame')} in {summary['seconds']:.1f} s: {tally(summary['counts'])}",
         f"Results are in {output}; start with {output / 'frames.csv'}",
+        *([f"The frames with objects are copied to {detecting.collect}"] if detecting.collect else []),
     )
     detecting.exit_if_found(summary["counts"]["objects"])
 

@@ -108,7 +108,7 @@ class Learning:
     ] = None
     scale: Annotated[
         float | None,
-        option(_LEARNING, "F", "Shrink frames by this factor for the model.", callback=_shrinking),
+        option(_LEARNING, "F", "The model's size, as a share of the frames'.", callback=_shrinking),
     ] = None
     grey: Annotated[bool, option(_LEARNING, None, "Learn from brightness alone.", "--grey")] = False
     seed: Annotated[int, option(_LEARNING, "N", "The seed of any random choices.", min=0)] = 0

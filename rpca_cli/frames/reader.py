@@ -74,7 +74,9 @@ class Reader:
         if own != usual.dtype and own.kind == usual.dtype.kind == "u":
             pixels = _converted(pixels, own, usual.dtype)
         if not comparable(picture.shape, usual.shape):
-            reason = f"it is {describe(picture.shape)}, unlike the usual {describe(usual.shape)}"
+            reason = (
+                f"it is {describe(picture.shape)}, unlike the usual {describe(usual.shape)}, so it is skipped"
+            )
             observation = Observation(pixels, picture.shape, missing=picture.missing)
             return Frame(ref, observation, time, Verdict.SKIPPED, reason, own)
         weights = self._weights.of(ref) if self._weights else None

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, groupby, islice
 from pathlib import Path
 
 from rpca_cli.errors import InputError
@@ -21,6 +21,7 @@ from rpca_cli.model.layout import comparable
 from rpca_cli.records import Observation, Size
 
 _HEADER_SAMPLE = 101
+_VOTES_PER_STACK = 10
 # Days outweigh nights here: a camera that is grey in the dark still deserves a colour model.
 _LEAST_COLOUR_SHARE = 0.25
 
@@ -120,6 +121,10 @@ def usual_layout(refs: Sequence[FrameRef], shape: tuple[int, ...] | None = None)
 
 
 def _sampled_layouts(refs: Sequence[FrameRef]) -> list[Layout]:
+    if refs[0].path != refs[-1].path:
+        # One clip among a card's stills must not outvote them.
+        stacks = groupby(refs, lambda ref: ref.path)
+        refs = [ref for _, own in stacks for ref in islice(own, _VOTES_PER_STACK)]
     # Not at even steps, which could land on the thumbnails of a camera that saves one with each frame.
     sample = sorted(random.Random(0).sample(range(len(refs)), min(len(refs), _HEADER_SAMPLE)))
     known: dict[str, Layout] = {}
@@ -137,7 +142,7 @@ def _sampled_layouts(refs: Sequence[FrameRef]) -> list[Layout]:
         except Unreadable as reason:
             fault = fault or f"{ref.path}: {reason}"
     if not layouts:
-        raise InputError(fault if len(refs) == 1 else f"none of the {len(refs)} frames can be read. {fault}")
+        raise InputError(fault if len(refs) == 1 else f"none of the frames can be read. {fault}")
     return layouts
 
 

@@ -12,6 +12,7 @@ from rpca_cli.model.applying import DEFAULT_SENSITIVITY, judge_frame, restore_fr
 from rpca_cli.model.eigenspace import Eigenspace
 from rpca_cli.model.layout import comparable, described, require_comparable
 from rpca_cli.model.learning import learn_eigenspace
+from rpca_cli.model.memory import require_memory_for_auto
 from rpca_cli.model.settings import LearnSettings, check_settings, require_updatable
 from rpca_cli.model.updating import folded
 from rpca_cli.records import (
@@ -96,6 +97,7 @@ def learn_model(
         return Model(space, meta | account)
     if len(source.shape) == 1:
         raise InputError("auto is for images; for feature vectors choose a --method, such as pca or rpca")
+    require_memory_for_auto(settings, source.shape, len(source))
     scene = background.learn_scene(
         source,
         frame_weights=frame_weights,

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from rpca_cli.background import learning_bytes
 from rpca_cli.errors import InputError
 from rpca_cli.model.settings import LearnSettings
 from rpca_cli.solvers.catalogue import METHODS, Method
@@ -56,6 +57,17 @@ def require_memory(settings: LearnSettings, length: int, frames: int) -> None:
             f"{method.name} needs about {_amount(needed)} for {frames} frames of {length} values, over the "
             f"limit of {_amount(allowed)}; shrink the frames with --scale,"
             f"{'' if method.streams(params) else streaming} or raise --max-memory"
+        )
+
+
+def require_memory_for_auto(settings: LearnSettings, shape: tuple[int, ...], frames: int) -> None:
+    """With no options, `auto` needs little and is never refused."""
+    needed = learning_bytes(shape, frames, settings.scale)
+    allowed = settings.max_memory or machine_memory() // 2
+    if needed > allowed and (settings.max_memory or settings.scale):
+        raise InputError(
+            f"auto may need {_amount(needed)} to learn from these frames, over the limit of "
+            f"{_amount(allowed)}; choose a smaller --scale, or raise --max-memory"
         )
 
 

@@ -35,9 +35,8 @@ class LearnSettings:
 def check_settings(settings: LearnSettings) -> None:
     """Raise for whatever is wrong regardless of the data."""
     settings.describe()
-    least_rank = 0 if settings.method == "auto" else 1
-    if settings.rank is not None and settings.rank < least_rank:
-        raise UsageError(f"--rank must be at least {least_rank} for {settings.method}, not {settings.rank}")
+    if settings.rank is not None and settings.rank < 1:
+        raise UsageError(f"--rank must be at least 1, not {settings.rank}")
     if settings.scale is not None and not 0 < settings.scale <= 1:
         raise UsageError(f"--scale must be above 0 and at most 1, not {settings.scale}")
     if settings.seed < 0:
@@ -47,4 +46,4 @@ def check_settings(settings: LearnSettings) -> None:
 def require_updatable(method: str) -> None:
     if not method_named(method).updatable:
         able = ", ".join(name for name, other in METHODS.items() if other.updatable)
-        raise UsageError(f"a model learnt with {method} cannot be updated; learn it with one of: {able}")
+        raise UsageError(f"{method} models cannot be updated; use one of: {able}")

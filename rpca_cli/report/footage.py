@@ -1,15 +1,16 @@
 """What can still be shown of a run, when any of its frames, masks or its model may be gone."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from rpca_cli.errors import InputError
-from rpca_cli.frames import Reader, locate
+from rpca_cli.frames import FrameRef, Reader, locate
 from rpca_cli.model import Model, decode_size, restore
 from rpca_cli.records import Observation, Size, Verdict
 from rpca_cli.report.drawing import data_uri, drawn_at, fitted, outline_path
@@ -81,16 +82,23 @@ class Footage:
         return Picture(size, plane(shape), frame, background, outline)
 
     def _observation(self, row: int, side: int) -> Observation | None:
-        result = self.frames[row]
-        ref = locate(self.results.inputs, result.frame) if self._latest[result.frame] == row else None
-        if ref is None:
-            return None
         if self.model:
             side = max(side, *decode_size(self.model) or self.shape[:2])
-        frame = self._reader.read(ref, fitted(self.shape, side))
-        # A camera that overwrites one file may have done so again since the last run.
-        overwritten = self._uses[result.frame] > 1 and frame.iso_time != result.time
-        return None if overwritten or not frame.observation else _shrunk(frame.observation, side)
+        for ref, certain in self._files(row):
+            frame = self._reader.read(ref, fitted(self.shape, side))
+            if frame.observation and (certain or frame.iso_time[:19] == self.frames[row].time[:19]):
+                return _shrunk(frame.observation, side)
+        return None
+
+    def _files(self, row: int) -> Iterator[tuple[FrameRef, bool]]:
+        """The original, then its collected copy, each with whether its name alone shows it to be right."""
+        result = self.frames[row]
+        if self._latest[result.frame] == row and (ref := locate(self.results.inputs, result.frame)):
+            yield ref, self._uses[result.frame] == 1
+        if collected := self.results.run.get("settings", {}).get("collect"):
+            for name in (result.name + Path(result.frame).suffix, result.frame):
+                if ref := locate([collected], name):
+                    yield ref, False
 
     def _frame_and_background(self, seen: Observation, size: Size) -> tuple[str, str | None]:
         layers = [drawn_at(seen.pixels, size)]

@@ -310,4 +310,6 @@ def method_named(name: str) -> Method:
 
 
 def methods_that_take(*needs: str) -> str:
-    return ", ".join(method.name for method in _TABLE if set(needs) <= set(method.takes))
+    """`auto` comes last, since it is only for images."""
+    able = [method.name for method in _TABLE if set(needs) <= set(method.takes)]
+    return ", ".join(sorted(able, key=lambda name: name == "auto"))

@@ -30,7 +30,7 @@ class Collection:
     def add(self, ref: FrameRef) -> None:
         """Copy a frame's file, or write a stack's frame as a picture. Doing it again changes nothing."""
         name, content = _copy_of(ref)
-        name = self._place_for(name, content)
+        name = self._place_for(name, ref.name, content)
         target = self._folder / name
         if not target.exists():
             if isinstance(content, Path):
@@ -54,12 +54,13 @@ class Collection:
             disk.remove(self._folder / name)
         remove_empty_folders(self._folder, self._withdrawn)
 
-    def _place_for(self, name: str, content: Path | bytes) -> str:
+    def _place_for(self, name: str, frame_name: str, content: Path | bytes) -> str:
+        """Where a camera overwrites one file, the frame's NAME has the time that tells its copies apart."""
         path = PurePosixPath(name)
         numbered = (str(path.with_stem(f"{path.stem}-{number}")) for number in itertools.count(2))
         return next(
             candidate
-            for candidate in itertools.chain([name], numbered)
+            for candidate in itertools.chain([name, frame_name + path.suffix], numbered)
             if not (self._folder / candidate).exists() or _holds(self._folder / candidate, content)
         )
 

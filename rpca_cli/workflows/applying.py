@@ -26,6 +26,10 @@ from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 
 
+def other_scene(model: Path) -> str:
+    return f"most frames do not show the scene of {model}; leave out -m to learn theirs"
+
+
 @dataclass(frozen=True)
 class Application:
     """One model being applied to one set of frames. `started` is a reading of `time.perf_counter`."""
@@ -65,9 +69,12 @@ class Application:
 
     def _reported(self, stage: str, results: Iterable[FrameResult]) -> Iterator[FrameResult]:
         self.feedback.progress(stage, 0, len(self.frames))
-        for done, result in enumerate(results, 1):
-            if result.verdict in (Verdict.UNREADABLE, Verdict.SKIPPED):
+        said = None
+        for done, (ref, result) in enumerate(zip(self.frames.refs, results, strict=True), 1):
+            # A clip of another shape gets one warning, not one for each of its frames.
+            if result.verdict in (Verdict.UNREADABLE, Verdict.SKIPPED) and said != (ref.path, result.reason):
                 self.feedback.warn(f"{result.frame}: {result.reason}")
+                said = ref.path, result.reason
             self.feedback.progress(stage, done, len(self.frames))
             yield result
 

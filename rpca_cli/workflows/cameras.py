@@ -79,6 +79,7 @@ def detect_per_camera(job: Job, detection: Detection, feedback: Feedback) -> dic
         }
         disk.write(staged / RUN, encode_document(summary), sync=True)
     for name in earlier - {camera.name for camera in cameras}:
+        feedback.warn(f"{name}: its folder is gone, so its results are removed")
         remove_outputs(job.output / name, COMMAND)
     return summary
 

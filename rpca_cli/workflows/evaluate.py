@@ -78,7 +78,8 @@ def _pair(masks: Mapping[str, Path | None], labels: Mapping[str, Path]) -> list[
             for rivals in ([name, *others], mask_names[key]):
                 if len(rivals) > 1:
                     raise InputError(
-                        f"{rivals[0]} and {rivals[1]} end in the same number; give pairs one name"
+                        f"no mask shares a name with a truth file, and {rivals[0]} and {rivals[1]} end in "
+                        "the same number; check the two folders, or give pairs one name"
                     )
             pairs.append((masks[mask_names[key][0]], labels[name]))
     return pairs

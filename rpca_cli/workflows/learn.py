@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rpca_cli.errors import InputError
 from rpca_cli.execution import single_threaded
 from rpca_cli.frames import FrameSet, read_frame_weights
 from rpca_cli.model import Model, annotated, learn_model, notices
@@ -57,10 +58,17 @@ def learn_from(
     frames: FrameSet, job: Job, weights: np.ndarray | None, feedback: Feedback, *, name_skipped: bool = False
 ) -> Model:
     """`name_skipped` is for callers that make no later pass over the frames, which would name them."""
-    source = NamingSkipped(frames, feedback) if name_skipped else frames
-    # `auto` works in small products, which gain nothing from BLAS threads and would vary with their number.
-    with single_threaded() if job.learning.method == "auto" else nullcontext():
-        model = learn_model(source, job.learning, weights, feedback.progress)
+    skipped: list[str] = []
+    source = NamingSkipped(frames, feedback if name_skipped else Feedback(warn=skipped.append))
+    try:
+        # `auto` works in small products, which gain nothing from BLAS threads and vary with their number.
+        with single_threaded() if job.learning.method == "auto" else nullcontext():
+            model = learn_model(source, job.learning, weights, feedback.progress)
+    except InputError:
+        # There will be no later pass, and these may be why too few frames are left.
+        for warning in skipped:
+            feedback.warn(warning)
+        raise
     return with_names(model, frames, feedback)
 
 

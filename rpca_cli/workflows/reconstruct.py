@@ -14,7 +14,7 @@ from rpca_cli.store.documents import RECONSTRUCTIONS
 from rpca_cli.store.frame_files import Format, reconstruction_arrays, reconstruction_picture
 from rpca_cli.store.staging import write_staged
 from rpca_cli.store.tables import FrameResult
-from rpca_cli.workflows.applying import Application
+from rpca_cli.workflows.applying import Application, other_scene
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 from rpca_cli.workflows.learn import frames_and_model
@@ -30,10 +30,17 @@ def reconstruct(job: Job, fill: Fill, format: Format, feedback: Feedback) -> dic
         application = Application(job, frames, model, executor, feedback, started)
         with application.staging(_COMMAND, RECONSTRUCTIONS, ["reconstructions"]) as staged:
             work = _Restorer(model, frames.reader, fill, format, staged)
+            skipped, strange, any_gaps = [], 0, False
             with application.each_frame("reconstructing", work, _BYTES_PER_PIXEL) as results:
-                skipped = [
-                    {"frame": result.frame, "reason": result.reason} for result in results if result.reason
-                ]
+                for result in results:
+                    if result.reason:
+                        skipped.append({"frame": result.frame, "reason": result.reason})
+                    strange += result.verdict == Verdict.CAMERA_MOVED
+                    any_gaps |= bool(result.outlier_fraction)
+            if job.model and strange > len(frames) / 2:
+                feedback.warn(other_scene(job.model))
+            if fill == "missing" and not any_gaps:
+                feedback.warn("no pixel is missing, so nothing was filled; mark the gaps with --missing")
             counts = {"reconstructed": len(frames) - len(skipped), "skipped": len(skipped)}
             settings, details = {"fill": fill, "format": format}, {"counts": counts, "skipped": skipped}
             return application.finish(staged, _COMMAND, RECONSTRUCTIONS, settings, details)
@@ -41,6 +48,8 @@ def reconstruct(job: Job, fill: Fill, format: Format, feedback: Feedback) -> dic
 
 @dataclass(frozen=True)
 class _Restorer:
+    """Of a frame's result, `outlier_fraction` is the share that is missing."""
+
     model: Model
     reader: Reader
     fill: Fill
@@ -61,4 +70,6 @@ class _Restorer:
         else:
             file = reconstruction_picture(frame, restoration)
         write_staged(self.staged, *file)
-        return FrameResult(ref.frame, ref.name, frame.iso_time, Verdict.EMPTY)
+        verdict = Verdict.CAMERA_MOVED if restoration.is_other_scene else Verdict.EMPTY
+        gaps = 0.0 if frame.observation.missing is None else float(frame.observation.missing.mean())
+        return FrameResult(ref.frame, ref.name, frame.iso_time, verdict, gaps)

@@ -102,3 +102,24 @@ def test_a_frame_is_judged_alike_alone_and_among_others(day):
     together = rpca_cli.detect_outliers(day.model, day.frames).evidence[17]
     alone = rpca_cli.detect_outliers(day.model, day.frames[17:18]).evidence[0]
     assert np.abs(together - alone).mean() < 0.01
+
+
+def test_the_border_of_an_ignored_part_is_no_object_at_night():
+    frames, _, _ = scene(30, 50, infrared=True, objects=0, seed=9)
+    frames[:, :20], region = 255, np.ones((120, 160), bool)
+    frames[:, :20, ::4], region[:20] = 0, False
+    assert not detected(frames, region=region).mask[:, :30].any()
+
+
+def test_a_spot_on_a_blank_16_bit_field_is_the_only_object():
+    light = np.full((24, 128, 128), 5, np.float32)
+    for index in range(1, 24, 4):
+        cv2.circle(light[index], (30 + index, 60 + index), 4, 900, -1)
+    found = detected((100 + np.random.default_rng(0).poisson(light)).astype(np.uint16))
+    assert found.verdict == ["objects" if index % 4 == 1 else "empty" for index in range(24)]
+    assert found.mask.mean((1, 2)).max() < 0.02
+
+
+def test_auto_refuses_to_pass_a_given_memory_limit(day):
+    with pytest.raises(rpca_cli.InputError, match="--scale"):
+        rpca_cli.learn(day.frames, max_memory=5_000_000)

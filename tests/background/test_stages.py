@@ -37,9 +37,9 @@ def test_an_image_is_filtered_without_its_neighbours_in_the_stack():
 
 def test_a_shift_is_found_to_a_fraction_of_a_pixel(day):
     planes, known = planes_of(day.clean[[0, 30]])
-    planes[1, 0] = moved(planes[1, 0], np.array([2.5, -1.25]))
+    planes[1, 0] = moved(planes[1, 0], np.array([2.5, -1.25, 0, 0]))
     marks = signatures(planes[:, 0], known)
-    assert find_shifts(marks[1:], marks[0]).offsets[0] == pytest.approx([2.5, -1.25], abs=0.25)
+    assert find_shifts(marks[1:], marks[0]).offsets[0] == pytest.approx([2.5, -1.25, 0, 0], abs=0.25)
 
 
 def test_consensus_finds_a_background_that_shows_in_a_fifth_of_the_frames(day):
@@ -91,3 +91,9 @@ def test_thinning_keeps_a_rare_light_and_the_total_weight(day):
     thinned = sample.thinned()
     assert len(thinned) == CAPACITY and thinned.weights.sum() == pytest.approx(121)
     assert np.array_equal(thinned.codes[0], sample.codes[0])
+
+
+def test_a_turn_and_a_zoom_are_found(day):
+    brightness, offset = Space((120, 160), 1, 0, 255).planes(day.clean[0])[0], np.array([2, -1, 1, -2.5])
+    marks = signatures(np.stack([brightness, moved(brightness, offset)]), np.ones((2, 120, 160), bool))
+    assert find_shifts(marks[1:], marks[0]).offsets[0] == pytest.approx(offset, abs=0.4)

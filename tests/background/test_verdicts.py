@@ -14,11 +14,18 @@ def fogged(frame):
     return 0.2 * frame + 160
 
 
+def turned(frame):
+    return cv2.warpAffine(
+        frame, cv2.getRotationMatrix2D((90, 60), 2, 1), (160, 120), borderMode=cv2.BORDER_REFLECT
+    )
+
+
 CHANGES = {
     "darker": (lambda frame: 0.4 * frame, "empty"),
     "warmer": (lambda frame: frame * (1.15, 1, 0.7), "empty"),
     "grey": (lambda frame: frame.mean(-1, keepdims=True).repeat(3, -1), "empty"),
     "nudged": (lambda frame: np.pad(frame, ((2, 0), (3, 0), (0, 0)), "edge")[:120, :160], "empty"),
+    "turned by two degrees": (turned, "empty"),
     "covered": (lambda frame: noise(frame, 90, 2), "obstructed"),
     "covered, dark and noisy": (lambda frame: noise(frame, 8, 4), "obstructed"),
     "blinded": (lambda frame: np.full_like(frame, 255), "obstructed"),

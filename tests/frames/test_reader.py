@@ -26,7 +26,7 @@ def test_the_majority_sets_the_shape_and_other_aspects_are_skipped(tmp_path, put
     shapes = [observation and observation.shape for observation in frames.read(range(5))]
     assert shapes == [None, (24, 32, 3), (24, 32, 3), (48, 64, 3), (24, 32)]
     logo = frames.reader.read(frames.refs[0])
-    assert (logo.verdict, logo.reason) == ("skipped", "it is 32×8, unlike the usual 32×24")
+    assert (logo.verdict, logo.reason) == ("skipped", "it is 32×8, unlike the usual 32×24, so it is skipped")
 
 
 def test_a_model_for_another_shape_is_refused(tmp_path, put):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from rpca_cli.errors import InputError
@@ -16,7 +17,7 @@ from rpca_cli.store.collection import Collection
 from rpca_cli.store.eigenimages import write_eigenimages
 from rpca_cli.store.ledger import Ledger, open_ledger
 from rpca_cli.store.originals import Originals
-from rpca_cli.store.results import describe_run
+from rpca_cli.store.results import Results, describe_run
 from rpca_cli.store.waiting_room import WaitingRoom
 from rpca_cli.workflows.detect import Detection
 from rpca_cli.workflows.feedback import Feedback
@@ -43,6 +44,7 @@ def update(job: Job, detection: Detection, upkeep: Upkeep, feedback: Feedback) -
     inventory = Inventory.of(job)
     with open_ledger(job.output, upkeep.model) as ledger, open_executor(job.jobs) as executor:
         model = saved_model(upkeep.model, job.learning)
+        _warn_of_other_model(job.output, upkeep.model, feedback)
         targets = Targets(upkeep.model, ledger, inventory)
         collection = Collection(job.collect, inventory.roots) if job.collect else None
         recorder = Recorder(ledger, job.reading.every, targets.model_modified, collection, feedback)
@@ -60,6 +62,13 @@ def update(job: Job, detection: Detection, upkeep: Upkeep, feedback: Feedback) -
             targets.finish(summary)
         ledger.forget_news()
     return summary
+
+
+def _warn_of_other_model(folder: Path, model: Path, feedback: Feedback) -> None:
+    with suppress(InputError):
+        earlier = Results.open(folder).model
+        if earlier and earlier.exists() and earlier.resolve() != model.resolve():
+            feedback.warn(f"{folder} was made with the model {earlier}, not {model}; check -m")
 
 
 @dataclass(frozen=True)
@@ -135,7 +144,8 @@ class _Run:
     def describe(self, model: Model | None, waiting: int | None) -> dict[str, Any]:
         job, state = self.job, self._ledger.state
         facts = {"method": model.method, "rank": model.rank, "shape": list(model.shape)} if model else {}
-        options = {**self.detection.settings(), **self.upkeep.settings(), "collect": job.collect}
+        collect = job.collect and job.collect.absolute()
+        options = {**self.detection.settings(), **self.upkeep.settings(), "collect": collect}
         return {
             **describe_run(COMMAND, job.output, self.inventory.roots, self.upkeep.model),
             **facts,

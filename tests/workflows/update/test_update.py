@@ -210,7 +210,7 @@ def test_a_method_that_cannot_be_updated_is_refused_by_name(site):
     site.learning = ()
     assert "auto" in refusal(*site.command, "--method", "pca", code=2)
     rpca("learn", site.frames, "--method", "pca", "--rank", 1, "-o", site.model, "-q")
-    assert "pca cannot be updated" in refusal(*site.command, code=3)
+    assert "pca models cannot be updated" in refusal(*site.command, code=3)
 
 
 def test_options_cannot_change_a_model_that_exists(running):
