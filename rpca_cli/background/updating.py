@@ -14,6 +14,7 @@ from rpca_cli.background.scene import Scene, Strangers
 from rpca_cli.background.sharpness import Sharpness
 from rpca_cli.background.space import working_size
 from rpca_cli.background.verdicts import troubles
+from rpca_cli.background.view import Placed
 from rpca_cli.maps import same_aspect
 from rpca_cli.records import Judgement, Observation, Verdict
 
@@ -21,7 +22,8 @@ DEFAULT_HALF_LIFE = 300
 # Learning again is due after this much of a half-life, or after a few frames in a light that is new.
 _HALF_LIVES_BETWEEN = 0.25
 _NOVEL_FRAMES_BETWEEN = 3
-_NOVEL_LEVEL = 1.2
+# A frame's light may be new if its noise is this far over the usual, or this share of it is outliers.
+_NOVEL_LEVEL, _NOVEL_SHARE = 1.2, 0.25
 _STRANGERS_TO_RELEARN = 12
 
 
@@ -57,7 +59,7 @@ def _remembering(scene: Scene, frames: Sequence[Observation], elapsed: Sequence[
     memory, strangers, unlearnt, count = scene.memory, scene.strangers, scene.unlearnt, 0
     fresh: list[Sample] = []
     ages: list[float] = []
-    for frame, step, (verdict, sample, level) in zip(frames, elapsed, _sorted(scene, frames), strict=True):
+    for frame, step, (verdict, sample, novel) in zip(frames, elapsed, _sorted(scene, frames), strict=True):
         count += 1
         if verdict is Verdict.CAMERA_MOVED:
             strangers = _with_stranger(scene, strangers, frame)
@@ -69,9 +71,7 @@ def _remembering(scene: Scene, frames: Sequence[Observation], elapsed: Sequence[
             # After a long silence the past must still count, or the first frame would be the scene.
             ages.append(min(step, _HALF_LIVES_BETWEEN))
             growth = 3 / (len(memory) + 1) if len(memory) < 64 else 0
-            unlearnt += max(
-                ages[-1] / _HALF_LIVES_BETWEEN, growth, (level > _NOVEL_LEVEL) / _NOVEL_FRAMES_BETWEEN
-            )
+            unlearnt += max(ages[-1] / _HALF_LIVES_BETWEEN, growth, novel / _NOVEL_FRAMES_BETWEEN)
     if fresh:
         later = np.cumsum(ages[::-1])[::-1]
         parts = [one.aged(age) for one, age in zip([memory, *fresh], [*later, 0.0], strict=True)]
@@ -81,20 +81,25 @@ def _remembering(scene: Scene, frames: Sequence[Observation], elapsed: Sequence[
 
 def _sorted(
     scene: Scene, frames: Sequence[Observation]
-) -> Iterator[tuple[Verdict | None, Sample | None, float]]:
-    """For each frame: what is wrong with it, or else the aligned frame and its level of noise."""
+) -> Iterator[tuple[Verdict | None, Sample | None, bool]]:
+    """For each frame: what is wrong with it, or else the aligned frame and whether its light seems new."""
     for frame in frames:
         if not same_aspect(frame.shape, scene.shape):
-            yield Verdict.CAMERA_MOVED, None, 0.0
+            yield Verdict.CAMERA_MOVED, None, False
             continue
         number, _, placed = next(placed_frames(scene, [frame]))
         trouble = troubles(scene.views[number], placed)[0]
         if trouble or number:
-            yield trouble[0] if trouble else Verdict.CAMERA_MOVED, None, 0.0
+            yield trouble[0] if trouble else Verdict.CAMERA_MOVED, None, False
         elif not placed.known.any():
-            yield Verdict.SKIPPED, None, 0.0
+            yield Verdict.SKIPPED, None, False
         else:
-            yield None, Sample.of(placed.planes, placed.known, np.ones(1)), float(placed.light.level.max())
+            yield None, Sample.of(placed.planes, placed.known, np.ones(1)), _is_novel(placed)
+
+
+def _is_novel(placed: Placed) -> bool:
+    unexplained = 1 - placed.light.inliers.mean() / placed.known.mean()
+    return bool(placed.light.level.max() > _NOVEL_LEVEL or unexplained > _NOVEL_SHARE)
 
 
 def _with_stranger(scene: Scene, strangers: Strangers | None, frame: Observation) -> Strangers:
