@@ -11,10 +11,9 @@ from rpca_cli.background.stacks import grid_means, grow, regions, shrink
 # In log units: lights closer than this are one state.
 SAME_LIGHT = 0.06
 _NEIGHBOURHOODS = (4, 8, 24)
-# A place is pardoned when similar frames show it this much more seldom than chance would have it.
-_RARE_SHARE = 0.35
-# In frames: how much evidence that takes, and how much when being generous.
-_RARE_MARGIN, _GENEROUS_MARGIN = 3, 1
+# A place is pardoned when similar frames show it at most this share as often as chance would have it,
+# less a margin in frames. The second pair is for being generous.
+_RARE, _GENEROUSLY_RARE = (0.35, 3), (0.5, 1)
 _LEAST_FRAMES = 2
 _HARD_EDGE = 0.1
 _SOFT_SHARE = 0.05
@@ -46,11 +45,11 @@ def pardoned(
     shows, sees = ((a > 0).reshape(count, -1).astype(np.float32) for a in (inliers, known))
     usual = trust @ shows / np.maximum(trust @ sees, 1)
     found = np.repeat([generous & (usual < _HOPELESS_SHARE)], count, 0)
-    margin = _GENEROUS_MARGIN if generous else _RARE_MARGIN
+    share, margin = _GENEROUSLY_RARE if generous else _RARE
     for few in _NEIGHBOURHOODS:
         reach = np.maximum(np.sort(distances, 1)[:, min(few, count - 1)], SAME_LIGHT)
         neighbours = (distances <= reach[:, None]) * trust
-        found |= neighbours @ shows <= _RARE_SHARE * (neighbours @ sees * usual - margin)
+        found |= neighbours @ shows <= share * (neighbours @ sees * usual - margin)
     found &= trusted[:, None] & (shows == 0)
     found &= found.sum(0) >= _LEAST_FRAMES
     return found.reshape(known.shape)

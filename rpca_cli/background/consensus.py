@@ -11,7 +11,7 @@ from rpca_cli.background.stacks import size_of, weighted_quantile
 _PATCH = 5
 _CLOSEST_SHARE = 0.12
 _NOISE = 0.006
-_TEXTURE_ALLOWANCE = 6
+_TEXTURE_ALLOWANCE = 8
 
 
 def consensus(planes: np.ndarray, known: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -22,11 +22,11 @@ def consensus(planes: np.ndarray, known: np.ndarray, weights: np.ndarray) -> np.
     ].mean(-1)
     patches -= _exposures(patches, usable)[None, :, :, None]
     distances = _distances(patches.reshape(*patches.shape[:2], -1))
-    # The least shift or blur tells in a textured patch, and must not lose it to a plain coat.
-    strength = patches[:, :, 0].std(-1)
-    distances /= 1 + _TEXTURE_ALLOWANCE * np.minimum(strength[:, :, None], strength[:, None])
-    distances[~(usable[:, :, None] & usable[:, None, :])] = 1e3
     closest = max(1, round(_CLOSEST_SHARE * len(planes)))
+    # Among few frames, two plain coats can be more alike than two views of a textured wall.
+    strength = patches[:, :, 0].std(-1)
+    distances /= 1 + _TEXTURE_ALLOWANCE / closest * np.minimum(strength[:, :, None], strength[:, None])
+    distances[~(usable[:, :, None] & usable[:, None, :])] = 1e3
     radii = np.partition(distances, closest, axis=-1)[..., closest]
     reach = 1.5 * radii.min(1)[:, None, None] + _NOISE
     support = np.exp(-(np.clip(distances / reach, 0, 8) ** 2)) @ weights
