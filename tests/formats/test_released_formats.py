@@ -1,0 +1,46 @@
+"""What a release stored must open in every later one. Each archive was written once, by its own version."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rpca_cli.store.documents import FORMAT_VERSION
+from tests.running import rows, rpca, summary
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def stored(request, tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name(f"{request.param}.zip"), tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize("method", ["auto", "ppca", "oja", "rpca"])
+def test_a_model_rebuilds_a_frame_as_it_did(stored, method):
+    model = stored / f"{method}.npz"
+    assert summary("info", model)["method"] == method
+    rpca("reconstruct", stored / "later", "-m", model, "--format", "npz", "-o", stored / "now")
+    (then,) = (stored / f"rebuilt-{method}/reconstructions").iterdir()
+    with np.load(then) as before, np.load(stored / "now/reconstructions" / then.name) as after:
+        assert np.abs(before["reconstruction"] - after["reconstruction"]).mean() < 1
+
+
+def test_update_goes_on_where_it_was(stored):
+    command = "update", stored / "frames", "-m", stored / "auto.npz", "-o", stored / "updated"
+    before = rows(stored / "updated/frames.csv")
+    assert summary(*command)["new"]["frames"] == 0
+    shutil.copytree(stored / "later", stored / "frames", dirs_exist_ok=True)
+    assert summary(*command)["new"]["frames"] == 4
+    after = rows(stored / "updated/frames.csv")
+    assert after[:22] == before and len(after) == 26
+
+
+def test_frames_that_were_waiting_are_still_handled(stored):
+    done = summary("update", stored / "frames", "-m", stored / "new.npz", "-o", stored / "waiting")
+    assert done["frames"] == 26
+
+
+@pytest.mark.parametrize("folder", ["updated", "detected"])
+def test_a_result_folder_gives_a_report(stored, folder):
+    assert summary("report", stored / folder, "-o", stored / "page.html")["frames"] == 22
