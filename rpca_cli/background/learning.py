@@ -52,7 +52,7 @@ def learn_view(sample: Sample, rank: int | None, forgetting: bool = False) -> Le
     change, held = _change_of_light(subspace, light, frames), len(subspace.axes)
     changing = change > SAME_LIGHT
     most = min(_MOST_RANK if changing else STEADY_RANK, held + max(1, len(sample) // _FRAMES_PER_AXIS))
-    rank = min(rank or most, len(sample) - 1)
+    rank = min(rank or max(most, held), len(sample) - 1)
     moves = []
     for step in [*(step for step in _RANK_STEPS if held < step < rank), *[rank] * (2 if changing else 1)]:
         before = light.inliers > 0
