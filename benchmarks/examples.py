@@ -21,6 +21,8 @@ _RECIPES = (
 )
 _CAMERAS = 24
 _BARE_SCENES = 12
+# Clean days on which little but clouds go by, where a false alarm costs the most.
+_QUIET_DAYS = 14
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,20 @@ def recipes(root: Path) -> list[Recipe]:
     found = [Recipe(folder, 0, variation) for folder in sequence_folders(root) for variation in _RECIPES]
     found += [Recipe(None, number, "looming" * (number % 6 == 5)) for number in range(_CAMERAS)]
     kinds = "visited", "visited+grey", "distant"
-    return found + [Recipe(None, _CAMERAS + number, kinds[number % 3]) for number in range(_BARE_SCENES)]
+    found += [Recipe(None, _CAMERAS + number, kinds[number % 3]) for number in range(_BARE_SCENES)]
+    return found + [Recipe(None, _CAMERAS + _BARE_SCENES + number, "") for number in range(_QUIET_DAYS)]
+
+
+def _quiet_day(number: int) -> Labelled:
+    camera = Camera(seed=100 + number, objects=0.08, noise=1 + number % 2)
+    shots = camera.shots(40, every=timedelta(minutes=8 + number % 7))
+    truth = {place: shot.mask * np.uint8(OBJECT) for place, shot in enumerate(shots)}
+    return Labelled(f"quiet-{number}", [shot.frame for shot in shots], truth)
 
 
 def _generated(number: int) -> Labelled:
+    if number >= _CAMERAS + _BARE_SCENES:
+        return _quiet_day(number)
     if number >= _CAMERAS:
         return bare(number)
     rng, night = np.random.default_rng(number), number % 3
