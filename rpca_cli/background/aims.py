@@ -9,7 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rpca_cli.background.alignment import LEAST_CLARITY, align, find_shifts, is_narrow, signatures
+from rpca_cli.background.alignment import (
+    LEAST_CLARITY,
+    align,
+    correlations,
+    find_shifts,
+    is_narrow,
+    signatures,
+)
 from rpca_cli.background.obstruction import LEAST_CONTRAST, contrast, obstructed
 from rpca_cli.background.sample import Sample
 from rpca_cli.background.states import in_other_light
@@ -81,9 +88,7 @@ def _unobstructed(sample: Sample) -> np.ndarray:
 def _commonest(marks: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Start from the frame that is most like the others, and gather those that match the gathered so far."""
     marks, size = marks[among], marks.shape[1:]
-    flat = marks.reshape(len(among), -1)
-    flat = flat / (np.linalg.norm(flat, axis=1, keepdims=True) + 1e-6)
-    alike = np.maximum(flat @ flat.T, 0)
+    alike = np.maximum(correlations(marks), 0)
     reference = np.tensordot(alike[(alike**2).sum(1).argmax()] ** 4, marks, 1)
     shifts = find_shifts(marks, reference)
     steady = shifts.steady(size)

@@ -73,6 +73,13 @@ def signatures(brightness: np.ndarray, known: np.ndarray) -> np.ndarray:
     return np.stack([cv2.dft(image) for image in edges])
 
 
+def correlations(marks: np.ndarray) -> np.ndarray:
+    """Of each pair of signatures, unshifted."""
+    flat = marks.reshape(len(marks), -1)
+    flat = flat / (np.linalg.norm(flat, axis=1, keepdims=True) + 1e-6)
+    return flat @ flat.T
+
+
 def find_shifts(frames: np.ndarray, reference: np.ndarray) -> Shifts:
     """Correlate signatures with a reference's."""
     offsets, clarity = np.zeros((len(frames), 4), np.float32), np.zeros(len(frames), np.float32)

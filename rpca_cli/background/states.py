@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rpca_cli.background.alignment import signatures
+from rpca_cli.background.alignment import correlations, signatures
 from rpca_cli.background.amnesty import light_distances
 from rpca_cli.background.space import has_colour
 from rpca_cli.background.stacks import grow, shrink
@@ -51,9 +51,8 @@ def _far_group(distances: np.ndarray) -> np.ndarray:
 
 def _shows_one_picture(brightness: np.ndarray, known: np.ndarray) -> bool:
     """Frames that leaves or a crowd hide are alike in tone, but their edges are not."""
-    marks = signatures(brightness, known > 0).reshape(len(known), -1)
-    marks /= np.linalg.norm(marks, axis=1, keepdims=True) + 1e-9
-    return bool(np.median((marks @ marks.T)[np.triu_indices(len(marks), 1)]) > _SAME_EDGES)
+    alike = correlations(signatures(brightness, known > 0))
+    return bool(np.median(alike[np.triu_indices(len(alike), 1)]) > _SAME_EDGES)
 
 
 def _unchanged(first: np.ndarray, second: np.ndarray) -> float:

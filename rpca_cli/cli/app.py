@@ -84,7 +84,9 @@ def run(arguments: Sequence[str]) -> int:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         hint = f" See `{context.command_path} --help`." if context else ""
-        return _fail(f"{error.format_message().rstrip('.')}.{hint}".replace("?.", "?"), UsageError.exit_code)
+        message = error.format_message()
+        stop = "" if message.endswith((".", "?")) else "."
+        return _fail(message + stop + hint, UsageError.exit_code)
     except RpcaError as error:
         return _fail(str(error), error.exit_code)
     except MemoryError:

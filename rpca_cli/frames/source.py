@@ -121,7 +121,7 @@ def usual_layout(refs: Sequence[FrameRef], shape: tuple[int, ...] | None = None)
 
 
 def _sampled_layouts(refs: Sequence[FrameRef]) -> list[Layout]:
-    if refs[0].path != refs[-1].path:
+    if any(ref.index is not None for ref in refs) and refs[0].path != refs[-1].path:
         # One clip among a card's stills must not outvote them.
         stacks = groupby(refs, lambda ref: ref.path)
         refs = [ref for _, own in stacks for ref in islice(own, _VOTES_PER_STACK)]

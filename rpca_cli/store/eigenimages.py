@@ -1,7 +1,7 @@
 """A model's mean and axes as pictures, one by one and on a contact sheet."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import cv2
@@ -43,13 +43,20 @@ def axis_picture(axis: np.ndarray) -> np.ndarray:
 def _sheet(pictures: dict[str, np.ndarray]) -> np.ndarray:
     own = pictures["mean"].shape[:2]
     height, width = (max(_CAPTION_HEIGHT, round(side * _TILE_SIDE / max(own))) for side in own)
-    columns = math.ceil(math.sqrt(len(pictures)))
-    rows = math.ceil(len(pictures) / columns)
-    cell_height, cell_width = height + _CAPTION_HEIGHT, width + _GAP
-    sheet = np.full((rows * cell_height + _GAP, columns * cell_width + _GAP, 3), 255, np.uint8)
-    for index, (name, picture) in enumerate(pictures.items()):
-        top, left = _GAP + index // columns * cell_height, _GAP + index % columns * cell_width
-        sheet[top : top + height, left : left + width] = np.atleast_3d(resized(picture, (height, width)))
-        corner = left, top + height + 14
-        cv2.putText(sheet, name, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.45, (40, 40, 40), 1, cv2.LINE_AA)
+    tiles = [(name, resized(picture, (height, width))) for name, picture in pictures.items()]
+    columns = math.ceil(math.sqrt(len(tiles)))
+    return contact_sheet([tiles[start : start + columns] for start in range(0, len(tiles), columns)])
+
+
+def contact_sheet(rows: Sequence[Sequence[tuple[str, np.ndarray]]]) -> np.ndarray:
+    """Captioned 8-bit pictures of one size, on a grid."""
+    height, width = rows[0][0][1].shape[:2]
+    down, across = height + _CAPTION_HEIGHT, width + _GAP
+    sheet = np.full((len(rows) * down + _GAP, max(map(len, rows)) * across + _GAP, 3), 255, np.uint8)
+    for row, tiles in enumerate(rows):
+        for column, (caption, picture) in enumerate(tiles):
+            top, left = _GAP + row * down, _GAP + column * across
+            sheet[top : top + height, left : left + width] = np.atleast_3d(picture)
+            corner = left, top + height + 14
+            cv2.putText(sheet, caption, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.45, (40, 40, 40), 1, cv2.LINE_AA)
     return sheet

@@ -26,10 +26,6 @@ from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 
 
-def other_scene(model: Path) -> str:
-    return f"most frames do not show the scene of {model}; leave out -m to learn theirs"
-
-
 @dataclass(frozen=True)
 class Application:
     """One model being applied to one set of frames. `started` is a reading of `time.perf_counter`."""
@@ -77,6 +73,12 @@ class Application:
                 said = ref.path, result.reason
             self.feedback.progress(stage, done, len(self.frames))
             yield result
+
+    def warn_if_other_scene(self, strange_frames: int) -> None:
+        if self.job.model and strange_frames > len(self.frames) / 2:
+            self.feedback.warn(
+                f"most frames do not show the scene of {self.job.model}; leave out -m to learn theirs"
+            )
 
     def finish(
         self, staged: Path, command: str, marker: str, settings: Mapping[str, Any], details: Mapping[str, Any]

@@ -18,7 +18,7 @@ from rpca_cli.store.frame_files import MaskOutput
 from rpca_cli.store.results import Results
 from rpca_cli.store.staging import PRIVATE_FOLDER, encode_listing, read_listing
 from rpca_cli.store.tables import FrameResult, TableWriter
-from rpca_cli.workflows.applying import Application, other_scene
+from rpca_cli.workflows.applying import Application
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 from rpca_cli.workflows.judging import Judge
@@ -61,8 +61,7 @@ def write_detections(application: Application, detection: Detection, **notes: st
                 results, lambda first: application.feedback.warn(f"{first.frame}: {_MOVED}")
             )
             counts = _tabulate(_collecting(results, frames, collection) if collection else results, staged)
-        if job.model and counts[Verdict.CAMERA_MOVED] > len(frames) / 2:
-            application.feedback.warn(other_scene(job.model))
+        application.warn_if_other_scene(counts[Verdict.CAMERA_MOVED])
         if collection:
             disk.write(staged / _COLLECTED, encode_listing(collection.names))
         settings = {**detection.settings(), "collect": job.collect and job.collect.absolute()}

@@ -14,7 +14,7 @@ from rpca_cli.store.documents import RECONSTRUCTIONS
 from rpca_cli.store.frame_files import Format, reconstruction_arrays, reconstruction_picture
 from rpca_cli.store.staging import write_staged
 from rpca_cli.store.tables import FrameResult
-from rpca_cli.workflows.applying import Application, other_scene
+from rpca_cli.workflows.applying import Application
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 from rpca_cli.workflows.learn import frames_and_model
@@ -37,8 +37,7 @@ def reconstruct(job: Job, fill: Fill, format: Format, feedback: Feedback) -> dic
                         skipped.append({"frame": result.frame, "reason": result.reason})
                     strange += result.verdict == Verdict.CAMERA_MOVED
                     any_gaps |= bool(result.outlier_fraction)
-            if job.model and strange > len(frames) / 2:
-                feedback.warn(other_scene(job.model))
+            application.warn_if_other_scene(strange)
             if fill == "missing" and not any_gaps:
                 feedback.warn("no pixel is missing, so nothing was filled; mark the gaps with --missing")
             counts = {"reconstructed": len(frames) - len(skipped), "skipped": len(skipped)}
