@@ -1,12 +1,15 @@
 """Taking what kinds.csv says into the catalogue: `categorise`'s guesses, and what people typed over them."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import NoReturn
 
 from rpca_cli.catalogue import labels
 from rpca_cli.catalogue.database import Catalogue
 from rpca_cli.catalogue.rows import Label, StoredFrame
+from rpca_cli.errors import InputError
 from rpca_cli.frames.numbers import read_numbers
 from rpca_cli.frames.table import Names, Row, Table, has_columns
 from rpca_cli.store.documents import RUN
@@ -14,38 +17,35 @@ from rpca_cli.store.kinds import KINDS, KindSpellings, is_corrected, read_kinds
 
 _KEY = re.compile(r"\d+-[0-9a-f]+(#\d+)?")
 _NOTHING = ("empty", "blank", "nothing")
+_Guess = tuple[str, float]
 
 
-def take_kinds(catalogue: Catalogue, folder: Path) -> None:
+def take_kinds(catalogue: Catalogue, folder: Path, warn: Callable[[str], None]) -> None:
     """Read kinds.csv in a camera's folder and in its survey's, unless they are as they were last time.
 
-    A category counts as the user's word once, when it changes, so a later label is not undone by it.
+    A table with a fault changes nothing, and is tried again next time.
     """
     folder = folder.resolve()
-    places = {folder / KINDS: ""} | (
-        {folder.parent / KINDS: f"{folder.name}/"} if (folder.parent / RUN).exists() else {}
+    prefixes = {folder / KINDS: ""}
+    if (folder.parent / RUN).exists():
+        prefixes[folder.parent / KINDS] = f"{folder.name}/"
+    found = sorted(
+        (path.stat().st_mtime_ns, path.stat().st_size, path) for path in prefixes if path.is_file()
     )
-    found = sorted((path.stat().st_mtime_ns, path.stat().st_size, path) for path in places if path.is_file())
     stamps = [[modified, size] for modified, size, _ in found]
     if stamps == catalogue.note("kinds_taken", []) or not catalogue.counts().frames:
         return
-    seen, guesses, corrections = catalogue.note("kinds_seen", {}), {}, dict[str, Label]()
+    seen, guesses, corrections = catalogue.note("kinds_seen", {}), dict[str, _Guess](), dict[str, Label]()
     for *_, path in found:
-        if not _is_of_events(path, was_taken=bool(seen.get(places[path]))):
-            continue
-        table, earlier = read_kinds(path), seen.setdefault(places[path], {})
-        spellings = KindSpellings(table, [*known_kinds(catalogue), *(kind for kind, _ in earlier.values())])
-        for row, frame, uncertainty in frames_of_rows(catalogue, table, places[path]):
-            kind, is_typed = spellings.of(row, "category"), is_corrected(table, row)
-            old_kind, was_typed = earlier.get(frame.key, (kind, False))
-            has_changed = kind != old_kind
-            # Without `guess`, any change is typed. With it, so is one back to the guess from the user's kind.
-            is_typed |= has_changed and ("guess" not in table.columns or bool(_named(catalogue, frame)))
-            if kind and is_typed and (has_changed or not was_typed):
-                corrections |= _corrected(catalogue, frame, kind)
-            elif kind and not is_typed:
-                guesses[frame.key] = kind, 1 / (1 + uncertainty)
-            earlier[frame.key] = kind, is_typed
+        try:
+            if _is_of_events(path, was_taken=bool(seen.get(prefixes[path]))):
+                guessed, corrected = _read(
+                    catalogue, path, prefixes[path], seen.setdefault(prefixes[path], {})
+                )
+                guesses, corrections = guesses | guessed, corrections | corrected
+        except InputError as fault:
+            warn(f"{fault}. Until then, its kinds are not taken over")
+            return
     with catalogue.writing():
         labels.store_guesses(catalogue, guesses)
         if corrections:
@@ -54,8 +54,33 @@ def take_kinds(catalogue: Catalogue, folder: Path) -> None:
         catalogue.set_note("kinds_taken", stamps)
 
 
-def known_kinds(catalogue: Catalogue) -> list[str]:
-    return [row[0] for row in catalogue.select("SELECT kind FROM labels UNION SELECT kind FROM guesses")]
+def refuse(fault: str) -> NoReturn:
+    """In place of `warn`, for the commands that are run to give kinds."""
+    raise InputError(fault)
+
+
+def _read(
+    catalogue: Catalogue, path: Path, prefix: str, seen: dict[str, tuple[str, bool]]
+) -> tuple[dict[str, _Guess], dict[str, Label]]:
+    """Guesses and corrections by `key`. It updates `seen`, each row's last kind and whether it was typed.
+
+    A category counts as the user's word once, when it changes, so a later label is not undone by it.
+    """
+    table, guesses, corrections = read_kinds(path), {}, dict[str, Label]()
+    known = [row[0] for row in catalogue.select("SELECT kind FROM labels UNION SELECT kind FROM guesses")]
+    spellings = KindSpellings(table, [*known, *(kind for kind, _ in seen.values())])
+    for row, frame, uncertainty in frames_of_rows(catalogue, table, prefix):
+        kind, is_typed = spellings.of(row, "category"), is_corrected(table, row)
+        old_kind, was_typed = seen.get(frame.key, (kind, False))
+        has_changed = kind != old_kind
+        # Without `guess`, any change is typed. With it, so is one back to the guess from the user's kind.
+        is_typed |= has_changed and ("guess" not in table.columns or bool(_named(catalogue, frame)))
+        if kind and is_typed and (has_changed or not was_typed):
+            corrections |= _corrected(catalogue, frame, kind)
+        elif kind and not is_typed:
+            guesses[frame.key] = kind, 1 / (1 + uncertainty)
+        seen[frame.key] = kind, is_typed
+    return guesses, corrections
 
 
 def frames_of_rows(catalogue: Catalogue, table: Table, prefix: str) -> list[tuple[Row, StoredFrame, float]]:

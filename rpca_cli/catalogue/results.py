@@ -1,7 +1,7 @@
 """A result folder: its catalogue, and the way from a row to its frame, its copies and its mask."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -23,21 +23,28 @@ from rpca_cli.store.results import read_mask
 from rpca_cli.store.waiting_room import WaitingRoom
 
 
+def _unsaid(warning: str) -> None:
+    pass
+
+
 class Results:
     """What `detect-outliers` or `update` left in a folder. Any mask, frame or model may be gone since.
 
     `run` has the keys of run.json. `follow` gives a stored path's place now that the folder may have moved.
     """
 
-    def __init__(self, folder: Path, catalogue: Catalogue) -> None:
-        self.folder, self.catalogue = folder, catalogue
+    def __init__(self, folder: Path, catalogue: Catalogue, warn: Callable[[str], None] = _unsaid) -> None:
+        self.folder, self.catalogue, self._warn = folder, catalogue, cache(warn)
         run = catalogue.note("run")
         self.run: Mapping[str, Any] = {"format_version": FORMAT_VERSION, **run} if run else {}
         self.follow = cache(partial(followed, catalogue.note("folder") or self.run.get("output"), folder))
 
     @classmethod
-    def open(cls, folder: Path, live: bool = False) -> "Results":
-        """A snapshot, for which nothing in the folder is changed; or if `live` the catalogue itself."""
+    def open(cls, folder: Path, live: bool = False, warn: Callable[[str], None] = _unsaid) -> "Results":
+        """A snapshot, for which nothing in the folder is changed; or if `live` the catalogue itself.
+
+        `warn` is told once of a fault in kinds.csv, here or in a survey's cameras.
+        """
         if (folder / CATALOGUE).exists():
             catalogue = Catalogue.live(folder) if live else Catalogue.snapshot(folder)
         elif live:
@@ -49,9 +56,9 @@ class Results:
         else:
             _require_run(folder, (folder / RUN).exists())
             catalogue = open_catalogue(folder)
-        results = cls(folder, catalogue)
+        results = cls(folder, catalogue, warn)
         _require_run(folder, bool(results.run))
-        take_kinds(catalogue, folder)
+        take_kinds(catalogue, folder, results._warn)
         if not live:
             with catalogue.writing():
                 renumber(catalogue)
@@ -90,7 +97,7 @@ class Results:
         return list(self.run.get("cameras", []))
 
     def camera(self, name: str) -> "Results":
-        return Results.open(self.folder / name, live=self.catalogue.is_stored)
+        return Results.open(self.folder / name, self.catalogue.is_stored, self._warn)
 
     def each_camera(self) -> Iterator[tuple[str, "Results"]]:
         """A survey's cameras, each with the `camera/` before its frames' names; or else this folder."""

@@ -38,7 +38,7 @@ class _Case(NamedTuple):
 def score_verdicts(folder: Path, table: Path, warn: Callable[[str], None]) -> dict[str, Any]:
     """A frame is dropped if its verdict was `empty` before it was labelled, and otherwise kept."""
     cases, unlabelled, sensitivity = [], 0, DEFAULT_SENSITIVITY
-    with Results.open(folder) as results:
+    with Results.open(folder, warn=warn) as results:
         for name in results.run.get("failed", ()):
             warn(f"the camera {name} has no results, and is left out")
         for camera in read_labels(results, [table], warn):

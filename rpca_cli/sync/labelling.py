@@ -16,7 +16,7 @@ Warn = Callable[[str], None]
 
 def label(folder: Path, given: Mapping[str, Mapping[str, Label]], source: str, warn: Warn) -> dict[str, Any]:
     """`given` has each camera's labels by their frames' `key`, under `camera/`, or "" outside a survey."""
-    with _opened(folder) as (top, cameras):
+    with _opened(folder, warn) as (top, cameras):
         # No camera's labels are committed until all are entered.
         with ExitStack() as transactions:
             for prefix in given:
@@ -30,15 +30,15 @@ def teach_and_publish(folder: Path, warn: Warn) -> dict[str, Any]:
 
 
 def publish(folder: Path, warn: Warn) -> dict[str, int]:
-    with _opened(folder) as (top, cameras):
+    with _opened(folder, warn) as (top, cameras):
         return _publish(top, cameras, warn)
 
 
 @contextmanager
-def _opened(folder: Path) -> Iterator[tuple[Results, dict[str, Results]]]:
+def _opened(folder: Path, warn: Warn) -> Iterator[tuple[Results, dict[str, Results]]]:
     disk.require_writable(folder)
     with ExitStack() as opened:
-        top = opened.enter_context(Results.open(folder, live=True))
+        top = opened.enter_context(Results.open(folder, live=True, warn=warn))
         yield (
             top,
             {prefix: publishing.relocate(opened.enter_context(one)) for prefix, one in top.each_camera()},

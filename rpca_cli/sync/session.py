@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,7 +65,7 @@ class Sync:
     def __init__(self, results: Results, warn: Callable[[str], None]) -> None:
         self.results, self.folder, self.catalogue = results, results.folder, results.catalogue
         self.warnings: list[str] = []
-        self._warn = warn
+        self._warn, self._warn_once = warn, cache(warn)
 
     def warn(self, message: str) -> None:
         self.warnings.append(message)
@@ -117,7 +118,7 @@ class Sync:
             self.keep_warnings()
         catalogue.store()
         remove_format_2(self.folder)
-        take_kinds(catalogue, self.folder)
+        take_kinds(catalogue, self.folder, self._warn_once)
 
     def keep_warnings(self) -> None:
         said = dict.fromkeys([*self.results.warnings, *self.warnings])

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rpca_cli.catalogue import Results, StoredEvent, StoredFrame
+from rpca_cli.catalogue.kinds import refuse
 from rpca_cli.frames import InputOptions, Reader
 from rpca_cli.records import FrameResult, Observation, Size
 from rpca_cli.solvers.statistics import evenly_spaced
@@ -56,7 +57,7 @@ def result_folder(inputs: Sequence[str | Path]) -> Results | None:
     folder = given.parent if given.name == RUN else given
     if not ((folder / RUN).is_file() and (folder / tables.FRAMES).is_file()):
         return None
-    results = Results.open(folder)
+    results = Results.open(folder, warn=refuse)
     holds_frames = folder.resolve() in {Path(root).resolve() for root in results.inputs}
     return None if holds_frames and given == folder else results
 

@@ -56,7 +56,7 @@ class Request:
 
 
 def export(request: Request, feedback: Feedback) -> _Summary:
-    with Results.open(request.folder) as results:
+    with Results.open(request.folder, warn=feedback.warn) as results:
         for name in results.run.get("failed", ()):
             feedback.warn(f"the camera {name} has no results, and is left out")
         names = [*results.cameras, *results.run.get("failed", ())]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rpca_cli.catalogue import Results
+from rpca_cli.catalogue.kinds import refuse
 from rpca_cli.store.kinds import KINDS
 from rpca_cli.sync import labelling
 from rpca_cli.sync.label_tables import read_labels
@@ -13,7 +14,7 @@ from rpca_cli.workflows.feedback import Feedback
 
 
 def label(folder: Path, tables: Sequence[Path], feedback: Feedback) -> dict[str, Any]:
-    with Results.open(folder) as results:
+    with Results.open(folder, warn=refuse) as results:
         # Opening a folder takes over its kinds.csv.
         taken = {(folder / camera / KINDS).resolve() for camera in ("", *results.cameras)}
         tables = [path for path in tables if path.resolve() not in taken or not path.is_file()]

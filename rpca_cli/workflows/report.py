@@ -25,7 +25,7 @@ def write_report(folder: Path, output: str, feedback: Feedback) -> dict[str, Any
         Ownership(path, _KIND).require_free([INDEX])
     else:
         _require_page_name(path)
-    with Results.open(folder) as results, open_executor() as executor:
+    with Results.open(folder, warn=feedback.warn) as results, open_executor() as executor:
         workers = Workers(executor, feedback.progress, feedback.warn)
         if is_site:
             with replacing_outputs(path, _KIND, Originals(), marker=INDEX) as staged:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
 from rpca_cli.catalogue import Results
@@ -15,6 +16,10 @@ from rpca_cli.store import disk
 @contextmanager
 def reviewing(folder: Path, port: int, warn: Callable[[str], None]) -> Iterator[Server]:
     """On leaving, the tables and the copies follow the last labels."""
-    with Results.open(folder, live=True) as results, closing(Learner(Teacher(folder, warn))) as learner:
+    warn = cache(warn)  # Each round would say the same again.
+    with (
+        Results.open(folder, live=True, warn=warn) as results,
+        closing(Learner(Teacher(folder, warn))) as learner,
+    ):
         disk.require_writable(folder)
         yield Server(Review(results, learner), port)

@@ -1,5 +1,6 @@
 """Categories by deep, on small random weights, and the kinds of a result folder's events."""
 
+import os
 import shutil
 
 import numpy as np
@@ -9,6 +10,8 @@ import rpca_cli
 from rpca_cli.appearance import descriptor
 from rpca_cli.background.features import weights
 from rpca_cli.catalogue import Results
+from rpca_cli.sync import labelling
+from rpca_cli.workflows.review import reviewing
 from sample_data.generate import save_image
 from tests.running import refusal, rows, rpca, snapshot, summary
 
@@ -216,6 +219,48 @@ def test_a_correction_becomes_a_label_and_outlasts_categorise(known, out, tmp_pa
     edit(out / "kinds.csv", lambda row: {"category": "Empty"} if row["event"] == "1" else {})
     rpca("label", out, out / "kinds.csv")
     assert [row["kind"] for row in rows(out / "events.csv")] == ["raven"]
+
+
+@pytest.mark.parametrize("is_survey", [False, True])
+def test_a_bad_row_stops_only_the_commands_that_give_kinds(known, tmp_path, is_survey):
+    frames, out = card(tmp_path / "cameras/north"), tmp_path / "out"
+    given = (frames.parent, "--per-camera") if is_survey else (frames,)
+    detect, categorise = (
+        ("detect-outliers", *given, "--method", "pixels"),
+        ("categorise", out, "-m", known / "models"),
+    )
+    camera = out / "north" if is_survey else out
+    rpca(*detect, "-o", out), rpca(*categorise, "-o", out)
+    edit(
+        out / "kinds.csv",
+        lambda row: (
+            {"category": "crow"} | {"uncertainty": "7"} if row["guess"] == "jay" else {"category": "stoat"}
+        ),
+    )
+    typed = (out / "kinds.csv").read_bytes()
+    for minute, command in enumerate(
+        [
+            (*detect, "-o", out),
+            ("update", frames, "-m", camera / "model.npz", "-o", camera),
+            ("report", out, "-o", tmp_path / "report.html"),
+            ("export", out, "--to", "labels", "-o", tmp_path / "labels.csv"),
+        ],
+        16,
+    ):
+        save_image(frames / f"2025-06-14_07-{minute}-00.png", shot(minute))
+        os.utime(frames / f"2025-06-14_07-{minute}-00.png", (1e9, 1e9))
+        assert rpca(*command).err.count("kinds.csv, line 4: the uncertainty '7'") == 1
+    said = []
+    with reviewing(out, 0, said.append):
+        labelling.teach_and_publish(out, said.append)
+    assert "kinds.csv, line 4" in said[0]
+    for command in (*categorise, "-o", out), ("label", out, out / "kinds.csv"):
+        assert "kinds.csv, line 4" in refusal(*command, code=3)
+    assert sources_in(camera) == [("=fox", "categorise"), ("jay", "categorise")]
+    assert (out / "kinds.csv").read_bytes() == typed
+
+    (out / "kinds.csv").write_text(typed.decode("utf-16").replace(";7;", ";;"))
+    assert sources_in(camera) == [("stoat", "label"), ("crow", "label")]
 
 
 def test_a_correction_in_a_table_from_before_guesses_were_written_is_kept(known, out):
