@@ -84,7 +84,8 @@ def move_back(source: Path, target: Path) -> None:
 
 
 def _move_across(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
+    if not os.path.isdir(os.path.dirname(target)):  # noqa: PTH112, PTH120 (pathlib triples the cost)
+        target.parent.mkdir(parents=True, exist_ok=True)
     try:
         _rename(source, target)
     except OSError as error:

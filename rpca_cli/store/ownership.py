@@ -48,8 +48,8 @@ def read_listing(path: Path) -> list[str]:
         return []
 
 
-def encode_listing(names: list[str]) -> bytes:
-    return json.dumps({"format_version": FORMAT_VERSION, "files": names}).encode()
+def encode_listing(names: Iterable[str]) -> bytes:
+    return json.dumps({"format_version": FORMAT_VERSION, "files": sorted(names)}).encode()
 
 
 def frame_files(name: str) -> tuple[str, str, str]:

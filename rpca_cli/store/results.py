@@ -18,19 +18,9 @@ def describe_run(command: str, folder: Path, inputs: Sequence[str], model: Path 
 
 def read_mask(path: Path) -> np.ndarray:
     if path.suffix != ".npz":
-        return read_labels(path) > 127
+        return np.atleast_3d(read_image(path)).max(axis=2) > 127
     try:
         with np.load(path) as arrays:
             return arrays["mask"].astype(bool)
     except Exception as error:  # zipfile and NumPy raise a dozen unrelated kinds on damage.
         raise InputError(f"{path} is damaged or holds no `mask`; write the masks again") from error
-
-
-def read_labels(path: Path) -> np.ndarray:
-    """A label image as one channel from 0 to 255. One that holds only 0 and 1 is taken as binary."""
-    pixels = read_image(path)
-    labels = pixels.max(axis=2) if pixels.ndim == 3 else pixels
-    highest = labels.max()
-    if highest <= 1:
-        return labels * 255
-    return labels // 257 if highest > 255 else labels

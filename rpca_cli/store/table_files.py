@@ -9,7 +9,6 @@ from pathlib import Path
 from rpca_cli.store import disk, tables
 from rpca_cli.store.documents import PRIVATE_FOLDER
 
-_BUFFER_BYTES = 1 << 18
 # What a row is known by when its user's cells are carried over, the surest first.
 _KEYS: dict[str, Sequence[tuple[str, ...]]] = {
     tables.FRAMES: [("name", "time"), ("frame", "time"), ("name",)],
@@ -20,7 +19,7 @@ _KEYS: dict[str, Sequence[tuple[str, ...]]] = {
 }
 
 
-class TableFile:
+class TableFile(tables.TableWriter):
     """A table's next version. With an `offset`, the rows that are added replace those from that byte on.
 
     Otherwise it is written aside in bounded memory. Either way, nothing shows until `finish`.
@@ -30,11 +29,14 @@ class TableFile:
         self, folder: Path, name: str, columns: Sequence[str], offset: int = 0, is_old: bool = False
     ) -> None:
         """`is_old` says that the table there is of format 1 or 2, so that any later column is the user's."""
-        self._path, self._columns, self._offset, self.size = folder / name, columns, offset, offset
-        self._aside = folder / PRIVATE_FOLDER / f"{self._path.name}.new"
-        self._pending, self._keys = bytearray(), _KEYS.get(name, ())
+        self._table, self._columns, self._offset, self._keys = (
+            folder / name,
+            columns,
+            offset,
+            _KEYS.get(name, ()),
+        )
         self._notes: dict[tuple[object, ...], list[list[str]]] = defaultdict(list)
-        header, ours = tables.header_of(self._path), set(columns) - set(tables.LATER_COLUMNS * is_old)
+        header, ours = tables.header_of(self._table), set(columns) - set(tables.LATER_COLUMNS * is_old)
         self._added = [
             at
             for at, column in enumerate(header)
@@ -42,13 +44,16 @@ class TableFile:
         ]
         if self._added:
             self._read_notes(header)
-        if not offset:
-            disk.write(self._aside, b"")
-            self._put([[*columns, *(header[at] + "_2" * (header[at] in columns) for at in self._added)]])
+        added = (header[at] + "_2" * (header[at] in columns) for at in self._added)
+        super().__init__(folder / PRIVATE_FOLDER / f"{self._table.name}.new", [*columns, *added])
+        if offset:
+            self._pending, self.size = bytearray(), offset
+        else:
+            disk.write(self._path, b"")
 
     def _read_notes(self, header: Sequence[str]) -> None:
         with suppress(OSError, csv.Error):
-            for row in tables.read_as_saved(self._path, self._offset):
+            for row in tables.read_as_saved(self._table, self._offset):
                 cells = row + [""] * len(header)
                 note = [cells[at] for at in self._added]
                 for key in self._keys_of(header, [cell.removeprefix("./") for cell in cells]):
@@ -68,22 +73,15 @@ class TableFile:
         return list(map(tables.Verbatim, taken))
 
     def add(self, rows: Iterable[tables.Row]) -> None:
-        self._put([[*row, *self._note_for(row)] for row in rows] if self._added else rows)
-
-    def _put(self, rows: Iterable[tables.Row]) -> None:
-        self._pending += (content := tables.encode_rows(rows))
-        self.size += len(content)
-        if not self._offset and len(self._pending) > _BUFFER_BYTES:
-            self.flush(sync=False)
+        super().add([[*row, *self._note_for(row)] for row in rows] if self._added else rows)
 
     def flush(self, sync: bool = True) -> None:
         if not self._offset:
-            disk.write(self._aside, bytes(self._pending), append=True, sync=sync)
-            self._pending.clear()
+            super().flush(sync)
 
     def finish(self) -> None:
         """After `flush`."""
         if self._offset:
-            disk.replace_tail(self._path, self._offset, bytes(self._pending))
+            disk.replace_tail(self._table, self._offset, bytes(self._pending))
         else:
-            disk.move(self._aside, self._path)
+            disk.move(self._path, self._table)

@@ -4,8 +4,10 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
+from typing import TextIO
 
 from rpca_cli.errors import InputError
 from rpca_cli.records import Verdict
@@ -26,13 +28,8 @@ _OF_FRAMES = ("class", "label", "kind", "kind_source", "count")
 _OF_EVENTS = ("class", "kind", "file", "start_offset", "end_offset", "kind_source", "count")
 LATER_COLUMNS = (*_OF_FRAMES, *_OF_EVENTS, "unsure")
 """Those that format 3 added."""
-CAMERA_COLUMNS = (
-    "camera",
-    "frames",
-    *(str(one) for one in Verdict if one != Verdict.UNSURE),
-    "error",
-    "unsure",
-)
+_FIRST_VERDICTS = tuple(str(verdict) for verdict in Verdict if verdict != Verdict.UNSURE)
+CAMERA_COLUMNS = ("camera", "frames", *_FIRST_VERDICTS, "error", "unsure")
 COLUMNS = {
     FRAMES: (*FORMAT_1_COLUMNS, *FORMAT_2_COLUMNS, *_OF_FRAMES),
     OBJECTS: (*BOX_COLUMNS, "class"),
@@ -50,9 +47,8 @@ SURVEY_COLUMNS = {
 Cell = str | int | float | None
 Row = Sequence[Cell]
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = {"=", "+", "-", "@", "\t", "\r"}
 _BUFFER_BYTES = 1 << 18
-_DELIMITERS = ",;\t"
 
 
 class Verbatim(str):
@@ -61,62 +57,70 @@ class Verbatim(str):
 
 def encode_rows(rows: Iterable[Row]) -> bytes:
     lines: list[str] = []
-    csv.writer(SimpleNamespace(write=lines.append)).writerows(map(_as_text, row) for row in rows)
+    csv.writer(SimpleNamespace(write=lines.append)).writerows(
+        [
+            f"./{cell}" if type(cell) is str and cell.lstrip(" ")[:1] in _FORMULA_STARTS else cell
+            for cell in row
+        ]
+        for row in rows
+    )
     # Rows end in LF, for awk and cut. Asking csv for that would stop it quoting a CR inside a name.
     return "".join(f"{line[:-2]}\n" for line in lines).encode("utf-8", "backslashreplace")
-
-
-def _as_text(cell: Cell) -> Cell:
-    return f"./{cell}" if type(cell) is str and cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
 
 
 class TableWriter:
     """Writes a new table in bounded memory. It is complete and synced once the `with` block ends."""
 
     def __init__(self, path: Path, columns: Sequence[str]) -> None:
-        self._path = path
-        self._pending = bytearray(encode_rows([columns]))
+        self._path, self._pending = path, bytearray(encode_rows([columns]))
+        self.size = len(self._pending)
 
     def __enter__(self) -> "TableWriter":
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         if kind is None:
-            self._flush(sync=True)
+            self.flush()
 
     def add(self, rows: Iterable[Row]) -> None:
-        self._pending += encode_rows(rows)
+        self._pending += (content := encode_rows(rows))
+        self.size += len(content)
         if len(self._pending) > _BUFFER_BYTES:
-            self._flush(sync=False)
+            self.flush(sync=False)
 
-    def _flush(self, sync: bool) -> None:
+    def flush(self, sync: bool = True) -> None:
         disk.write(self._path, bytes(self._pending), append=True, sync=sync)
         self._pending.clear()
 
 
+def _parsed(text: TextIO) -> Iterator[list[str]]:
+    """The header and then the rows, by whichever delimiter a spreadsheet has put into the header."""
+    line = text.readline(_BUFFER_BYTES)
+    delimiter = max(",;\t", key=line.count)
+    yield next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    yield from csv.reader(text, delimiter=delimiter)
+
+
 def header_of(path: Path) -> list[str]:
-    """A table's columns, also after a spreadsheet has saved it; none if it is absent or no table."""
+    """A table's columns; none if it is absent or no table."""
     with suppress(OSError, csv.Error), path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
-        line = file.readline(_BUFFER_BYTES)
-        return next(csv.reader([line], delimiter=max(_DELIMITERS, key=line.count), skipinitialspace=True), [])
+        return next(_parsed(file))
     return []
 
 
 def read_as_saved(path: Path, offset: int = 0) -> Iterator[list[str]]:
-    """The rows below the header, or from a byte on, of a table that a spreadsheet may have saved."""
+    """The rows below the header, or from a byte on, in whatever encoding a spreadsheet has saved them."""
     with path.open("rb") as file:
-        line = file.readline()
-        file.seek(offset or len(line))
-        content = file.read()
+        content = file.readline()
+        file.seek(offset or len(content))
+        content += file.read()
     try:
         text = content.decode()
     except UnicodeDecodeError:
         from charset_normalizer import from_bytes
 
         text = str(from_bytes(content).best() or "")
-    return csv.reader(
-        io.StringIO(text, newline=""), delimiter=max(_DELIMITERS, key=line.decode("latin-1").count)
-    )
+    return islice(_parsed(io.StringIO(text, newline="")), 1, None)
 
 
 def are_of_older_format(folder: Path) -> bool:
@@ -131,13 +135,10 @@ def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ())
     """
     try:
         with path.open(newline="", encoding="utf-8-sig") as file:
-            delimiter = max(_DELIMITERS, key=file.readline().count)
-            file.seek(0)
-            for row in csv.DictReader(file, restval="", delimiter=delimiter):
-                cells = {column: row[column] for column in columns} | {
-                    column: row.get(column, "") for column in optional
-                }
-                yield {column: cell.removeprefix("./") for column, cell in cells.items()}
+            header = next(rows := _parsed(file))
+            for cells in filter(None, rows):
+                row = dict.fromkeys((*optional, *header), "") | dict(zip(header, cells, strict=False))
+                yield {column: row[column].removeprefix("./") for column in (*columns, *optional)}
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; run `rpca detect-outliers` again") from error
     except (KeyError, ValueError, csv.Error):

@@ -7,7 +7,6 @@ from typing import Any
 from rpca_cli import pipeline
 from rpca_cli.errors import UsageError
 from rpca_cli.frames import Frame, FrameRef, FrameSet, InputOptions, Reader
-from rpca_cli.model import annotated
 from rpca_cli.records import Size
 from rpca_cli.store import disk
 from rpca_cli.store.eigenimages import write_eigenimages
@@ -17,7 +16,7 @@ from rpca_cli.store.staging import replacing_outputs
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.folders import jobs_by_folder, weights_by_folder
 from rpca_cli.workflows.job import Job
-from rpca_cli.workflows.learn import NamingSkipped, with_names
+from rpca_cli.workflows.learn import WatchedFrames, with_history
 
 
 def learn_per_category(job: Job, feedback: Feedback) -> dict[str, Any]:
@@ -30,7 +29,7 @@ def learn_per_category(job: Job, feedback: Feedback) -> dict[str, Any]:
     if is_deep:
         frame_sets = {name: with_any_aspect(frames, job.reading) for name, frames in frame_sets.items()}
     weights = weights_by_folder(job.frame_weights, frame_sets) if job.frame_weights else None
-    sources = {name: NamingSkipped(frames, feedback.about(f"{name}/")) for name, frames in frame_sets.items()}
+    sources = {name: WatchedFrames(**vars(frames)) for name, frames in frame_sets.items()}
     originals = job.originals(*frame_sets.values())
     Ownership(job.output, "learn").require_free(f"{name}.npz" for name in jobs)
     if job.eigenimages:
@@ -38,10 +37,13 @@ def learn_per_category(job: Job, feedback: Feedback) -> dict[str, Any]:
         pictures = (f"{name}/{stem}.png" for name in jobs for stem in ("mean", "sheet"))
         Ownership(job.eigenimages, "eigenimages").require_free(pictures)
     with replacing_outputs(job.output, "learn", originals) as staged:
-        learnt = pipeline.learn_categories(sources, job.learning, weights, feedback.progress)
+        try:
+            learnt = pipeline.learn_categories(sources, job.learning, weights, feedback.progress)
+        finally:
+            for name, source in sources.items():
+                source.name_skipped(feedback.about(f"{name}/"))
         for name, model in learnt.items():
-            model = with_names(model, frame_sets[name], feedback.about(f"category {name}: "))
-            model = annotated(model, reading=job.reading.remembered()) if job.reading.remembered() else model
+            model = with_history(model, frame_sets[name], job, feedback.about(f"category {name}: "))
             disk.write(staged / f"{name}.npz", encode_model(model), sync=True)
         if job.eigenimages:
             write_eigenimages(learnt, job.eigenimages, originals)
@@ -57,11 +59,9 @@ def learn_per_category(job: Job, feedback: Feedback) -> dict[str, Any]:
 
 def with_any_aspect(frames: FrameSet, options: InputOptions) -> FrameSet:
     """For deep. Weights, gaps and regions are drawn for one aspect, so with those the others stay skipped."""
-    return (
-        frames
-        if options.map_paths
-        else replace(frames, reader=_AnyAspectReader(frames.reader.usual, options))
-    )
+    if options.map_paths:
+        return frames
+    return replace(frames, reader=_AnyAspectReader(frames.reader.usual, options))
 
 
 class _AnyAspectReader(Reader):

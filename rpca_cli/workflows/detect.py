@@ -35,7 +35,6 @@ from rpca_cli.sync.lessons import learn_lesson
 from rpca_cli.sync.rerun import Rerun
 from rpca_cli.sync.scan import stamped
 from rpca_cli.sync.session import Entry, Sync, syncing
-from rpca_cli.workflows.applying import holding_output
 from rpca_cli.workflows.collect import check_collect_folder, mark_collect_folder
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
@@ -104,9 +103,7 @@ def detect_outliers(job: Job, options: DetectOptions, feedback: Feedback) -> dic
 
 @contextmanager
 def opening(job: Job, feedback: Feedback) -> Iterator[tuple[Sync, Feedback]]:
-    for folder in job.written:
-        disk.require_writable(folder)
-    with holding_output(job), syncing(job.output, feedback.warn) as sync:
+    with job.holding_output(), syncing(job.output, feedback.warn) as sync:
         yield sync, replace(feedback, warn=sync.warn)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -10,6 +11,9 @@ from typing import Any
 from rpca_cli.execution import usable_cores
 from rpca_cli.frames import FrameSet, InputOptions, open_frames
 from rpca_cli.model import LearnSettings
+from rpca_cli.store import disk
+from rpca_cli.store.documents import MODEL
+from rpca_cli.store.locks import holding_folder, holding_model
 from rpca_cli.store.originals import Originals
 from rpca_cli.workflows.feedback import Feedback
 
@@ -36,6 +40,14 @@ class Job:
     @property
     def written(self) -> list[Path]:
         return [path for path in (self.output, self.eigenimages, self.collect) if path]
+
+    @contextmanager
+    def holding_output(self) -> Iterator[None]:
+        """Keep other runs away from the result folder, and from the model that is to be saved there."""
+        for folder in self.written:
+            disk.require_writable(folder)
+        with holding_folder(self.output), nullcontext() if self.model else holding_model(self.output / MODEL):
+            yield
 
     def open_frames(self, shape: tuple[int, ...] | None = None, feedback: Feedback | None = None) -> FrameSet:
         """`feedback` is told of whatever the input holds that is left out or merged."""

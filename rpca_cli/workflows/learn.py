@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from rpca_cli import pipeline
 from rpca_cli.errors import InputError, UsageError
-from rpca_cli.frames import FrameSet, read_frame_weights, split_by_camera
+from rpca_cli.frames import FrameRef, FrameSet, read_frame_weights, split_by_camera
 from rpca_cli.maps import comparable
 from rpca_cli.model import Model, annotated, leading, method_named, notices, with_paths
 from rpca_cli.records import Observation, Size
@@ -47,16 +47,16 @@ def _usable(
     frames: FrameSet, weights: np.ndarray | None, feedback: Feedback
 ) -> tuple[FrameSet, np.ndarray | None]:
     """Without the frames that are unreadable or of another aspect, so that they change no sample."""
-    fits = [bool(ref.origin and comparable(ref.origin.layout.shape, frames.shape)) for ref in frames.refs]
-    for ref in {ref.path: ref for ref, fit in zip(frames.refs, fits, strict=True) if not fit}.values():
+    fitting = [fits(ref, frames.shape) for ref in frames.refs]
+    for ref in {ref.path: ref for ref, fit in zip(frames.refs, fitting, strict=True) if not fit}.values():
         feedback.warn(f"{ref.frame}: {frames.reader.read(ref, (1, 1)).reason}")
-    usable = replace(frames, refs=list(compress(frames.refs, fits)))
+    usable = replace(frames, refs=list(compress(frames.refs, fitting)))
     if len(cameras := split_by_camera(usable.refs)) > 1:
         feedback.warn(
             f"one model is learnt from {len(cameras)} cameras or positions, such as "
             f"{cameras[0].camera or cameras[1].camera}; detect-outliers and reconstruct give each its own"
         )
-    return usable, None if weights is None else weights[fits]
+    return usable, None if weights is None else weights[fitting]
 
 
 def given_model(job: Job) -> Model | None:
@@ -73,59 +73,49 @@ def weights_of(frames: FrameSet, table: Path | None) -> np.ndarray | None:
     return read_frame_weights(table, [ref.frame for ref in frames.refs], frames.left_out) if table else None
 
 
+def fits(ref: FrameRef, shape: tuple[int, ...]) -> bool:
+    """Whether it can be read, and has this aspect."""
+    return bool(ref.origin and comparable(ref.origin.layout.shape, shape))
+
+
 def learn_from(
     frames: FrameSet, job: Job, weights: np.ndarray | None, feedback: Feedback, *, name_skipped: bool = False
 ) -> Model:
     """`name_skipped` is for callers that make no later pass over the frames, which would name them."""
     is_sampled = weights is None and pipeline.reads_a_sample(job.learning)
-    source = NamingSkipped(frames.for_sampling() if is_sampled else frames, feedback, at_once=name_skipped)
+    source = WatchedFrames(**vars(frames.for_sampling() if is_sampled else frames))
     try:
         model = pipeline.learn(source, job.learning, weights, feedback.progress)
     except InputError:
         # There will be no later pass, and these may be why too few frames are left.
-        source.name_skipped()
+        source.name_skipped(feedback)
         raise
-    reading = job.reading.remembered()
-    return with_names(annotated(model, reading=reading) if reading else model, frames, feedback)
+    if name_skipped:
+        source.name_skipped(feedback)
+    return with_history(model, frames, job, feedback)
 
 
-def with_names(model: Model, frames: FrameSet, feedback: Feedback) -> Model:
-    """Say how learning went, and record by name the frames that were rejected."""
+def with_history(model: Model, frames: FrameSet, job: Job, feedback: Feedback) -> Model:
+    """Say how learning went, and record how the frames were read and which of them were rejected."""
     for notice in notices(model, lambda index: frames.refs[index].frame):
         feedback.warn(notice)
     rejected = [frames.refs[index].frame for index in model.meta.get("rejected_frames", ())]
-    return annotated(model, rejected_names=rejected) if rejected else model
+    history = {"reading": job.reading.remembered(), "rejected_names": rejected}
+    return annotated(model, **{key: value for key, value in history.items() if value})
 
 
-class NamingSkipped:
-    """A `FrameSource` that warns once about each frame that it cannot give, `at_once` or when asked."""
+@dataclass(frozen=True)
+class WatchedFrames(FrameSet):
+    """It notes the frames that it was asked for and could not give."""
 
-    def __init__(self, frames: FrameSet, feedback: Feedback, at_once: bool = True) -> None:
-        self._frames, self._feedback, self._at_once = frames, feedback, at_once
-        self._skipped: set[int] = set()
-        self._named: set[int] = set()
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._frames.shape
-
-    @property
-    def jobs(self) -> int:
-        return self._frames.jobs
-
-    def __len__(self) -> int:
-        return len(self._frames)
+    skipped: set[int] = field(default_factory=set)
 
     def read(self, indices: Sequence[int], at_least: Size | None = None) -> Iterator[Observation | None]:
-        for index, observation in zip(indices, self._frames.read(indices, at_least), strict=True):
+        for index, observation in zip(indices, super().read(indices, at_least), strict=True):
             if observation is None:
-                self._skipped.add(index)
-                if self._at_once:
-                    self.name_skipped()
+                self.skipped.add(index)
             yield observation
 
-    def name_skipped(self) -> None:
-        for index in sorted(self._skipped - self._named):
-            ref = self._frames.refs[index]
-            self._feedback.warn(f"{ref.frame}: {self._frames.reader.read(ref).reason}")
-            self._named.add(index)
+    def name_skipped(self, feedback: Feedback) -> None:
+        for ref in (self.refs[index] for index in sorted(self.skipped)):
+            feedback.warn(f"{ref.frame}: {self.reader.read(ref).reason}")

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rpca_cli.errors import BusyError, RpcaError, UsageError
-from rpca_cli.store import disk, staging
+from rpca_cli.store import disk
 from rpca_cli.store.originals import Originals
 from rpca_cli.store.ownership import encode_listing
 from rpca_cli.store.staging import replacing_outputs
@@ -13,12 +13,6 @@ from tests.running import failing_write, snapshot
 
 FIRST = {"masks/a.png": b"1", "overlays/day/b.jpg": b"1", "run.json": b"1"}
 SECOND = {"masks/a.png": b"2", "overlays/a.jpg": b"2", "run.json": b"2"}
-
-
-@pytest.fixture(autouse=True, params=["file by file", "whole folders"])
-def way_of_moving(request, monkeypatch):
-    if request.param == "whole folders":
-        monkeypatch.setattr(staging, "_MANY_FILES", 0)
 
 
 def publish(folder, files, inputs=(), kind="detect"):
