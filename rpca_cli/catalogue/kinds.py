@@ -10,10 +10,10 @@ from rpca_cli.catalogue import labels
 from rpca_cli.catalogue.database import Catalogue
 from rpca_cli.catalogue.rows import Label, StoredFrame
 from rpca_cli.errors import InputError
+from rpca_cli.frames.kinds_table import KINDS, KindSpellings, is_corrected, read_kinds
 from rpca_cli.frames.numbers import read_numbers
 from rpca_cli.frames.table import Names, Row, Table, has_columns
 from rpca_cli.store.documents import RUN
-from rpca_cli.store.kinds import KINDS, KindSpellings, is_corrected, read_kinds
 
 _KEY = re.compile(r"\d+-[0-9a-f]+(#\d+)?")
 _NOTHING = ("empty", "blank", "nothing")

@@ -9,7 +9,7 @@ from rpca_cli.catalogue.derive import derive
 from rpca_cli.catalogue.rows import Label, key_of, split_key
 
 _OF_KEY = "content = ? AND position = ?"
-_BLANK = Label("", "", "", None)
+NO_LABEL = Label("", "", "", None)
 
 
 def store(catalogue: Catalogue, labels: Mapping[str, Label], source: str) -> int:
@@ -17,7 +17,7 @@ def store(catalogue: Catalogue, labels: Mapping[str, Label], source: str) -> int
     with catalogue.writing():
         change = _begin(catalogue, source)
         for key, given in labels.items():
-            earlier, earlier_change = stored(catalogue, key) or (_BLANK, None)
+            earlier, earlier_change = stored(catalogue, key) or (NO_LABEL, None)
             if (label := _merged(earlier, given)) != earlier:
                 _put(catalogue, key, label, change, earlier_change, change)
         derive(catalogue)
@@ -35,7 +35,9 @@ def undo(catalogue: Catalogue, change: int) -> int:
             if (stored(catalogue, key) or (None, None))[1] == change:
                 before = catalogue.select(f"SELECT * FROM history WHERE {_OF_KEY} AND change = ?", *row)
                 # The label belongs to its own change again, so that this can be undone in turn.
-                _put(catalogue, key, _label(before[0]) if before else _BLANK, undoing, change, row["earlier"])
+                _put(
+                    catalogue, key, _label(before[0]) if before else NO_LABEL, undoing, change, row["earlier"]
+                )
                 restored += 1
         derive(catalogue)
     return restored
@@ -67,11 +69,9 @@ def store_guesses(catalogue: Catalogue, guesses: Mapping[str, tuple[str, float]]
 def _merged(earlier: Label, given: Label) -> Label:
     parts = Label._make(old if new is None else new for old, new in zip(earlier, given, strict=True))
     label = "occupied" if not given.label and any(given[1:]) else parts.label
-    return (
-        Label(label, *parts[1:3], parts.count or None)
-        if label == "occupied"
-        else _BLANK._replace(label=label)
-    )
+    if label != "occupied":
+        return NO_LABEL._replace(label=label)
+    return parts._replace(label=label, count=parts.count or None)
 
 
 def _label(row: sqlite3.Row) -> Label:

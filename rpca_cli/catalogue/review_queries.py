@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rpca_cli.catalogue.database import IN_TIME, Catalogue
+from rpca_cli.catalogue.labels import NO_LABEL
 from rpca_cli.catalogue.rows import KEPT, Label, decode_blobs, decode_path, file_name, key_of
 from rpca_cli.records import Blob, Verdict
 
@@ -21,7 +22,6 @@ _ORDER = ", ".join(f"frames.{column}" for column in IN_TIME)
 _BACKWARDS = ", ".join(f"frames.{column} DESC" for column in IN_TIME)
 _PLACE = f"(SELECT {', '.join(IN_TIME)} FROM frames WHERE id = ?)"
 _UNJUDGED = (Verdict.UNREADABLE, Verdict.SKIPPED)
-NO_LABEL = Label("", "", "", None)
 
 
 class ShownFrame(NamedTuple):
@@ -117,9 +117,8 @@ def event_span(catalogue: Catalogue, event: int) -> list[ShownFrame]:
     """An event's frames, and whatever others lie between them in time."""
     ends = "SELECT id FROM frames WHERE event = ? ORDER BY {} LIMIT 1"
     first, last = (catalogue.value(ends.format(order), event) for order in (_ORDER, _BACKWARDS))
-    return _select(
-        catalogue, f"WHERE ({_ORDER}) BETWEEN {_PLACE} AND {_PLACE} ORDER BY {_ORDER}", first, last
-    )
+    between = f"WHERE ({_ORDER}) BETWEEN {_PLACE} AND {_PLACE} ORDER BY {_ORDER}"
+    return _select(catalogue, between, first, last)
 
 
 def timed_ends(catalogue: Catalogue, reach: int = 100) -> list[ShownFrame]:

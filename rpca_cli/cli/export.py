@@ -100,6 +100,7 @@ def export(
       rpca export results/ --to megadetector -o recognitions.json
     """
     from rpca_cli.export.datapackage import Project
+    from rpca_cli.export.request import Request
     from rpca_cli.workflows import export as workflow
 
     project = Project(title, contributor or (), sampling_design or "", capture_method or (), labelled_by)
@@ -110,7 +111,7 @@ def export(
     ):
         if given and to not in formats:
             raise UsageError(f"{options} is for --to {formats[0]}; leave it out")
-    request = workflow.Request(
+    request = Request(
         *(results, to, output, labels or (), deployments),
         independence=None
         if independence is None

@@ -8,9 +8,9 @@ from typing import Any
 
 from rpca_cli.errors import InputError
 from rpca_cli.frames import InputOptions, list_files, natural_key
+from rpca_cli.frames.kinds_table import unguarded
 from rpca_cli.frames.table import Names, Table, has_columns, read_frame_table, read_table
 from rpca_cli.model.categoriser import UNKNOWN
-from rpca_cli.store.kinds import unguarded
 
 _OTHER_HEADINGS = ("kind", "species", "class", "label")
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from rpca_cli.catalogue import Results, StoredFrame
 from rpca_cli.errors import InputError
+from rpca_cli.labels.tables import read_labels
 from rpca_cli.records import DEFAULT_SENSITIVITY, Verdict
-from rpca_cli.sync.label_tables import read_labels
 
 _STEPS = [step / 10 for step in range(11)]
 # The scene methods score sigmoid((logit − cut) / 2), and the cut falls by 8 over the range of sensitivity.

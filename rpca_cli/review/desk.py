@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from rpca_cli.catalogue import Label, Results, labels, review_queries
-from rpca_cli.catalogue.review_queries import NO_LABEL, ShownFrame
+from rpca_cli.catalogue.labels import NO_LABEL
+from rpca_cli.catalogue.review_queries import ShownFrame
 from rpca_cli.errors import UsageError
 from rpca_cli.records import ObjectClass
 from rpca_cli.report.camera import Camera

@@ -1,5 +1,6 @@
 """A round of labelling: store, teach and publish. It takes no run's lock, so `update` goes on beside it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -7,9 +8,9 @@ from typing import Any
 
 from rpca_cli.catalogue import Label, Results, labels
 from rpca_cli.catalogue import sync_queries as queries
+from rpca_cli.labels.lessons import learn_lesson
 from rpca_cli.store import disk
 from rpca_cli.sync import publish as publishing
-from rpca_cli.sync.lessons import learn_lesson
 
 Warn = Callable[[str], None]
 
@@ -39,10 +40,8 @@ def _opened(folder: Path, warn: Warn) -> Iterator[tuple[Results, dict[str, Resul
     disk.require_writable(folder)
     with ExitStack() as opened:
         top = opened.enter_context(Results.open(folder, live=True, warn=warn))
-        yield (
-            top,
-            {prefix: publishing.relocate(opened.enter_context(one)) for prefix, one in top.each_camera()},
-        )
+        cameras = {prefix: opened.enter_context(camera) for prefix, camera in top.each_camera()}
+        yield top, {prefix: publishing.relocate(camera) for prefix, camera in cameras.items()}
 
 
 def _teach(cameras: Mapping[str, Results]) -> dict[str, Any]:
@@ -60,15 +59,13 @@ def _teach(cameras: Mapping[str, Results]) -> dict[str, Any]:
 
 
 def _publish(top: Results, cameras: Mapping[str, Results], warn: Warn) -> dict[str, int]:
-    totals = dict.fromkeys(("events", "copied", "withdrawn"), 0)
+    totals = Counter(events=0, copied=0, withdrawn=0)
     for camera in cameras.values():
-        done = publishing.publish(camera, warn, writes_run=True) | {
-            "events": camera.catalogue.counts().events
-        }
-        totals = {key: total + done[key] for key, total in totals.items()}
+        totals.update(publishing.publish(camera, warn, writes_run=True))
+        totals["events"] += camera.catalogue.counts().events
     if top.cameras:
         publishing.publish_survey(top)
     elif survey := publishing.survey_of(top.folder):
         with survey:
             publishing.publish_survey(survey)
-    return totals
+    return dict(totals)

@@ -19,6 +19,7 @@ from rpca_cli.catalogue.rows import UNKNOWN
 from rpca_cli.errors import UsageError
 from rpca_cli.frames import FrameRef, Reader, natural_key
 from rpca_cli.frames.views import BY_VIEW
+from rpca_cli.labels.lessons import apply_lesson
 from rpca_cli.records import TimeSource, Verdict
 from rpca_cli.sequence.lines import Dated, Timing, timings
 from rpca_cli.store import disk, tables
@@ -27,7 +28,6 @@ from rpca_cli.store.documents import CATALOGUE, PRIVATE_FOLDER, RUN
 from rpca_cli.store.locks import holding_folder, holding_tables
 from rpca_cli.store.ownership import DETECT, Ownership
 from rpca_cli.sync.judge import Judged
-from rpca_cli.sync.lessons import apply_lesson
 from rpca_cli.sync.publish import prepare, publish, relocate
 from rpca_cli.sync.scan import SMALLEST, Found, digest_of, stamped
 

@@ -13,15 +13,15 @@ from rpca_cli.catalogue import Results
 from rpca_cli.errors import InputError, UsageError
 from rpca_cli.execution import check_cancelled, chunks_of, open_executor
 from rpca_cli.frames import FrameRef, Reader, natural_key
+from rpca_cli.frames.kinds_table import COLUMNS, EVENT_COLUMNS, KINDS
+from rpca_cli.labels.earlier_kinds import EarlierKinds
 from rpca_cli.maps import comparable, described
 from rpca_cli.model import Categoriser, Match, Model, leading_each, method_named, with_paths
 from rpca_cli.store import disk, tables
-from rpca_cli.store.kinds import COLUMNS, EVENT_COLUMNS, KINDS, match_cells
 from rpca_cli.store.model_file import load_model
 from rpca_cli.store.originals import Originals, require_output_file
 from rpca_cli.sync import labelling
 from rpca_cli.workflows.categories import with_any_aspect
-from rpca_cli.workflows.earlier_kinds import EarlierKinds
 from rpca_cli.workflows.event_frames import EventFrames, frames_by_event, result_folder
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
@@ -72,7 +72,7 @@ def categorise(
         tables.TableWriter(temporary, earlier.columns) as table,
     ):
         for done, answer in enumerate(chain.from_iterable(answers), 1):
-            table.add([earlier.row(match_cells(answer.match), answer.cells)])
+            table.add([earlier.row(answer.match, answer.cells)])
             if answer.match:
                 counts[answer.match.category] += 1
             else:

@@ -18,6 +18,7 @@ from rpca_cli.errors import RpcaError
 from rpca_cli.execution import Executor, open_executor
 from rpca_cli.frames import FrameSet, InputFile, list_files
 from rpca_cli.frames.views import find_views, with_views
+from rpca_cli.labels.lessons import learn_lesson
 from rpca_cli.model import Model
 from rpca_cli.records import DEFAULT_SENSITIVITY, Verdict
 from rpca_cli.sequence.ordered import OrderedStage
@@ -31,7 +32,6 @@ from rpca_cli.store.ownership import DETECT, RESULT_FILES, claim_model
 from rpca_cli.store.results import describe_run
 from rpca_cli.sync.alerts import News
 from rpca_cli.sync.judge import Journal, Judge, Judged, unjudged
-from rpca_cli.sync.lessons import learn_lesson
 from rpca_cli.sync.rerun import Rerun
 from rpca_cli.sync.scan import stamped
 from rpca_cli.sync.session import Entry, Sync, syncing

@@ -30,7 +30,7 @@ class EventFrames:
         """Those that are still as they were judged, each with its objects as its region."""
         reader = Reader(options=InputOptions(channel=self.results.run.get("settings", {}).get("channel")))
         for row in self.rows:
-            ref = next((ref for ref, is_same in self.results.find(row) if is_same is not False), None)
+            ref = self.results.locate(row)
             if frame := ref and reader.read(ref, at_least).observation:
                 yield replace(frame, region=self._objects(row, frame.shape[:2]))
 
@@ -67,13 +67,8 @@ def frames_by_event(results: Results) -> list[EventFrames]:
     found = []
     for prefix, camera in results.each_camera():
         for event in camera.events():
-            sightings = (
-                row for row in camera.frames(event=event.id) if row.has_objects or row.id == event.best
-            )
-            rows = sorted(sightings, key=lambda row: row.id != event.best)
-            found.append(
-                EventFrames(
-                    camera, prefix, event, [rows[at] for at in evenly_spaced(len(rows), _MOST_FRAMES)]
-                )
-            )
+            rows = [row for row in camera.frames(event=event.id) if row.has_objects or row.id == event.best]
+            rows.sort(key=lambda row: row.id != event.best)
+            chosen = [rows[at] for at in evenly_spaced(len(rows), _MOST_FRAMES)]
+            found.append(EventFrames(camera, prefix, event, chosen))
     return found

@@ -7,9 +7,9 @@ from typing import Any
 
 from rpca_cli.catalogue import Results
 from rpca_cli.catalogue.kinds import refuse
-from rpca_cli.store.kinds import KINDS
+from rpca_cli.frames.kinds_table import KINDS
+from rpca_cli.labels.tables import read_labels
 from rpca_cli.sync import labelling
-from rpca_cli.sync.label_tables import read_labels
 from rpca_cli.workflows.feedback import Feedback
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from rpca_cli.catalogue import Results
 from rpca_cli.catalogue.kinds import frames_of_rows
 from rpca_cli.errors import UsageError
+from rpca_cli.frames.kinds_table import KINDS, is_corrected, read_kinds, unguarded
 from rpca_cli.frames.numbers import read_numbers
 from rpca_cli.frames.table import Table, has_columns
+from rpca_cli.model import Match
 from rpca_cli.model.categoriser import UNKNOWN
 from rpca_cli.store import tables
-from rpca_cli.store.kinds import KINDS, is_corrected, read_kinds, unguarded
 
 Cells = Mapping[str, tables.Cell]
 _ANSWER = ("uncertainty", "distance", "runner_up", "guess")
@@ -64,14 +65,18 @@ class EarlierKinds:
             cells |= zip(_ANSWER, values, strict=False)
             self._rows[places[row.line]] = {"guess": cells.get("category"), **cells}
 
-    def row(self, answer: Cells, given: Cells) -> tables.Row:
+    def row(self, match: Match | None, given: Cells) -> tables.Row:
         """The new row. `given` are the cells that are not the model's, such as the user's kind."""
+        answer: Cells = {}
+        if match:
+            cells = f"{match.uncertainty:.4f}", f"{match.distance:.6g}", match.runner_up, match.category
+            answer = dict(zip(_ANSWER, cells, strict=True), category=match.category)
         earlier = self._rows.pop(given.get("event"), {})
         kept = {column: earlier.get(column) for column in (*self._table.others, *_ANSWER)}
-        cells = {**kept, "category": kept["guess"], **answer}
+        row = {**kept, "category": kept["guess"], **answer}
         if earlier and self._is_cleared_or_typed(earlier, answer):
-            cells["category"] = earlier.get("category")
-        return [{**cells, **given}.get(column) for column in self.columns]
+            row["category"] = earlier.get("category")
+        return [{**row, **given}.get(column) for column in self.columns]
 
     def left_over(self) -> list[tables.Row]:
         """The edited rows whose events are no more."""

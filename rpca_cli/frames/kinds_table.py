@@ -6,9 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rpca_cli.frames.table import Names, Row, Table, read_table
-from rpca_cli.model import Match
 from rpca_cli.model.categoriser import UNKNOWN
-from rpca_cli.store import tables
 
 KINDS = "kinds.csv"
 _MATCH_COLUMNS = ("frame", "category", "uncertainty", "distance", "runner_up")
@@ -19,14 +17,6 @@ EVENT_COLUMNS = (*_MATCH_COLUMNS, "event", "start", "guess", "content")
 _LONGEST_KIND = 100
 # Letters that the code pages of western and of central Europe have in the same places.
 _PLAIN_IN_ANY_CODE_PAGE = re.compile(r"(?=.*[a-z])(?:[ -~]|[áâäçéëíîóôöúüýß](?![^ -~]{2}))*", re.IGNORECASE)
-
-
-def match_cells(match: Match | None) -> dict[str, tables.Cell]:
-    """None for what could not be read."""
-    if match is None:
-        return {}
-    cells = match.category, f"{match.uncertainty:.4f}", f"{match.distance:.6g}", match.runner_up
-    return dict(zip(_MATCH_COLUMNS[1:], cells, strict=True), guess=match.category)
 
 
 def read_kinds(path: Path) -> Table:

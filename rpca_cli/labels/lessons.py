@@ -41,16 +41,7 @@ def apply_lesson(catalogue: Catalogue, stale_only: bool) -> None:
     lesson, rows = Lesson.from_bytes(stored), queries.described_frames(catalogue, stale_only)
     while batch := list(islice(rows, _AT_ONCE)):
         ids, descriptors, scores = zip(*batch, strict=True)
-        opinions = [
-            (
-                id,
-                float(one.score),
-                None if one.occupied is None else bool(one.occupied),
-                one.kind,
-                float(one.kind_confidence),
-            )
-            for id, one in zip(ids, lesson.opinions(descriptors, scores), strict=True)
-        ]
+        opinions = [(id, *one) for id, one in zip(ids, lesson.opinions(descriptors, scores), strict=True)]
         with catalogue.writing():
             queries.put_opinions(catalogue, opinions)
             if not stale_only:

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from rpca_cli.catalogue import Label, Results, StoredFrame
 from rpca_cli.catalogue.rows import UNKNOWN
 from rpca_cli.errors import InputError
+from rpca_cli.frames.kinds_table import KindSpellings
 from rpca_cli.frames.numbers import read_numbers
 from rpca_cli.frames.table import Row, Table, has_columns, read_frame_table
 from rpca_cli.records import FrameResult, ObjectClass, Verdict
-from rpca_cli.store.kinds import KindSpellings
 
 _WORDS = {
     **dict.fromkeys(("occupied", "objects", "object"), Label("occupied")),
@@ -61,7 +61,7 @@ def read_labels(
     return cameras
 
 
-def shared_frames(rows: Iterable[FrameResult]) -> set[str]:
+def _shared_frames(rows: Iterable[FrameResult]) -> set[str]:
     """The values of `frame` that several pictures have had. A label knows each of those by its `NAME`."""
     uses = Counter(row.frame for row in rows if row.verdict != Verdict.UNREADABLE)
     return {frame for frame, count in uses.items() if count > 1}
@@ -74,7 +74,7 @@ class _Finder:
         self.cameras, self.folder = cameras, folder
         cells, bare, names, self._by_key = (defaultdict[str, list[_Target]](list) for _ in range(4))
         for number, camera in enumerate(cameras):
-            shared = shared_frames(camera.rows)
+            shared = _shared_frames(camera.rows)
             for place, row in enumerate(camera.rows):
                 self._by_key[row.key].append((number, place))
                 # People leave out DCIM/100MEDIA/, and a survey's labels also serve for one camera's folder.
@@ -160,10 +160,7 @@ def _labels(
     for row, target, count in zip(table.rows, targets, counts, strict=True):
         if target is None:
             continue
-        word, frame = (
-            unicodedata.normalize("NFKC", row.value("label")).casefold().removesuffix("."),
-            finder.row(target),
-        )
+        word = unicodedata.normalize("NFKC", row.value("label")).casefold().removesuffix(".")
         if word and word not in _WORDS:
             remedy = "write occupied, empty, unsure, animal, person or vehicle, and put names under `kind`"
             raise table.error(row.line, f"{row['label']!r} is not a label; {remedy}")
@@ -171,14 +168,11 @@ def _labels(
             raise table.error(
                 row.line, f"the count {row['count']!r} is not a whole number from 0 to a million"
             )
-        kind, label = kinds.of(row, "kind"), _WORDS.get(word, Label("occupied"))
+        kind, label, frame = kinds.of(row, "kind"), _WORDS.get(word, Label("occupied")), finder.row(target)
         # In an edited frames.csv or kinds.csv, a guess that was left as it was is still a guess.
         is_guess = row["verdict"] and kind == frame.kind and frame.kind_source != "label"
-        kind = (
-            ""
-            if is_guess or kind == kinds.of(row, "guess") or kind.casefold() in ("empty", "blank")
-            else kind
-        )
+        if is_guess or kind == kinds.of(row, "guess") or kind.casefold() in ("empty", "blank"):
+            kind = ""
         if label.label == "empty" and count:
             raise table.error(
                 row.line, f"an empty frame cannot have the count {row['count']}; change one of them"
