@@ -22,10 +22,9 @@ Box = Sequence[float]
 
 
 def _shared(one: Box, other: Box) -> float:
-    width, height = (
-        min(one[i] + one[i + 2], other[i] + other[i + 2]) - max(one[i], other[i]) for i in (0, 1)
-    )
-    return max(width, 0) * max(height, 0)
+    (x, y, width, height), (other_x, other_y, other_width, other_height) = one, other
+    across = min(x + width, other_x + other_width) - max(x, other_x)
+    return across * max(min(y + height, other_y + other_height) - max(y, other_y), 0) if across > 0 else 0.0
 
 
 class Place(NamedTuple):
@@ -63,7 +62,7 @@ class Places(NamedTuple):
         if not self.places:
             return self
         if seconds <= max(gap, PARKED_SECONDS):
-            return self._replace(places=[one._replace(watched=one.watched + seconds) for one in self.places])
+            return Places([Place(box, watched + seconds, *rest) for box, watched, *rest in self.places], *self[1:])
         stayed = [
             one for one in self.places if one.watched >= _STANDING_SECONDS and seconds <= _NIGHT_SECONDS
         ]
@@ -93,9 +92,7 @@ class Places(NamedTuple):
             moves |= place.sightings == 1 and overlap < _SAME_PLACE_AT_FIRST
             moves |= place.is_parked and change_within(self.thumbnail, thumbnail, box).is_local
         kept = [
-            one._replace(sightings=one.sightings + 1, misses=0)
-            if at in matched
-            else one._replace(misses=one.misses + 1)
+            Place(one.box, one.watched, one.sightings + 1) if at in matched else one._replace(misses=one.misses + 1)
             for at, one in enumerate(self.places)
             if at in matched or (one.is_parked and one.sightings > 1 and one.misses < _MOST_MISSES)
         ]
