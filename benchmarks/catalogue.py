@@ -16,9 +16,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.markdown import print_table
-from rpca_cli.catalogue import entering
+from benchmarks.rows import enter_still
 from rpca_cli.records import Blob, FrameResult, Verdict
-from rpca_cli.sequence.lines import TIMED, Timing
 from rpca_cli.sync.session import syncing
 from sample_data.generate import START, Camera, save_shots
 
@@ -37,9 +36,7 @@ def fill(folder: Path, rows: int) -> None:
                     verdict = Verdict.OBJECTS if blobs else Verdict.EMPTY
                     figures = {"blobs": blobs, "width": 80, "height": 60, "time_source": "name"}
                     row = FrameResult(f"{name}.jpg", name, taken.isoformat(), verdict, **figures)
-                    file = entering.put_file(sync.catalogue, None, "/gone", row.frame, f"1-{name}", number)
-                    entering.put_frame(sync.catalogue, file, None, row)
-                    entering.time_file(sync.catalogue, file, Timing(TIMED, True, taken.timestamp()))
+                    enter_still(sync.catalogue, "/gone", row, f"1-{name}", taken.timestamp(), number)
 
 
 def measure(rows: int, repeats: int) -> tuple[float, float]:

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from benchmarks.markdown import print_table
 from benchmarks.processes import measure, rpca
-from rpca_cli.catalogue import Catalogue, Label, entering, labels
+from benchmarks.rows import enter_still
+from rpca_cli.catalogue import Catalogue, Label, labels
 from rpca_cli.catalogue.derive import derive
 from rpca_cli.records import Blob, FrameResult, Verdict
-from rpca_cli.sequence.lines import Timing
 
 OUTPUTS = {
     "camtrapr": "tables",
@@ -37,9 +37,7 @@ def write_results(folder: Path, frames: int, **run: object) -> None:
             verdict = Verdict.OBJECTS if blobs else Verdict.EMPTY
             known = {"width": 640, "height": 480, "time_source": "metadata", "timestamp": time.timestamp()}
             row = FrameResult(f"{name}.JPG", name, time.isoformat(), verdict, blobs=blobs, **known)
-            file = entering.put_file(catalogue, None, "cards", row.frame, content, None)
-            entering.put_frame(catalogue, file, None, row)
-            entering.time_file(catalogue, file, Timing("timed", True, time.timestamp()))
+            enter_still(catalogue, "cards", row, content, time.timestamp())
             if number % 27 == 0:
                 given[content] = Label(kind=f"kind {number % 7}")
         derive(catalogue)

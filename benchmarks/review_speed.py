@@ -24,7 +24,8 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.browser import launch
 from benchmarks.markdown import print_table
-from rpca_cli.catalogue import Results, entering
+from benchmarks.rows import enter_still
+from rpca_cli.catalogue import Results
 from rpca_cli.catalogue.derive import derive
 from rpca_cli.cli import run
 from rpca_cli.records import Blob, Verdict
@@ -60,11 +61,8 @@ def make_card(top: Path, count: int) -> Path:
                 "blobs": blobs,
             }
             row = replace(pattern, frame=f"{name}.jpg", name=name, time=when.isoformat(), **judgement)
-            file = entering.put_file(
-                catalogue, None, pattern.root, row.frame, content_of_bytes(content), None
-            )
-            entering.put_frame(catalogue, file, None, replace(row, timestamp=when.timestamp()))
-            entering.time_file(catalogue, file, entering.Timing("timed", True, when.timestamp()))
+            row = replace(row, timestamp=when.timestamp())
+            enter_still(catalogue, pattern.root, row, content_of_bytes(content), when.timestamp())
         derive(catalogue)
     labelling.publish(top / "results", print)
     return top / "results"

@@ -8,6 +8,7 @@ from itertools import zip_longest
 import numpy as np
 
 from rpca_cli.catalogue import Results, entering
+from rpca_cli.frames import FrameRef
 from rpca_cli.frames.kinds_table import EVENT_COLUMNS, KINDS
 from rpca_cli.records import Blob, Verdict
 from rpca_cli.sequence.lines import Timing
@@ -72,9 +73,11 @@ def enter(catalogue, row, root=None, file=None):
     root, content = root or getattr(row, "root", ""), row.content or f"?{row.name}"
     if index and not file:
         file = catalogue.value("SELECT id FROM files WHERE path = ?", path.encode())
-    file = entering.put_file(catalogue, file, root, path, content, None)
+    (file,) = entering.put_files(catalogue, [entering.FileEntry(file, FrameRef(root, path), content)])
     seconds = datetime.fromisoformat(row.time).timestamp() if row.time else 0.0
-    entering.put_frame(catalogue, file, int(index) if index else None, replace(row, timestamp=seconds))
+    entering.put_frames(
+        catalogue, [entering.FrameEntry(file, int(index) if index else None, replace(row, timestamp=seconds))]
+    )
     line = (
         ""
         if row.verdict == Verdict.UNREADABLE
@@ -82,7 +85,7 @@ def enter(catalogue, row, root=None, file=None):
         if row.time_source in ("modified", "order")
         else "timed"
     )
-    entering.time_file(catalogue, file, Timing(line, line == "timed", seconds - (row.offset or 0)))
+    entering.time_files(catalogue, {file: Timing(line, line == "timed", seconds - (row.offset or 0))})
 
 
 def change_rows(folder, changes):

@@ -8,7 +8,7 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -23,7 +23,8 @@ from rpca_cli.store import disk, locks
 from rpca_cli.store.documents import CATALOGUE, PRIVATE_FOLDER, require_known_format
 
 FRAMES = """SELECT frames.*, files.root, files.path, files.content, events.number,
-    labels.object_class AS given_class, changes.at AS labelled_at
+    coalesce(labels.object_class, '') AS given_class, coalesce(changes.at, '') AS labelled_at,
+    coalesce(events.object_class, '') AS event_class, files.by_clock
     FROM frames JOIN files ON files.id = frames.file LEFT JOIN events ON events.id = frames.event
     LEFT JOIN labels ON labels.content = files.content AND labels.position = frames.position
     LEFT JOIN changes ON changes.id = labels.change"""
@@ -131,24 +132,33 @@ class Catalogue:
         """The first cell of the first row, or None."""
         return next((row[0] for row in self.select(sql, *values)), None)
 
-    def execute(self, sql: str, *values: Any) -> int:
-        """Returns the id of the row that it inserted, if it did."""
-        with self._turn, _Explained(self.path):
-            return self._connection.execute(sql, values).lastrowid or 0
+    def execute(self, sql: str, *values: Any) -> None:
+        self.select(sql, *values)
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self._turn, _Explained(self.path):
             self._connection.executemany(sql, rows)
 
-    def insert(self, table: str, cells: dict[str, Any]) -> int:
-        columns = '", "'.join(cells)
-        return self.execute(
-            f'INSERT INTO {table} ("{columns}") VALUES (?{", ?" * (len(cells) - 1)})', *cells.values()
-        )
+    def insert(self, table: str, cells: Mapping[str, Any]) -> int:
+        return self.insert_many(table, [cells])[0]
 
-    def update(self, table: str, row: int, cells: dict[str, Any]) -> None:
-        columns = '" = ?, "'.join(cells)
-        self.execute(f'UPDATE {table} SET "{columns}" = ? WHERE id = ?', *cells.values(), row)
+    def insert_many(self, table: str, rows: Sequence[Mapping[str, Any]]) -> range:
+        """The rows have the same columns in the same order. Returns their ids."""
+        if not rows:
+            return range(0)
+        columns, marks = '", "'.join(rows[0]), ", ".join("?" * len(rows[0]))
+        with self._turn:
+            query = f'INSERT INTO {table} ("{columns}") VALUES ({marks})'
+            self.execute_many(query, [tuple(cells.values()) for cells in rows])
+            last = self.value("SELECT last_insert_rowid()")
+        return range(last + 1 - len(rows), last + 1)
+
+    def update_many(self, table: str, rows: Mapping[int, Mapping[str, Any]]) -> None:
+        """By their ids. The rows have the same columns in the same order."""
+        if rows:
+            columns = '" = ?, "'.join(next(iter(rows.values())))
+            query = f'UPDATE {table} SET "{columns}" = ? WHERE id = ?'
+            self.execute_many(query, [(*cells.values(), id) for id, cells in rows.items()])
 
     def paged(
         self,

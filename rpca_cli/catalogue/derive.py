@@ -6,12 +6,12 @@ same transaction, which works out the stretches around the stale frames again an
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rpca_cli.catalogue.database import IN_TIME, Catalogue
 from rpca_cli.catalogue.rows import KEPT, KEPT_WITH_EVENTS, decode_blobs, decode_path, file_name
-from rpca_cli.records import ObjectClass, Verdict, class_of
+from rpca_cli.records import Blob, ObjectClass, Verdict, class_of
 from rpca_cli.sequence.cadence import WINDOW, Pace, Span, paces
 from rpca_cli.sequence.events import Group, Mark, Stretch, stretches
 
@@ -26,6 +26,7 @@ _FACTS = """SELECT frames.*, files.root, files.path, files.gap, files.by_clock, 
     LEFT JOIN guesses ON guesses.content = files.content AND guesses.position = frames.position"""
 _ORDER = ", ".join(IN_TIME)
 _BACKWARDS = " DESC, ".join(IN_TIME) + " DESC"
+_AT_ONCE = 500
 
 
 class Kind(NamedTuple):
@@ -38,48 +39,50 @@ _NO_KIND = Kind()._asdict()
 
 
 class Facts(NamedTuple):
-    """A frame's stored row, and the derived cells that it is to have."""
+    """A frame's stored row with its boxes, and the derived cells that it is to have."""
 
-    row: sqlite3.Row
+    row: dict[str, Any]
+    blobs: Sequence[Blob]
     cells: dict[str, Any]
 
 
 def derive(catalogue: Catalogue) -> None:
     _pace_stale_files(catalogue)
-    gap, before, after = catalogue.note("event_gap"), set[int](), set[int]()
+    gap, collects = catalogue.note("event_gap"), bool(catalogue.note("collect"))
+    before, after = set[int](), set[int]()
     first_stale = f"SELECT line, {_ORDER} FROM frames WHERE stale ORDER BY line, {_ORDER} LIMIT 1"
     has_changed = False
     while stale := catalogue.select(first_stale):
-        has_changed, unchanged = True, []
+        has_changed, unsaved = True, list[tuple[Facts, int, bool]]()
         for stretch, facts in _stretches_around(catalogue, stale[0], gap):
             before.update(one.row["event"] for one in facts.values())
             for group in stretch.events:
                 after.add(_save_event(catalogue, group, [facts[id] for id in group.members], after))
-            unchanged += _save_frames(catalogue, stretch, facts)
-        catalogue.execute_many(
-            "UPDATE frames SET stale = 0, burst = ?, starts_stretch = ? WHERE id = ?", unchanged
-        )
-    catalogue.execute_many("DELETE FROM events WHERE id = ?", [[id] for id in before - after])
+            unsaved += _with_bursts(stretch, facts)
+            if len(unsaved) >= _AT_ONCE:
+                _save_frames(catalogue, unsaved, collects)
+                unsaved = []
+        _save_frames(catalogue, unsaved, collects)
+    catalogue.execute_many("DELETE FROM events WHERE id = ?", zip(before - after))
     if has_changed:
         catalogue.set_note("revision", catalogue.note("revision", 0) + 1)
 
 
-def derive_as_numbered(catalogue: Catalogue) -> None:
-    """For rows from tables, whose `event` is a number: those events stay until their frames change."""
+def derive_as_numbered(catalogue: Catalogue, numbers: Mapping[int, int | None]) -> None:
+    """For rows from tables, with their events' numbers by id: those events stay until their frames change."""
     _pace_stale_files(catalogue)
-    facts = [Facts(row, _verdicts(row)) for row in catalogue.paged(_FACTS, "frames", IN_TIME)]
+    facts = list(map(_facts, catalogue.paged(_FACTS, "frames", IN_TIME)))
     events = defaultdict(list)
     for one in facts:
-        events[one.row["event"]].append(one)
-    last = max(filter(None, events), default=0)
+        events[numbers[one.row["id"]]].append(one)
+    last, starts = max(filter(None, events), default=0), set()
     for number, members in events.items():
         if number and (sightings := [one for one in members if one.cells["has_objects"]]):
             state = {"id": number, "number": number, "is_open": number == last}
             catalogue.insert("events", _event_cells(sightings) | state)
             _join(members, number)
-            members[0].cells["starts_stretch"] = True
-    for row, cells in facts:
-        catalogue.update("frames", row["id"], cells | {"burst": row["id"], "stale": 0})
+            starts.add(members[0].row["id"])
+    _save_frames(catalogue, [(one, one.row["id"], one.row["id"] in starts) for one in facts], False)
 
 
 def _pace_stale_files(catalogue: Catalogue) -> None:
@@ -97,31 +100,27 @@ def _pace(catalogue: Catalogue, first: sqlite3.Row) -> None:
     known = _pace_of(before[0]) if len(before) > WINDOW else None
     files = [*reversed(before[:WINDOW]), *later]
     spans = [Span(file["ended"], file["length"], file["frames"]) for file in files]
-    is_unsettled = False
+    is_unsettled, paced = False, {}
     for file, pace in zip(
         files[WINDOW if known else 0 :], paces(spans, first["is_timed"], known), strict=True
     ):
         is_unsettled = pace != _pace_of(file)
         if is_unsettled or file["stale"]:
-            catalogue.update("files", file["id"], {**pace._asdict(), "stale": 0})
-            catalogue.execute(
-                "UPDATE frames SET stale = 1, line = ?, sort = ?, "
-                "moment = ? + ? * coalesce(offset, 0) WHERE file = ?",
-                line,
-                file["sort"],
-                file["ended"] - file["length"] if file["is_timed"] else pace.anchor,
-                file["is_timed"],
-                file["id"],
-            )
+            paced[file["id"]] = {**pace._asdict(), "stale": 0}
+    catalogue.update_many("files", paced)
+    catalogue.execute_many(
+        """UPDATE frames SET stale = 1, (line, sort, moment) = (SELECT line, sort,
+            CASE WHEN is_timed THEN ended - length + coalesce(frames.offset, 0) ELSE anchor END
+            FROM files WHERE id = ?1) WHERE file = ?1""",
+        zip(paced),
+    )
     if len(later) == 4 * WINDOW and (is_unsettled or any(file["stale"] for file in later[-WINDOW:])):
-        beyond = f"{near} > (?, ?, ?) ORDER BY ended, sort, id LIMIT 1"
-        for file in catalogue.select(
-            beyond, line, *(later[-1][column] for column in ("ended", "sort", "id"))
-        ):
-            catalogue.update("files", file["id"], {"stale": 1})
+        beyond = f"SELECT id FROM ({near} > (?, ?, ?) ORDER BY ended, sort, id LIMIT 1)"
+        last = (later[-1][column] for column in ("ended", "sort", "id"))
+        catalogue.execute(f"UPDATE files SET stale = 1 WHERE id IN ({beyond})", line, *last)
 
 
-def _pace_of(row: sqlite3.Row) -> Pace:
+def _pace_of(row: sqlite3.Row | Mapping[str, Any]) -> Pace:
     return Pace(row["gap"], bool(row["by_clock"]), row["anchor"])
 
 
@@ -135,8 +134,8 @@ def _stretches_around(
 
     def marks() -> Iterator[Mark]:
         for row in catalogue.paged(_FACTS, "frames", IN_TIME, "frames.line = ?", stale["line"], start=start):
-            facts[row["id"]] = Facts(row, _verdicts(row))
-            yield _mark(*facts[row["id"]])
+            facts[row["id"]] = one = _facts(row)
+            yield _mark(*one)
 
     for stretch in stretches(marks(), gap):
         yield stretch, {id: facts.pop(id) for burst in stretch.bursts for id in burst}
@@ -145,16 +144,17 @@ def _stretches_around(
             return
 
 
-def _verdicts(row: sqlite3.Row) -> dict[str, Any]:
-    """The derived cells that depend on no other frame."""
-    unlabelled = row["model_verdict"]
+def _facts(stored: sqlite3.Row) -> Facts:
+    """With the derived cells that depend on no other frame."""
+    row = dict(zip(stored.keys(), stored, strict=True))
+    blobs, unlabelled = decode_blobs(row["boxes"]), row["model_verdict"]
     if row["taught"] is not None and unlabelled in _TEACHABLE:
         unlabelled = Verdict.OBJECTS if row["taught"] else Verdict.EMPTY
     verdict = _LABELLED.get(row["given"], unlabelled)
     has_objects = verdict == Verdict.OBJECTS or bool(row["boxes"] and verdict not in _TEACHABLE)
     is_kept = verdict != Verdict.EMPTY and (verdict in _TEACHABLE or not row["is_blank"])
-    found = class_of(decode_blobs(row["boxes"])) if verdict != Verdict.EMPTY else ""
-    return {
+    found = class_of(blobs) if verdict != Verdict.EMPTY else ""
+    cells = {
         "verdict": verdict,
         "unlabelled_verdict": unlabelled,
         "score": row["model_score"] if row["taught_score"] is None else row["taught_score"],
@@ -166,25 +166,18 @@ def _verdicts(row: sqlite3.Row) -> dict[str, Any]:
         "count": row["given_count"],
         **(Kind(row["given_kind"], "label", 1.0)._asdict() if row["given_kind"] else _NO_KIND),
     }
+    return Facts(row, blobs, cells)
 
 
-def _mark(row: sqlite3.Row, cells: dict[str, Any]) -> Mark:
+def _mark(row: Mapping[str, Any], blobs: Sequence[Blob], cells: dict[str, Any]) -> Mark:
     width, height = row["width"] or 1, row["height"] or 1
     boxes = [
         (blob.x / width, blob.y / height, blob.width / width, blob.height / height)
-        for blob in (decode_blobs(row["boxes"]) if cells["has_objects"] else ())
+        for blob in (blobs if cells["has_objects"] else ())
     ]
     is_empty, video = cells["verdict"] == Verdict.EMPTY, None if row["offset"] is None else row["file"]
-    return Mark(
-        row["id"],
-        row["seconds"],
-        _pace_of(row),
-        cells["has_objects"],
-        is_empty,
-        boxes,
-        row["thumbnail"],
-        video,
-    )
+    pace, has_objects = _pace_of(row), cells["has_objects"]
+    return Mark(row["id"], row["seconds"], pace, has_objects, is_empty, boxes, row["thumbnail"], video)
 
 
 def _kind_of(sightings: Sequence[Facts]) -> Kind:
@@ -210,9 +203,7 @@ def _class_of(sightings: Sequence[Facts]) -> str:
     given = [one.row["given_class"] for one in sightings if one.row["given_class"]]
     if ObjectClass.PERSON in classes:
         return ObjectClass.PERSON
-    return (
-        given[0] if given else class_of(blob for one in sightings for blob in decode_blobs(one.row["boxes"]))
-    )
+    return given[0] if given else class_of(blob for one in sightings for blob in one.blobs)
 
 
 def _event_cells(sightings: Sequence[Facts]) -> dict[str, Any]:
@@ -258,38 +249,42 @@ def _save_event(catalogue: Catalogue, group: Group, members: Sequence[Facts], ta
     if stored := next((row for row in earlier if row["id"] not in taken), None):
         id = stored["id"]
         if any(stored[column] != value for column, value in cells.items()):
-            catalogue.update("events", id, cells)
+            catalogue.update_many("events", {id: cells})
     else:
         # Until `renumber`, a number that no other event has.
         id = catalogue.insert("events", cells)
-        catalogue.update("events", id, {"number": id})
+        catalogue.update_many("events", {id: {"number": id}})
     _join(members, id)
     return id
 
 
 def _join(members: Sequence[Facts], event: int) -> None:
-    for _, cells in members:
+    for *_, cells in members:
         if cells["verdict"] not in (Verdict.SKIPPED, Verdict.UNREADABLE):
             cells.update(event=event, wanted=max(cells["wanted"], KEPT_WITH_EVENTS))
 
 
-def _save_frames(
-    catalogue: Catalogue, stretch: Stretch, facts: dict[int, Facts]
-) -> list[tuple[int, bool, int]]:
-    """Returns the `burst`, `starts_stretch` and id of those with nothing else new, to save together."""
-    rest = []
+def _with_bursts(stretch: Stretch, facts: Mapping[int, Facts]) -> Iterator[tuple[Facts, int, bool]]:
+    """Each frame, the first of its burst, and whether it starts the stretch. A burst is wanted as a whole."""
     for burst in stretch.bursts:
         is_kept = any(facts[id].cells["wanted"] == KEPT for id in burst)
         for id in burst:
-            (row, cells), starts = facts[id], id == stretch.bursts[0][0]
-            cells["wanted"] = max(cells["wanted"], KEPT_WITH_EVENTS * is_kept)
-            if any(row[column] != value for column, value in cells.items()):
-                uncopied = row["uncopied"] or row["wanted"] != cells["wanted"]
-                cells.update(stale=0, burst=burst[0], starts_stretch=starts, uncopied=uncopied)
-                catalogue.update("frames", id, cells)
-            elif row["stale"] or (row["burst"], row["starts_stretch"]) != (burst[0], starts):
-                rest.append((burst[0], starts, id))
-    return rest
+            facts[id].cells["wanted"] = max(facts[id].cells["wanted"], KEPT_WITH_EVENTS * is_kept)
+            yield facts[id], burst[0], id == stretch.bursts[0][0]
+
+
+def _save_frames(catalogue: Catalogue, frames: Sequence[tuple[Facts, int, bool]], collects: bool) -> None:
+    """Only a frame whose cells change is written whole, since that makes the tables out of date."""
+    changed, regrouped = {}, {}
+    for (row, _, cells), burst, starts in frames:
+        grouping = {"stale": 0, "burst": burst, "starts_stretch": int(starts)}
+        if not cells.items() <= row.items():
+            uncopied = row["uncopied"] or (collects and row["wanted"] != cells["wanted"])
+            changed[row["id"]] = cells | grouping | {"uncopied": int(uncopied)}
+        elif not grouping.items() <= row.items():
+            regrouped[row["id"]] = grouping
+    catalogue.update_many("frames", changed)
+    catalogue.update_many("frames", regrouped)
 
 
 def renumber(catalogue: Catalogue) -> None:
@@ -298,7 +293,7 @@ def renumber(catalogue: Catalogue) -> None:
     last = catalogue.value(f"SELECT number FROM events WHERE moment < ? ORDER BY {_BACKWARDS} LIMIT 1", since)
     for number, event in enumerate(catalogue.events(since), (last or 0) + 1):
         if number != event.number:
-            catalogue.update("events", event.id, {"number": number})
+            catalogue.update_many("events", {event.id: {"number": number}})
             catalogue.execute(
                 "UPDATE unpublished SET since = min(since, (SELECT min(place) FROM frames WHERE event = ?)) "
                 "WHERE name = 'frames'",

@@ -1,4 +1,4 @@
-"""Making a catalogue from a folder's tables: those of formats 1 and 2, or of a catalogue that was lost."""
+"""Taking rows from a folder's tables: in formats 1 and 2, or where the catalogue was lost or is older."""
 
 import base64
 import hashlib
@@ -8,38 +8,64 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
-from rpca_cli.catalogue import labels
+from rpca_cli.catalogue import entering, labels
+from rpca_cli.catalogue import sync_queries as queries
 from rpca_cli.catalogue.database import Catalogue
 from rpca_cli.catalogue.derive import derive, derive_as_numbered
-from rpca_cli.catalogue.entering import put_copy, put_file, put_frame, time_file
-from rpca_cli.catalogue.rows import UNKNOWN, Label, key_of
+from rpca_cli.catalogue.entering import FileEntry, FrameEntry
+from rpca_cli.catalogue.rows import UNKNOWN, Copy, Label, key_of, position_of
 from rpca_cli.errors import InputError
 from rpca_cli.frames import FrameRef, locate
 from rpca_cli.records import Blob, FrameResult, ObjectClass, TimeSource, Verdict
 from rpca_cli.sequence.lines import COPIED, TIMED, Timing
 from rpca_cli.sequence.zone import unix_time
 from rpca_cli.store import disk, tables
-from rpca_cli.store.collection import read_copies
+from rpca_cli.store.collection import ListedCopy, read_copies
 from rpca_cli.store.documents import MODEL, UPDATE_FOLDER
 from rpca_cli.store.ownership import DETECT, claim_model, frame_files, listing_path, owns_model, read_listing
 
 _LATER_COLUMNS = (*tables.FORMAT_2_COLUMNS, "class", "label", "kind", "count", "kind_source")
 
 
-def from_tables(
-    folder: Path, run: Mapping[str, Any], inputs: Sequence[str], collect: str | None
-) -> Catalogue:
-    """A private catalogue. `inputs` and `collect` are where those of `run` now are."""
+class Written(NamedTuple):
+    """A result folder, what its run.json says, and where that run's `inputs` and `collect` now are."""
+
+    folder: Path
+    run: Mapping[str, Any]
+    inputs: Sequence[str]
+    collect: str | None
+
+
+@dataclass(eq=False)
+class _File:
+    """`ref` is its last frame."""
+
+    ref: FrameRef
+    content: str
+    timing: Timing
+
+
+class _Row(NamedTuple):
+    file: _File
+    ref: FrameRef
+    judged: FrameResult
+    cells: Mapping[str, str]
+
+
+def from_tables(written: Written) -> Catalogue:
+    """A private catalogue."""
+    folder, run, _, collect = written
     catalogue, settings, state = Catalogue.empty(folder), run.get("settings", {}), _update_state(folder)
     is_survey = "cameras" in run if run else (folder / tables.CAMERAS).exists()
     with catalogue.writing():
         catalogue.set_note("run", run or None)
+        catalogue.set_note("folder", folder.absolute())
         catalogue.set_note("event_gap", float((settings.get("event_gap") or "0s")[:-1]) or None)
         catalogue.set_note(
             "update", {key: value for key, value in state.items() if not isinstance(value, list | dict)}
@@ -52,79 +78,117 @@ def from_tables(
                 "REPLACE INTO ledger VALUES (?)", zip(array("q", keys[: len(keys) // 8 * 8]))
             )
         if (folder / tables.FRAMES).exists() and not is_survey:
-            catalogue.set_note("tables_modified", (folder / tables.FRAMES).stat().st_mtime)
-            _enter_rows(catalogue, folder, run, inputs, collect)
+            rows = list(_in_files(written))
+            numbers = _enter_rows(catalogue, written, rows)
+            if given := {} if tables.are_of_older_format(folder) else _labels(rows):
+                labels.store(catalogue, given, tables.FRAMES)
+            elif "event" in tables.header_of(folder / tables.FRAMES):
+                derive_as_numbered(catalogue, numbers)
+            derive(catalogue)
             _enter_news(catalogue, state)
     return catalogue
 
 
-def _enter_rows(
-    catalogue: Catalogue, folder: Path, run: Mapping[str, Any], inputs: Sequence[str], collect: str | None
-) -> None:
-    rows, is_ours = list(_rows(folder, run)), _owned_outputs(folder, run)
-    copies = {(copy.name, copy.source): copy for copy in read_copies(Path(collect))} if collect else {}
-    # Format 1 does not say where a time is from, but files are copied faster than one a second.
-    unsourced = sorted(row.timestamp or 0.0 for row, _ in rows if not (row.time_source or row.fault))
-    is_timed = {
-        TimeSource.METADATA: True,
-        TimeSource.NAME: True,
-        TimeSource.NEIGHBOURS: True,
-        "": _are_captures(unsourced),
+def take_newer_rows(catalogue: Catalogue, written: Written) -> None:
+    """Into a catalogue from a backup: the files and labels that only the tables have.
+
+    A row whose `NAME` has since passed to another file makes way.
+    """
+    rows, stored = list(_in_files(written)), {row.name: row for row in catalogue.frames()}
+    newer = {
+        file
+        for file, _, row, _ in rows
+        if row.name not in stored or (row.content and row.content != stored[row.name].content)
     }
-    stacks: dict[str, tuple[int, int]] = {}
-    timings: dict[int, Timing] = {}
-    has_labels = not tables.are_of_older_format(folder)
-    given: dict[str, Label] = {}
+    said = {
+        row.key: (row.label, row.kind * (row.kind_source == "label"), row.count or 0)
+        for row in stored.values()
+    }
+    # A label that the tables have yet to get is newer than theirs.
+    is_published = queries.is_published(catalogue)
+    given = {
+        key: label
+        for key, label in _labels(rows).items()
+        if said.get(key) != (label.label, label.kind, label.count)
+        and (is_published or not labels.stored(catalogue, key))
+    }
+    with catalogue.writing():
+        if rows := [row for row in rows if row.file in newer]:
+            entering.drop_frames(
+                catalogue, [stored[row.judged.name].id for row in rows if row.judged.name in stored]
+            )
+            _enter_rows(catalogue, written, rows)
+            derive(catalogue)
+            _enter_news(catalogue, {})
+        if given:
+            labels.store(catalogue, given, tables.FRAMES)
+
+
+def _in_files(written: Written) -> Iterator[_Row]:
+    """The rows of frames.csv. Those of a stack are of one file for as long as their indices rise."""
+    rows, latest = list(_rows(written.folder, written.run)), dict[str, _File]()
+    # Format 1 does not say where a time is from, but files are copied faster than one a second.
+    unsourced = [row.timestamp or 0.0 for row, _ in rows if not (row.time_source or row.fault)]
+    timed = {TimeSource.METADATA, TimeSource.NAME, TimeSource.NEIGHBOURS, *[""] * _are_captures(unsourced)}
     for row, cells in rows:
-        ref = _ref(
-            row.frame, [cells["root"]] if cells.get("root") and os.path.lexists(cells["root"]) else inputs
+        ref = _ref(row.frame, [cells["root"]] if os.path.lexists(cells.get("root", "")) else written.inputs)
+        file = latest.get(ref.path)
+        if not file or file.ref.index is None or position_of(ref.index) <= file.ref.index:
+            stand_in = hashlib.sha256(ascii((ref.file, row.name, row.time)).encode()).hexdigest()[:16]
+            is_timed = row.time_source in timed and row.timestamp is not None
+            line = "" if row.verdict == Verdict.UNREADABLE else TIMED if is_timed else COPIED
+            timing = Timing(line, is_timed, row.timestamp or 0.0, row.timestamp if is_timed else None)
+            file = latest[ref.path] = _File(ref, UNKNOWN + stand_in, timing)
+        file.ref, file.content = ref, row.content or file.content
+        if ref.index is not None and row.time_source != TimeSource.ORDER and row.timestamp is not None:
+            row = replace(row, offset=round(row.timestamp - file.timing.start, 3))
+        yield _Row(file, ref, row, cells)
+
+
+def _enter_rows(catalogue: Catalogue, written: Written, rows: Sequence[_Row]) -> dict[int, int | None]:
+    """Returns their events' numbers by their ids."""
+    catalogue.set_note("tables_modified", (written.folder / tables.FRAMES).stat().st_mtime)
+    files, outputs = dict.fromkeys(row.file for row in rows), _owned_outputs(written.folder, written.run)
+    entries = [FileEntry(None, file.ref, file.content, handled=(file.ref.index or 0) + 1) for file in files]
+    ids = dict(zip(files, entering.put_files(catalogue, entries), strict=True))
+    frames = [FrameEntry(ids[file], ref.index, row, outputs(row)) for file, ref, row, _ in rows]
+    numbers = dict(
+        zip(entering.put_frames(catalogue, frames), (one.row.event for one in frames), strict=True)
+    )
+    entering.time_files(catalogue, {id: file.timing for file, id in ids.items()})
+    queries.settle_outputs(catalogue)
+    if written.collect:
+        listed = {(copy.name, copy.source): copy for copy in read_copies(Path(written.collect))}
+        for file, ref, row, _ in rows:
+            for copy in _copies(Path(written.collect), listed.get((row.name, row.content)), ref, row):
+                entering.put_copy(catalogue, ids[file], Path(written.collect), copy)
+    return numbers
+
+
+def _copies(folder: Path, listed: ListedCopy | None, ref: FrameRef, row: FrameResult) -> Iterator[Copy]:
+    """A row's copy that is on record, or else any file that is named as one would be."""
+    position = position_of(ref.index)
+    if listed:
+        yield Copy(
+            folder / listed.file, listed.content, -1 if listed.content == listed.source else position, True
         )
-        file, position = stacks.get(ref.path, (None, 0))
-        position, is_new = -1 if ref.index is None else ref.index, ref.index is None or ref.index <= position
-        stand_in = UNKNOWN + hashlib.sha256(ascii((ref.file, row.name, row.time)).encode()).hexdigest()[:16]
-        if is_new or file is None:
-            file = put_file(catalogue, None, ref.root, ref.file, row.content or stand_in, None)
-            content = row.content or stand_in
-            timed = is_timed.get(row.time_source, False) and row.timestamp is not None
-            line = "" if row.verdict == Verdict.UNREADABLE else TIMED if timed else COPIED
-            timings[file] = Timing(line, timed, row.timestamp or 0.0)
-        elif row.content:
-            content = row.content
-            put_file(catalogue, file, ref.root, ref.file, content, None)
-        if ref.index is not None:
-            stacks[ref.path] = file, ref.index
-            catalogue.update("files", file, {"handled": ref.index + 1})
-            if row.time_source != TimeSource.ORDER and row.timestamp is not None:
-                row = replace(row, offset=round(row.timestamp - timings[file].start, 3))
-        frame = put_frame(catalogue, file, ref.index, row, event=row.event, uncopied=0)
-        catalogue.execute_many(
-            "REPLACE INTO outputs VALUES (?, ?, NULL)", [(one, frame) for one in is_ours(row)]
+    elif row.has_objects:
+        for name in row.frame, row.name + (PurePosixPath(row.frame).suffix if position < 0 else ".png"):
+            if disk.is_below(name) and os.path.lexists(folder / name):
+                yield Copy(folder / name, row.content * (position < 0), position, False)
+
+
+def _labels(rows: Sequence[_Row]) -> dict[str, Label]:
+    return {
+        key_of(file.content, position_of(ref.index)): Label(
+            cells["label"],
+            cells["class"],
+            cells["kind"] * (cells["kind_source"] == "label"),
+            int(cells["count"] or 0),
         )
-        if collect and (copy := copies.get((row.name, row.content))):
-            is_whole = copy.content == copy.source
-            put_copy(catalogue, file, -1 if is_whole else position, collect, copy.file, copy.content, True)
-        elif collect and row.has_objects:
-            for name in (
-                row.frame,
-                row.name + (PurePosixPath(row.frame).suffix if ref.index is None else ".png"),
-            ):
-                if os.path.lexists(f"{collect}/{name}"):
-                    put_copy(
-                        catalogue, file, position, collect, name, row.content * (ref.index is None), False
-                    )
-        if cells["label"] and has_labels:
-            kind, count = cells["kind"] * (cells["kind_source"] == "label"), int(cells["count"] or 0)
-            given[key_of(content, position)] = Label(cells["label"], cells["class"], kind, count)
-    for file, timing in timings.items():
-        time_file(catalogue, file, timing, taken=timing.start if timing.is_timed else None)
-    if "event" in tables.header_of(folder / tables.FRAMES) and not given:
-        derive_as_numbered(catalogue)
-    else:
-        catalogue.execute("UPDATE frames SET event = NULL")
-        derive(catalogue)
-    if given:
-        labels.store(catalogue, given, tables.FRAMES)
-    catalogue.execute("UPDATE frames SET uncopied = 0 WHERE uncopied")
+        for file, ref, _, cells in rows
+        if cells["label"]
+    }
 
 
 def _owned_outputs(folder: Path, run: Mapping[str, Any]) -> Callable[[FrameResult], list[str]]:
@@ -276,7 +340,11 @@ def _update_state(folder: Path) -> dict[str, Any]:
 
 
 def _enter_news(catalogue: Catalogue, state: Mapping[str, Any]) -> None:
-    """The user knows of all that is in the tables, but for what a killed `update` had yet to tell."""
+    """The user knows of all that is in the tables, but for what a killed `update` had yet to tell.
+
+    Nor are any copies due.
+    """
+    queries.mark_copied(catalogue)
     catalogue.execute("UPDATE events SET has_alerted = 1, told = 2 - is_open")
     with suppress(KeyError, TypeError):
         if all(timeline["has_ended"] for timeline in state["events"]["timelines"]):

@@ -1,5 +1,6 @@
 """A result folder: its catalogue, and the way from a row to its frame, its copies and its mask."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -9,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from rpca_cli.catalogue import sync_queries as queries
 from rpca_cli.catalogue.database import Catalogue
 from rpca_cli.catalogue.derive import renumber
-from rpca_cli.catalogue.from_tables import finish_format_2, from_tables
+from rpca_cli.catalogue.from_tables import Written, finish_format_2, from_tables, take_newer_rows
 from rpca_cli.catalogue.kinds import take_kinds
 from rpca_cli.catalogue.rows import Copy, StoredEvent, StoredFrame, decode_path
 from rpca_cli.errors import InputError
 from rpca_cli.frames import FrameRef
+from rpca_cli.store import tables
 from rpca_cli.store.contents import holds
 from rpca_cli.store.documents import CATALOGUE, FORMAT_VERSION, RUN, read_document
-from rpca_cli.store.locks import holding_folder
+from rpca_cli.store.locks import holding_folder, holding_tables
 from rpca_cli.store.results import read_mask
 from rpca_cli.store.waiting_room import WaitingRoom
 
@@ -45,17 +48,14 @@ class Results:
 
         `warn` is told once of a fault in kinds.csv, here or in a survey's cameras.
         """
+        _require_run(folder, (folder / CATALOGUE).exists() or (folder / RUN).exists())
         if (folder / CATALOGUE).exists():
-            catalogue = Catalogue.live(folder) if live else Catalogue.snapshot(folder)
+            catalogue = open_catalogue(folder) if live else Catalogue.snapshot(folder)
         elif live:
-            _require_run(folder, (folder / RUN).exists())
             with holding_folder(folder):
-                finish_format_2(folder)
-                catalogue = open_catalogue(folder)
-                catalogue.store()
+                (catalogue := open_catalogue(folder)).store()
         else:
-            _require_run(folder, (folder / RUN).exists())
-            catalogue = open_catalogue(folder)
+            catalogue = from_tables(_written(folder))
         results = cls(folder, catalogue, warn)
         _require_run(folder, bool(results.run))
         take_kinds(catalogue, folder, results._warn)
@@ -158,21 +158,37 @@ class Results:
 
 
 def open_catalogue(folder: Path) -> Catalogue:
-    """The folder's catalogue, or a private one made from whatever tables it has."""
-    if (folder / CATALOGUE).exists():
-        return Catalogue.live(folder)
+    """For writing: the folder's own, or under the folder's lock a private one made from any tables."""
+    if not (folder / CATALOGUE).exists():
+        finish_format_2(folder)
+        return from_tables(_written(folder))
+    catalogue = Catalogue.live(folder)
+    if _are_tables_newer(catalogue, folder):
+        with holding_tables(folder):
+            # They may only have been being written.
+            if _are_tables_newer(catalogue, folder) and not queries.is_writing(catalogue):
+                take_newer_rows(catalogue, _written(folder))
+    return catalogue
+
+
+def _are_tables_newer(catalogue: Catalogue, folder: Path) -> bool:
+    """Than those that this catalogue wrote last, going by the one table that no user saves."""
+    with suppress(OSError):
+        (_, modified), *_ = catalogue.note("frames_written", [(0, math.inf)])
+        return (folder / tables.CONTENTS).stat().st_mtime_ns > modified and (folder / tables.FRAMES).exists()
+    return False
+
+
+def _written(folder: Path) -> Written:
     run = read_document(folder / RUN) if (folder / RUN).exists() else {}
     try:
         inputs = [_followed_from(run, folder, path) for path in run["inputs"]] if run else []
         collect = run.get("settings", {}).get("collect")
-        collect = collect and _followed_from(run, folder, collect)
+        return Written(folder, run, inputs, collect and _followed_from(run, folder, collect))
     except (KeyError, TypeError, AttributeError):
         raise InputError(
             f"{folder / RUN} is damaged; delete it and run `rpca detect-outliers` again"
         ) from None
-    catalogue = from_tables(folder, run, inputs, collect)
-    catalogue.set_note("folder", folder.absolute())
-    return catalogue
 
 
 def _require_run(folder: Path, has_run: bool) -> None:

@@ -2,8 +2,9 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -14,6 +15,14 @@ UNKNOWN = "?"
 """Starts the stand-in for a content that was never recorded."""
 KEPT, KEPT_WITH_EVENTS = 2, 1
 
+_BLOBS = json.JSONEncoder(default=lambda number: number.item())
+_STORED_COLUMNS = (
+    "id place frame name time time_source timestamp offset width height outlier_fraction score reason burst "
+    "object_class label count kind kind_source kind_confidence model_score wanted labelled_at given_class "
+    "event_class"
+)
+_AS_STORED = _STORED_COLUMNS.split()
+
 
 @dataclass(frozen=True)
 class StoredFrame(FrameResult):
@@ -21,6 +30,7 @@ class StoredFrame(FrameResult):
 
     `key` names its content, and `file` is its file's path below `root`. `kind_source` is `label`, `learnt` or
     `categorise`. `unlabelled_verdict` is the one that it had before it was labelled.
+    `given_class` is the user's. It `is_timed` unless its time may be only that of copying the file.
     """
 
     id: int = 0
@@ -44,6 +54,9 @@ class StoredFrame(FrameResult):
     model_score: float = 0.0
     model_blobs: tuple[Blob, ...] = ()
     wanted: int = 0
+    given_class: str = ""
+    event_class: str = ""
+    is_timed: bool = False
 
     @property
     def file(self) -> str:
@@ -105,6 +118,10 @@ def file_name(root: str, path: str) -> str:
     return as_text(path or PurePath(root).name)
 
 
+def position_of(index: int | None) -> int:
+    return -1 if index is None else index
+
+
 def key_of(content: str, position: int) -> str:
     return content if position < 0 else f"{content}#{position}"
 
@@ -123,47 +140,40 @@ def decode_path(stored: bytes) -> str:
     return stored.decode("utf-8", "surrogatepass")
 
 
-def encode_blobs(blobs: Iterable[Blob]) -> str:
-    listed = [list(vars(blob).values()) for blob in blobs]
-    return json.dumps(listed, default=lambda number: number.item()) if listed else ""
+def encode_blobs(blobs: Sequence[Blob]) -> str:
+    return _BLOBS.encode([list(vars(blob).values()) for blob in blobs]) if blobs else ""
 
 
 def decode_blobs(stored: str) -> tuple[Blob, ...]:
-    return tuple(Blob(*cells) for cells in json.loads(stored)) if stored else ()
-
-
-_AS_STORED = (
-    "id place frame name time time_source timestamp offset width height outlier_fraction score burst "
-    "object_class label count kind kind_source kind_confidence model_score wanted"
-)
-_COLUMNS = _AS_STORED.split()
+    return tuple(starmap(Blob, json.loads(stored))) if stored else ()
 
 
 def stored_frame(row: sqlite3.Row) -> StoredFrame:
-    verdict, found = Verdict(row["verdict"]), decode_blobs(row["boxes"])
-    blobs = [
-        replace(blob, object_class=row["given_class"] or blob.object_class or row["object_class"])
-        for blob in (found if verdict != Verdict.EMPTY else ())
-    ]
+    cells = dict(zip(row.keys(), row, strict=True))
+    verdict, found = Verdict(cells["verdict"]), decode_blobs(cells["boxes"])
+
+    def classed(blob: Blob) -> Blob:
+        name = cells["given_class"] or blob.object_class or cells["object_class"]
+        return blob if name == blob.object_class else replace(blob, object_class=name)
+
+    if verdict != cells["model_verdict"]:
+        cells["reason"] = "labelled so" if verdict == Verdict.UNSURE else ""
     return StoredFrame(
-        **{column: row[column] for column in _COLUMNS},
+        **{column: cells[column] for column in _AS_STORED},
         verdict=verdict,
-        blobs=tuple(blobs),
-        near_misses=decode_blobs(row["near_misses"]),
-        reason={row["model_verdict"]: row["reason"]}.get(
-            verdict, "labelled so" * (verdict == Verdict.UNSURE)
-        ),
-        event=row["number"],
-        event_id=row["event"],
-        content="" if row["content"].startswith(UNKNOWN) else row["content"],
-        key=key_of(row["content"], row["position"]),
-        file_id=row["file"],
-        root=decode_path(row["root"]),
-        path=decode_path(row["path"]),
-        index=None if row["position"] < 0 else row["position"],
-        labelled_at=row["labelled_at"] or "",
-        unlabelled_verdict=Verdict(row["unlabelled_verdict"]),
-        model_verdict=Verdict(row["model_verdict"]),
+        blobs=() if verdict == Verdict.EMPTY else tuple(map(classed, found)),
+        near_misses=decode_blobs(cells["near_misses"]),
+        event=cells["number"],
+        event_id=cells["event"],
+        content="" if cells["content"].startswith(UNKNOWN) else cells["content"],
+        key=key_of(cells["content"], cells["position"]),
+        file_id=cells["file"],
+        root=decode_path(cells["root"]),
+        path=decode_path(cells["path"]),
+        index=None if cells["position"] < 0 else cells["position"],
+        is_timed=bool(cells["by_clock"]),
+        unlabelled_verdict=Verdict(cells["unlabelled_verdict"]),
+        model_verdict=Verdict(cells["model_verdict"]),
         model_blobs=found,
     )
 

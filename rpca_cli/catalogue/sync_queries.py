@@ -38,10 +38,6 @@ def files_stamped(catalogue: Catalogue, stamps: Sequence[int]) -> dict[int, Stor
     return {row["stamp"]: _file(row) for row in rows}
 
 
-def file_by_id(catalogue: Catalogue, id: int) -> StoredFile:
-    return _file(catalogue.select(f"{_FILES} WHERE id = ?", id)[0])
-
-
 def files_before(catalogue: Catalogue, id: int, camera: str) -> list[Dated]:
     """The camera's latest files that come before this one by name, in that order."""
     rows = catalogue.select(
@@ -78,6 +74,10 @@ def latest_file_at(catalogue: Catalogue, path: str) -> StoredFile | None:
 
 def all_files(catalogue: Catalogue) -> Iterator[StoredFile]:
     return map(_file, catalogue.paged(_FILES, "files", ["id"]))
+
+
+def has_files(catalogue: Catalogue) -> bool:
+    return bool(catalogue.value("SELECT 1 FROM files LIMIT 1"))
 
 
 def knows_size(catalogue: Catalogue, size: int) -> bool:
@@ -118,15 +118,22 @@ def unsettled_frames(
     return catalogue.select_frames(f"WHERE {where} ORDER BY place DESC LIMIT ?", verdict, after, most)[::-1]
 
 
-def flagged_frames(catalogue: Catalogue, flag: str) -> Iterator[StoredFrame]:
-    """`flag` is `is_news` or `uncopied`."""
-    return map(stored_frame, catalogue.paged(FRAMES, "frames", ["place"], flag))
-
-
-def frames_with_objects(catalogue: Catalogue, first: int, last: int) -> Iterator[StoredFrame]:
-    """Between these places."""
-    rows = catalogue.paged(FRAMES, "frames", ["place"], "has_objects AND place <= ?", last, start=[first])
+def uncopied_frames(catalogue: Catalogue, least_wanted: int) -> Iterator[StoredFrame]:
+    rows = catalogue.paged(FRAMES, "frames", ["place"], "uncopied AND wanted >= ?", least_wanted)
     return map(stored_frame, rows)
+
+
+def news(catalogue: Catalogue, of_batch: bool) -> Iterator[sqlite3.Row]:
+    """What alerts go by, of the frames that are news, or that the last batch found objects in."""
+    query = """SELECT id, place, verdict, has_objects, event, object_class, kind, score, outlier_fraction
+        FROM frames"""
+    if not of_batch:
+        yield from catalogue.paged(query, "frames", ["place"], "is_news")
+        return
+    for first, last in catalogue.note("batch", []):
+        yield from catalogue.paged(
+            query, "frames", ["place"], "has_objects AND place <= ?", last, start=[first]
+        )
 
 
 def undecided_frames(catalogue: Catalogue) -> Iterator[StoredFrame]:
@@ -150,11 +157,6 @@ def mark_copied(catalogue: Catalogue, rows: Iterable[StoredFrame] | None = None)
     else:
         cells = [(row.id, row.wanted) for row in rows]
         catalogue.execute_many("UPDATE frames SET uncopied = 0 WHERE id = ? AND wanted = ?", cells)
-
-
-def drop_copy(catalogue: Catalogue, file: int, position: int, folder: str) -> None:
-    query = "DELETE FROM copies WHERE file = ? AND position = ? AND folder = ?"
-    catalogue.execute(query, file, position, encode_path(folder))
 
 
 def relocate(catalogue: Catalogue, follow: Callable[[str], str]) -> None:
@@ -185,6 +187,15 @@ def begin_writing(catalogue: Catalogue) -> dict[str, float]:
         "UPDATE unpublished SET writing = min(writing, since), since = 9e999 WHERE since < 9e999"
     )
     return dict(map(tuple, catalogue.select("SELECT name, writing FROM unpublished")))
+
+
+def is_writing(catalogue: Catalogue) -> bool:
+    """Whether the frames' tables were begun and not finished."""
+    return bool(catalogue.value("SELECT writing < 9e999 FROM unpublished WHERE name = 'frames'"))
+
+
+def is_published(catalogue: Catalogue) -> bool:
+    return bool(catalogue.value("SELECT since = 9e999 FROM unpublished WHERE name = 'frames'"))
 
 
 def bookmark_before(catalogue: Catalogue, name: str, since: float) -> tuple[float, list[int]] | None:

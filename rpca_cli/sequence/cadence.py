@@ -72,7 +72,8 @@ def paces(spans: Sequence[Span], is_timed: bool, known: Pace | None = None) -> I
     lengths, anchor, window = [span.length for span in spans], known.anchor if known else 0.0, None
     for at in range(WINDOW if known else 0, len(spans)):
         span, start = spans[at], max(at - WINDOW, 0)
-        if start or window is None:
+        # At a steady rate, the interval that enters the window is the one that leaves it.
+        if window is None or (start and intervals[at - 1] != intervals[start - 1]):
             window = sorted(intervals[start : start + WINDOW])
             gap = default_gap(window)
             by_clock = is_timed or (len(window) >= _LEAST_INTERVALS and median(window) >= _SLOWEST_COPYING)

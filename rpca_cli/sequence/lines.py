@@ -10,11 +10,15 @@ TIMED, COPIED = "timed", "copied"
 
 
 class Timing(NamedTuple):
-    """A file's place in time. Only files of one `line` share events. `start` is in seconds since 1970."""
+    """A file's place in time. Only files of one `line` share events.
+
+    `start` is in seconds since 1970, and `taken` is what the camera's clock showed, right or wrong.
+    """
 
     line: str
     is_timed: bool
     start: float
+    taken: float | None = None
 
 
 class Dated(NamedTuple):
@@ -43,6 +47,6 @@ def timings(files: Sequence[Dated], camera: str, is_reset: bool = False) -> Iter
         before = file
         if moment.is_timed and not was_stuck:
             line = lines.setdefault(moment.stretch, f"{TIMED} {camera} from {file.path!a} {file.modified}")
-            yield Timing(line, True, moment.seconds)
+            yield Timing(line, True, moment.seconds, file.taken)
         else:
-            yield Timing(f"{COPIED} {camera}".strip(), False, file.modified)
+            yield Timing(f"{COPIED} {camera}".strip(), False, file.modified, file.taken)

@@ -17,6 +17,13 @@ class Chunk(Generic[Item]):
     wanted: range
 
 
+def batched(items: Iterable[Item], length: int) -> Iterator[list[Item]]:
+    """Python's own comes with 3.12."""
+    rest = iter(items)
+    while batch := list(islice(rest, length)):
+        yield batch
+
+
 def chunks_with_halo(
     items: Iterable[Item],
     length: int,

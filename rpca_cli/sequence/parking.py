@@ -62,7 +62,9 @@ class Places(NamedTuple):
         if not self.places:
             return self
         if seconds <= max(gap, PARKED_SECONDS):
-            return Places([Place(box, watched + seconds, *rest) for box, watched, *rest in self.places], *self[1:])
+            return Places(
+                [Place(box, watched + seconds, *rest) for box, watched, *rest in self.places], *self[1:]
+            )
         stayed = [
             one for one in self.places if one.watched >= _STANDING_SECONDS and seconds <= _NIGHT_SECONDS
         ]
@@ -92,7 +94,9 @@ class Places(NamedTuple):
             moves |= place.sightings == 1 and overlap < _SAME_PLACE_AT_FIRST
             moves |= place.is_parked and change_within(self.thumbnail, thumbnail, box).is_local
         kept = [
-            Place(one.box, one.watched, one.sightings + 1) if at in matched else one._replace(misses=one.misses + 1)
+            Place(one.box, one.watched, one.sightings + 1)
+            if at in matched
+            else one._replace(misses=one.misses + 1)
             for at, one in enumerate(self.places)
             if at in matched or (one.is_parked and one.sightings > 1 and one.misses < _MOST_MISSES)
         ]

@@ -3,11 +3,12 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import chain, count, filterfalse
 from pathlib import Path, PurePosixPath
 
-from rpca_cli.frames.naming import FrameRef, folded, free_name
+from rpca_cli.frames.naming import FrameRef, folded
 from rpca_cli.store import disk
 
 # What Windows, its shares and memory cards refuse: some characters, a final dot or space, and devices.
@@ -35,32 +36,33 @@ def can_write(folder: Path, file: str) -> bool:
 _takes_pattern = lru_cache(64)(disk.takes_name)
 
 
-def shadowed_names(name: str) -> list[str]:
-    """The names whose file would lie where this `NAME` needs a folder: `a` for `a.png/b`."""
-    return [name[: found.start()] for found in _LIKE_AN_OUTPUT.finditer(name)]
-
-
-def writable_name(folder: Path, name: str, is_taken: Callable[[str], bool]) -> str:
-    """`name`, or a portable one if its files cannot be made in `folder`."""
-    is_possible = can_write(folder, f"{name}.png") and not any(map(is_taken, shadowed_names(name)))
-    return name if is_possible else portable(name, has_suffix=False)
-
-
 def with_writable_names(
-    refs: Sequence[FrameRef], folder: Path, kept: Set[str] = frozenset()
+    refs: Sequence[FrameRef],
+    *folders: Path,
+    is_kept: Callable[[str], bool] = lambda name: False,
+    suffix: Callable[[FrameRef], str] = lambda ref: "",
 ) -> list[FrameRef]:
-    """`kept` has the folded names of other frames in the folder."""
-    taken = {*kept, *(folded(ref.name) for ref in refs)}
+    """Give each frame a `NAME` that no other has, and whose files can be made in all the `folders`.
 
-    def renamed(ref: FrameRef) -> FrameRef:
-        name = writable_name(folder, ref.name, lambda other: folded(other) in taken)
-        if name == ref.name and folded(name) not in kept:
-            return ref
-        name = free_name(name, taken.__contains__)
-        taken.add(folded(name))
-        return ref._replace(name=name)
+    `is_kept` knows the names of earlier frames. One that is taken gets its `suffix`, and then `-2` and so on.
+    """
+    wanted, given, named = {folded(ref.name) for ref in refs}, set[str](), []
 
-    return list(map(renamed, refs))
+    def is_taken(name: str) -> bool:
+        return folded(name) in wanted or folded(name) in given or is_kept(name)
+
+    for ref in refs:
+        name = ref.name
+        # The name `a.png/b` needs a folder where the mask of `a` lies.
+        shadowed = (name[: found.start()] for found in _LIKE_AN_OUTPUT.finditer(name))
+        if not all(can_write(folder, f"{name}.png") for folder in folders) or any(map(is_taken, shadowed)):
+            name = portable(name, has_suffix=False)
+        if is_taken(name) if name != ref.name else folded(name) in given or is_kept(name):
+            stem = name + suffix(ref)
+            name = next(filterfalse(is_taken, chain([stem], (f"{stem}-{number}" for number in count(2)))))
+        given.add(folded(name))
+        named.append(ref if name == ref.name else ref._replace(name=name))
+    return named
 
 
 def portable(file: str, has_suffix: bool = True) -> str:

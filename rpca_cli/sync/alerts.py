@@ -2,14 +2,13 @@
 
 import os
 from collections import Counter, deque
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection
 from pathlib import Path
+from sqlite3 import Row
 from typing import Any
 
-from rpca_cli.catalogue import Results, StoredEvent, StoredFrame
+from rpca_cli.catalogue import Results, StoredEvent
 from rpca_cli.catalogue import sync_queries as queries
-from rpca_cli.errors import RpcaError
 from rpca_cli.frames import InputOptions, Reader
 from rpca_cli.frames.naming import plain_name
 from rpca_cli.records import Verdict
@@ -22,35 +21,35 @@ _BEGUN, _ENDED = 1, 2
 _ATTACHABLE = (".jpg", ".jpeg", ".png", ".gif", ".webp")
 
 
-def _merit(row: StoredFrame) -> tuple[float, float]:
+def _merit(row: Row) -> tuple[float, float]:
     """As an event's best frame is chosen."""
-    return round(row.score, 4), round(row.outlier_fraction, 6)
+    return round(row["score"], 4), round(row["outlier_fraction"], 6)
 
 
 class News:
-    """Of these frames and their events. `alert_for` holds the classes and kinds that alert, if not all do.
+    """Of the frames that are news, or else `of_batch`: those that the last batch judged.
 
-    With `draws`, an event whose best frame is in a video gets a picture of that frame.
+    `alert_for` holds the classes and kinds that alert, if not all do. With `draws`, each event has a picture.
     """
 
     def __init__(
-        self, results: Results, rows: Iterable[StoredFrame], alert_for: Collection[str], draws: bool
+        self, results: Results, alert_for: Collection[str], draws: bool, of_batch: bool = False
     ) -> None:
         self._results, self._draws, wanted = results, draws, {word.strip().casefold() for word in alert_for}
         self.counts, self.with_objects, self.alerting = Counter(dict.fromkeys(map(str, Verdict), 0)), 0, 0
-        self._found: deque[StoredFrame] = deque(maxlen=_MOST_TOLD)
+        self._found: deque[int] = deque(maxlen=_MOST_TOLD)
         # Each event's best frame among those that alert, by its id.
-        self._alerts: dict[int, StoredFrame | None] = {}
-        for row in rows:
-            self.counts[row.verdict] += 1
-            if row.has_objects and row.event_id:
+        self._alerts: dict[int, Row | None] = {}
+        for row in queries.news(results.catalogue, of_batch):
+            self.counts[row["verdict"]] += 1
+            if row["has_objects"] and row["event"]:
                 self.with_objects += 1
-                self._found.append(row)
-                best = self._alerts.setdefault(row.event_id, None)
-                names = {row.object_class, row.kind.casefold()} - {""}
+                self._found.append(row["id"])
+                best = self._alerts.setdefault(row["event"], None)
+                names = {row["object_class"], row["kind"].casefold()} - {""}
                 if not (wanted and names) or names & wanted:
                     self.alerting += 1
-                    self._alerts[row.event_id] = max(best or row, row, key=_merit)
+                    self._alerts[row["event"]] = max(best or row, row, key=_merit)
         self._events = sorted(
             filter(None, map(results.catalogue.event, self._alerts)), key=lambda event: event.number
         )
@@ -80,7 +79,7 @@ class News:
             "found": [
                 {"frame": row.frame, "name": row.name, "time": row.time, "objects": len(row.blobs)}
                 | {"score": round(row.score, 4), "class": row.object_class, "kind": row.kind}
-                for row in self._found
+                for row in filter(None, map(self._results.catalogue.frame, self._found))
             ],
             "began": self._described([event for event in self._events if not event.told or event in alerts]),
             "ended": self._described(ended),
@@ -88,9 +87,7 @@ class News:
         }
 
     def acknowledge(self) -> None:
-        """Should this fail, the worst is that the next run tells it again."""
-        with suppress(RpcaError), self._results.catalogue.writing():
-            queries.mark_told(self._results.catalogue, self._told, filter(self._alerts.get, self._alerts))
+        queries.mark_told(self._results.catalogue, self._told, filter(self._alerts.get, self._alerts))
 
     def _described(self, events: list[StoredEvent], prefix: str = "") -> list[dict[str, Any]]:
         return [
@@ -104,21 +101,17 @@ class News:
                 "score": round(event.score, 4),
                 "class": event.object_class,
                 "file": event.file and prefix + event.file,
-                "picture": self._picture(
-                    self._alerts.get(event.id) or self._results.catalogue.frame(event.best)
-                ),
+                "picture": self._picture(event) if self._draws else None,
             }
             for event in events[-_MOST_TOLD:]
         ]
 
-    def _picture(self, row: StoredFrame | None) -> str | None:
+    def _picture(self, event: StoredEvent) -> str | None:
         """A file that a mail can attach: a copy before its original, which the camera may overwrite."""
-        refs = (
-            [ref for ref, is_same in self._results.find(row) if is_same is not False]
-            if row and self._draws
-            else []
+        row = self._results.catalogue.frame(
+            best["id"] if (best := self._alerts.get(event.id)) else event.best
         )
-        if not (row and refs):
+        if not row or not (refs := [ref for ref, is_same in self._results.find(row) if is_same is not False]):
             return None
         may_be_overwritten = refs[-1] == self._results.original(row) and row.name != plain_name(refs[-1])
         if (

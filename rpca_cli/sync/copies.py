@@ -1,18 +1,19 @@
 """Making the folder of `--collect` agree with the verdicts."""
 
+import math
 import re
+import time
 from collections import Counter
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Callable, Sequence
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
-from rpca_cli.catalogue import Results, StoredFrame
+from rpca_cli.catalogue import Results, StoredFrame, entering
 from rpca_cli.catalogue import sync_queries as queries
-from rpca_cli.catalogue.entering import put_copy
-from rpca_cli.catalogue.rows import KEPT, KEPT_WITH_EVENTS, Copy
+from rpca_cli.catalogue.rows import KEPT, KEPT_WITH_EVENTS, Copy, position_of
 from rpca_cli.frames import InputOptions, Reader
 from rpca_cli.frames.naming import plain_name
-from rpca_cli.records import Observation
+from rpca_cli.sequence.neighbours import batched
 from rpca_cli.store import disk
 from rpca_cli.store.collection import Collection
 from rpca_cli.store.contents import holds
@@ -32,80 +33,83 @@ class Copier:
         self._results, self._catalogue, self._warn = results, results.catalogue, warn
         self._asked, self.done = results.catalogue.note("collect"), Counter[str](copied=0, withdrawn=0)
         self._held = results.folder / UPDATE_FOLDER / "held"
+        self._least = KEPT_WITH_EVENTS if self._asked and self._asked["events"] else KEPT
 
-    def run(self) -> None:
+    def run(self, only_adding_for: float | None = None) -> None:
+        """With `only_adding_for`, it withdraws no copy, and begins none after so many seconds."""
         if not self._asked:
-            return None
+            return
         collection, previous = Collection(Path(self._asked["folder"]), self._results.folder), None
-        rows = queries.flagged_frames(self._catalogue, "uncopied")
-        while batch := list(islice(rows, _AT_ONCE)):
-            changes = []
-            for row in batch:
+        deadline = time.monotonic() + (only_adding_for or math.inf)
+        due = queries.uncopied_frames(self._catalogue, self._least if only_adding_for else 0)
+        for batch in batched(due, _AT_ONCE):
+            followed, made, withdrawn = [], [], []
+            for row in takewhile(lambda row: time.monotonic() < deadline, batch):
+                followed.append(row)
                 # A stack that was given alone is copied frame by frame, and any other file whole.
-                position = -1 if row.path or row.index is None else row.index
-                if previous != (row.file_id, position):
-                    previous = row.file_id, position
-                    changes += self._follow(row, position, collection)
+                position = -1 if row.path else position_of(row.index)
+                if previous == (row.file_id, position):
+                    continue
+                previous = row.file_id, position
+                copies = [
+                    one for one in self._results.copies(row) if one.path.is_relative_to(collection.folder)
+                ]
+                if (
+                    queries.how_wanted(self._catalogue, row.file_id) if position < 0 else row.wanted
+                ) < self._least:
+                    withdrawn += [
+                        (row.file_id, copy) for copy in copies if self._withdraw(row, copy, collection)
+                    ]
+                elif copy := self._make(row, position, copies, collection):
+                    made.append((row.file_id, copy))
             collection.sync()
             with self._catalogue.writing():
-                for file, position, copy in changes:
-                    queries.drop_copy(self._catalogue, file, position, str(collection.folder))
-                    if copy:
-                        put_copy(self._catalogue, file, position, str(collection.folder), *copy)
-                queries.mark_copied(self._catalogue, batch)
-        return self._hold() if self._asked.get("holds") else None
+                for file, copy in withdrawn:
+                    entering.drop_copy(self._catalogue, file, collection.folder, copy)
+                for file, copy in made:
+                    entering.put_copy(self._catalogue, file, collection.folder, copy)
+                queries.mark_copied(self._catalogue, followed)
+        if self._asked.get("holds") and not only_adding_for:
+            self._hold()
 
-    def _follow(
-        self, row: StoredFrame, position: int, collection: Collection
-    ) -> list[tuple[int, int, tuple[str, str, bool] | None]]:
-        """Make or withdraw a frame's copy. Returns what the catalogue is to record."""
-        wanted = queries.how_wanted(self._catalogue, row.file_id) if position < 0 else row.wanted
-        copies = [copy for copy in self._results.copies(row) if copy.path.is_relative_to(collection.folder)]
-        if wanted < (KEPT_WITH_EVENTS if self._asked["events"] else KEPT):
-            spare = [copy for copy in copies if self._is_spare(row, copy)]
-            for copy in spare:
-                collection.withdraw(copy.path)
-                self.done["withdrawn"] += 1
-            return [(row.file_id, copy.position, None) for copy in spare]
+    def _make(
+        self, row: StoredFrame, position: int, copies: Sequence[Copy], collection: Collection
+    ) -> Copy | None:
+        """None if one of its `copies` will do, or if none can be made."""
         whole = [copy for copy in copies if copy.position == position and holds(str(copy.path), copy.content)]
         if any(position >= 0 or row.content in ("", copy.content) for copy in whole):
-            return []
-        if not (
-            made := self._copy(row, position, collection, next((c.path for c in whole if c.is_ours), None))
+            return None
+        ref, put = self._results.locate(row), None
+        if position < 0:
+            shorter = next((copy.path for copy in whole if copy.is_ours), None)
+            original = Path(ref.path) if ref else self._held_at(row)
+            put = collection.put(self._file_of(row), original, row.name, row.content, shorter)
+        elif ref and (
+            frame := Reader(options=InputOptions(channel=self._asked["channel"])).read(ref).observation
         ):
+            put = collection.put(*picture_file(row.name, frame.pixels), row.name, row.content)
+        if not put:
             self._warn(f"{row.frame}: not collected, because it was changed or removed after it was judged")
-            return []
-        self.done["copied"] += made[2]
-        return [(row.file_id, position, made)]
+            return None
+        file, content, is_new = put
+        self.done["copied"] += is_new
+        return Copy(collection.folder / file, content, position, is_new)
 
-    def _copy(
-        self, row: StoredFrame, position: int, collection: Collection, shorter: Path | None
-    ) -> tuple[str, str, bool] | None:
-        ref = self._results.locate(row)
-        if position >= 0:
-            frame = ref and Reader(options=InputOptions(channel=self._asked["channel"])).read(ref).observation
-            if not isinstance(frame, Observation):
-                return None
-            return collection.put(*picture_file(row.name, frame.pixels), row.name, row.content)
-        file = row.path
-        # Where a camera overwrites one file, the frame's NAME has the time that tells its copies apart.
-        if (
-            row.name != plain_name(self._results.original(row))
-            and _TIME_IN_NAME.search(row.name)
-            and row.index is None
-        ):
-            file = row.name + PurePosixPath(file).suffix
-        return collection.put(
-            file, Path(ref.path) if ref else self._held_at(row), row.name, row.content, shorter
-        )
+    def _file_of(self, row: StoredFrame) -> str:
+        """Where a camera overwrites one file, the frame's NAME has the time that tells its copies apart."""
+        is_dated = row.name != plain_name(self._results.original(row)) and _TIME_IN_NAME.search(row.name)
+        return row.name + PurePosixPath(row.path).suffix if is_dated and row.index is None else row.path
 
-    def _is_spare(self, row: StoredFrame, copy: Copy) -> bool:
-        """Whether nothing is lost by removing it."""
+    def _withdraw(self, row: StoredFrame, copy: Copy, collection: Collection) -> bool:
+        """Only if nothing is lost by that. Returns whether it did."""
         original = self._results.original(row).path
         is_unchanged = holds(original, row.content, row.index is not None) and holds(
             str(copy.path), copy.content
         )
-        return copy.is_ours and is_unchanged and copy.path not in Originals([original])
+        if is_spare := copy.is_ours and is_unchanged and copy.path not in Originals([original]):
+            collection.withdraw(copy.path)
+            self.done["withdrawn"] += 1
+        return is_spare
 
     def _held_at(self, row: StoredFrame) -> Path:
         return self._held / f"{hash_of(row.name) % 2**64:016x}"

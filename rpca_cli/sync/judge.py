@@ -3,10 +3,11 @@
 import base64
 import json
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, fields, replace
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,15 +21,16 @@ from rpca_cli.store import disk
 from rpca_cli.store.contents import read_identified
 from rpca_cli.store.frame_files import MaskOutput, judgement_files
 from rpca_cli.store.staging import write_staged
+from rpca_cli.sync.models import Part
 from rpca_cli.sync.scan import SMALLEST
 
-_BYTES = ("descriptor", "thumbnail")
 _FLUSH_SECONDS = 2
 
 
 class Judged(NamedTuple):
-    """A frame's row, the files that were staged for it, and a sample of its pixels if that was asked for."""
+    """A frame with its row, the files that were staged for it, and if asked for a sample of its pixels."""
 
+    ref: FrameRef
     row: FrameResult
     files: Sequence[str] = ()
     sample: bytes = b""
@@ -54,31 +56,47 @@ class Judge:
             names.append(name)
         return names, sample_of(frame.observation.pixels) if self.takes_samples and frame.observation else b""
 
-    @contextmanager
-    def apply(
-        self, model: Model, reader: Reader, refs: Sequence[FrameRef], executor: Executor, done: int = 0
-    ) -> Iterator[Iterator[Judged]]:
+    def apply(self, part: Part, executor: Executor, done: int = 0) -> Generator[Judged, None, None]:
         """Judge by the model as it stands, on all workers, but for the first `done` frames."""
-        feed = pipeline.Feed(refs, partial(read_identified, reader), model.shape, done=done)
-        with pipeline.judge(
-            model, feed, self.criteria(model), partial(self.keep, reader), None, executor
-        ) as rows:
-            yield (Judged(row, *kept or ()) for row, kept in rows)
+        read, refs, model = partial(read_identified, part.reader), part.refs[done:], part.model
+        if not (model and refs):
+            yield from (unjudged(read(ref, SMALLEST), part.why) for ref in refs)
+            return
+        feed, keep = pipeline.Feed(part.refs, read, model.shape, done), partial(self.keep, part.reader)
+        with pipeline.judge(model, feed, self.criteria(model), keep, None, executor) as rows:
+            for ref, (row, kept) in zip(refs, rows, strict=True):
+                yield Judged(ref, row, *kept or ())
 
 
-def unjudged(ref: FrameRef, reader: Reader, why: str = "") -> Judged:
-    """The row of a frame that cannot be read, or for which there is no model."""
-    frame = read_identified(reader, ref, SMALLEST)
-    return Judged(pipeline.row_of(frame if frame.verdict else replace(frame, reason=why)))
+def unjudged(frame: Frame, why: str) -> Judged:
+    """A frame that cannot be read, or for which there is no model."""
+    return Judged(frame.ref, pipeline.row_of(frame if frame.verdict else replace(frame, reason=why)))
 
 
 class Journal:
     """The rows that a batch has judged so far, a line each, from which an interrupted run goes on."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, parts: Sequence[Part]) -> None:
+        self._path, self._parts = path, parts
 
-    def resume(self) -> int:
+    def fill(self, judge: Judge, executor: Executor) -> Generator[Judged, None, None]:
+        """All the frames, part by part: those that it has, and then the others as they are judged."""
+        done, lines, flushed = self._resume(), list[str](), time.monotonic()
+        yield from self
+        try:
+            for part in self._parts:
+                with closing(judge.apply(part, executor, done)) as judged:
+                    for one in judged:
+                        lines.append(_LINE.encode([one.files, *vars(one.row).values()]) + "\n")
+                        if time.monotonic() - flushed > _FLUSH_SECONDS:
+                            content, lines, flushed = "".join(lines), [], time.monotonic()
+                            disk.write(self._path, content.encode(), append=True)
+                        yield one
+                done = max(done - len(part.refs), 0)
+        finally:
+            disk.write(self._path, "".join(lines).encode(), append=True)
+
+    def _resume(self) -> int:
         """How many rows it has. One that a kill or a power cut tore is dropped, with all after it."""
         count = size = 0
         with suppress(OSError, ValueError), self._path.open("rb") as file:
@@ -88,30 +106,33 @@ class Journal:
         disk.replace_tail(self._path, size, b"")
         return count
 
-    def recording(self, rows: Iterable[Judged]) -> Generator[Judged, None, None]:
-        lines, flushed = [], time.monotonic()
-        try:
-            for one in rows:
-                lines.append(json.dumps([vars(one.row), one.files], default=_plain).encode() + b"\n")
-                if time.monotonic() - flushed > _FLUSH_SECONDS:
-                    content, lines, flushed = b"".join(lines), [], time.monotonic()
-                    disk.write(self._path, content, append=True)
-                yield one
-        finally:
-            disk.write(self._path, b"".join(lines), append=True)
-
     def __iter__(self) -> Iterator[Judged]:
-        with self._path.open("rb") as file:
-            for cells, files in map(json.loads, file):
-                for key in _BYTES:
-                    cells[key] = base64.b64decode(cells[key]) if cells[key] else b""
-                for key in ("blobs", "near_misses"):
-                    cells[key] = tuple(Blob(**blob) for blob in cells[key])
-                cells["verdict"] = Verdict(cells["verdict"])
-                yield Judged(FrameResult(**cells), files)
+        refs = (ref for part in self._parts for ref in part.refs)
+        with self._path.open(encoding="ascii") as file:
+            for ref, (files, *cells) in zip(refs, map(json.loads, file), strict=False):
+                for at, decode in _DECODERS:
+                    cells[at] = decode(cells[at])
+                yield Judged(ref, FrameResult(*cells), files)
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
-    return vars(value) if isinstance(value, Blob) else value.item()
+    return list(vars(value).values()) if isinstance(value, Blob) else value.item()
+
+
+def _blobs(listed: list[list[Any]]) -> tuple[Blob, ...]:
+    return tuple(starmap(Blob, listed))
+
+
+_LINE = json.JSONEncoder(default=_plain, check_circular=False)
+_NOT_PLAIN: dict[str, Callable[[Any], Any]] = {
+    "verdict": Verdict,
+    "blobs": _blobs,
+    "near_misses": _blobs,
+    "descriptor": base64.b64decode,
+    "thumbnail": base64.b64decode,
+}
+_DECODERS = [
+    (at, _NOT_PLAIN[one.name]) for at, one in enumerate(fields(FrameResult)) if one.name in _NOT_PLAIN
+]

@@ -1,14 +1,18 @@
 """What a batch does to a folder's earlier rows. It drops those that have no label and can be made again."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import starmap
 
 from rpca_cli.catalogue import Catalogue, entering
 from rpca_cli.catalogue import sync_queries as queries
 from rpca_cli.catalogue.sync_queries import StoredFile
 from rpca_cli.frames import FrameRef, InputFile
+from rpca_cli.frames.naming import folded
 from rpca_cli.store.contents import holds
-from rpca_cli.sync.scan import Found, scan
-from rpca_cli.sync.session import Entry, Sync
+from rpca_cli.store.names import with_writable_names
+from rpca_cli.sync.judge import Judged
+from rpca_cli.sync.scan import Found
+from rpca_cli.sync.session import Sync
 
 
 def remakeable(catalogue: Catalogue, found: Sequence[Found]) -> list[StoredFile]:
@@ -24,22 +28,24 @@ def remakeable(catalogue: Catalogue, found: Sequence[Found]) -> list[StoredFile]
 
 
 class Rerun:
-    """For a batch that judges `refs`. If it `replaces`, no other row stays.
+    """The scan of a batch that judges `refs`. If it `replaces`, no other row stays."""
 
-    `found` has their files by path, and `kept_names` the folded names of the rows that stay.
-    """
-
-    def __init__(self, catalogue: Catalogue, refs: Sequence[FrameRef], replaces: bool) -> None:
-        self._catalogue, self._refs, self._replaces = catalogue, refs, replaces
+    def __init__(self, sync: Sync, refs: Sequence[FrameRef], replaces: bool) -> None:
+        self._sync, self._catalogue, self._refs, self._replaces = sync, sync.catalogue, refs, replaces
         # A stack that is given alone is its own root.
-        files = {ref.path: ref[:2] if ref.file else ref.root.rpartition("/")[::2] for ref in refs}
-        found = scan(catalogue, (InputFile(*file) for file in files.values()), trusts_stamps=False)
-        self.found, self._elsewhere = {one.file.path: one for one in found}, remakeable(catalogue, found)
-        self.kept_names: set[str] = set()
+        files = dict.fromkeys(ref[:2] if ref.file else ref.root.rpartition("/")[::2] for ref in refs)
+        found = sync.scan(starmap(InputFile, files), trusts_stamps=False)
+        self._elsewhere, self._kept_names = remakeable(self._catalogue, found), set[str]()
         self._dropped = self._droppable()
 
+    def named(self) -> list[FrameRef]:
+        """A `NAME` that a row keeps gets `-2`."""
+        return with_writable_names(
+            self._refs, self._sync.folder, is_kept=lambda name: folded(name) in self._kept_names
+        )
+
     def _droppable(self) -> set[int]:
-        stored = {path: one.stored.id for path, one in self.found.items() if one.stored}
+        stored = {path: one.stored.id for path, one in self._sync.found.items() if one.stored}
         judged = {(stored.get(ref.path), -1 if ref.index is None else ref.index) for ref in self._refs}
         can_be_made, ids = {*stored.values(), *(file.id for file in self._elsewhere)}, set()
         for row in queries.frame_ids(self._catalogue):
@@ -48,24 +54,21 @@ class Rerun:
             if self._replaces or (row["file"] in can_be_made and not row["label"]):
                 ids.add(row["id"])
             else:
-                self.kept_names.add(row["folded_name"])
+                self._kept_names.add(row["folded_name"])
         return ids
 
-    def enter(self, sync: Sync, entries: Iterable[Entry]) -> None:
-        """Within a commit. The rows take the order of `refs`."""
+    def enter(self, frames: Iterable[Judged], by_view: bool) -> None:
+        """Within a commit. The rows take the order of `refs`. A file that was gone at the scan gets none."""
+        sync, catalogue = self._sync, self._catalogue
         # Labels may have come while the frames were judged.
         dropped = self._dropped and self._dropped & self._droppable()
-        earlier = self._catalogue.counts().frames
-        places, order = {(ref.path, ref.index): place for place, ref in enumerate(self._refs)}, []
-
-        def noted() -> Iterator[Entry]:
-            for entry in entries:
-                order.append(places[entry.ref.path, entry.ref.index])
-                yield entry
-
-        ids = sync.enter(noted(), is_news=False)
-        judged = [id for _, id in sorted(zip(order, ids, strict=True))]
-        entering.replace_rows(self._catalogue, judged, sorted(dropped), earlier)
+        earlier = catalogue.counts().frames
+        ids = sync.enter((one for one in frames if one.ref.path in sync.found), False, by_view)
+        if dropped or catalogue.counts().frames < earlier + len(ids):
+            entering.drop_frames(catalogue, sorted(dropped))
+        entering.order_batch(
+            catalogue, [ids[key] for ref in self._refs if (key := (ref.path, ref.index)) in ids]
+        )
         others = {file.root for file in self._elsewhere} - {ref.root for ref in self._refs}
         if others and dropped and not self._replaces:
             sync.warn(

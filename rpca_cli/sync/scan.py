@@ -15,6 +15,7 @@ from rpca_cli.catalogue.rows import UNKNOWN
 from rpca_cli.catalogue.sync_queries import StoredFile
 from rpca_cli.frames import FrameRef, InputFile, Reader
 from rpca_cli.records import TimeSource
+from rpca_cli.sequence.neighbours import batched
 from rpca_cli.store.contents import content_of, holds
 
 SMALLEST = (1, 1)
@@ -66,8 +67,9 @@ def stamped(file: InputFile) -> Found | None:
 def scan(catalogue: Catalogue, files: Iterable[InputFile], trusts_stamps: bool) -> list[Found]:
     """Match each file with at most one of the catalogue's, and each of those with at most one file."""
     found = list(filter(None, map(stamped, files)))
-    for start in range(0, len(found), _AT_ONCE):
-        batch = found[start : start + _AT_ONCE]
+    if not queries.has_files(catalogue):
+        return found
+    for batch in batched(found, _AT_ONCE):
         known = queries.files_stamped(catalogue, [one.stamp for one in batch])
         for one in batch:
             stored = known.get(one.stamp)

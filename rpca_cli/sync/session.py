@@ -1,46 +1,47 @@
 """One run's hold on a result folder: opening it, and committing judged frames to its catalogue."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import starmap
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from rpca_cli.catalogue import Results, StoredFrame, entering
 from rpca_cli.catalogue import sync_queries as queries
 from rpca_cli.catalogue.derive import derive
-from rpca_cli.catalogue.from_tables import finish_format_2, remove_format_2
+from rpca_cli.catalogue.entering import FileEntry, FrameEntry
+from rpca_cli.catalogue.from_tables import remove_format_2
 from rpca_cli.catalogue.kinds import take_kinds
 from rpca_cli.catalogue.results import open_catalogue
 from rpca_cli.catalogue.rows import UNKNOWN
-from rpca_cli.errors import UsageError
-from rpca_cli.frames import FrameRef, Reader, natural_key
-from rpca_cli.frames.views import BY_VIEW
+from rpca_cli.errors import RpcaError, UsageError
+from rpca_cli.frames import FrameRef, InputFile, Reader
 from rpca_cli.labels.lessons import apply_lesson
-from rpca_cli.records import TimeSource, Verdict
-from rpca_cli.sequence.lines import Dated, Timing, timings
+from rpca_cli.records import Verdict
+from rpca_cli.sequence.neighbours import batched
 from rpca_cli.store import disk, tables
-from rpca_cli.store.contents import CHANGED
+from rpca_cli.store.contents import CHANGED, content_of
 from rpca_cli.store.documents import CATALOGUE, PRIVATE_FOLDER, RUN
+from rpca_cli.store.eigenimages import require_room_for_eigenimages
 from rpca_cli.store.locks import holding_folder, holding_tables
-from rpca_cli.store.ownership import DETECT, Ownership
+from rpca_cli.store.ownership import DETECT, RESULT_FILES, Ownership
+from rpca_cli.sync.alerts import News
+from rpca_cli.sync.clocks import Clocks
+from rpca_cli.sync.copies import Copier
 from rpca_cli.sync.judge import Judged
 from rpca_cli.sync.publish import prepare, publish, relocate
-from rpca_cli.sync.scan import SMALLEST, Found, digest_of, stamped
+from rpca_cli.sync.scan import SMALLEST, Found, digest_of, scan, stamped
 
-_MOST_WARNINGS = 100
+FrameKey = tuple[str, int | None]
+"""A frame's path and index."""
 
-
-class Entry(NamedTuple):
-    """A judged frame with its file. `camera` is blank for the folder's first."""
-
-    found: Found
-    ref: FrameRef
-    judged: Judged
-    camera: str = ""
+_MOST_WARNINGS, _MOST_SAID = 100, 200
+_AT_ONCE = 500
+# A commit keeps out those who label or read, so it leaves the rest of a long copy to `publish`.
+_COPYING_SECONDS = 20
 
 
 @contextmanager
@@ -51,7 +52,6 @@ def syncing(folder: Path, warn: Callable[[str], None], keep_lock: bool = False) 
     with holding_folder(folder, keep_lock):
         if not (folder / CATALOGUE).exists():
             Ownership(folder, DETECT).require_free([tables.FRAMES, RUN])
-        finish_format_2(folder)
         with closing(open_catalogue(folder)) as catalogue:
             sync = Sync(relocate(Results(folder, catalogue)), warn)
             if catalogue.note("staged"):
@@ -60,33 +60,50 @@ def syncing(folder: Path, warn: Callable[[str], None], keep_lock: bool = False) 
 
 
 class Sync:
-    """`warn` also keeps each warning for the report."""
+    """`found` has the input's files by path, and `earlier` the rows of the frames that are judged again."""
 
     def __init__(self, results: Results, warn: Callable[[str], None]) -> None:
         self.results, self.folder, self.catalogue = results, results.folder, results.catalogue
-        self.warnings: list[str] = []
-        self._warn, self._warn_once = warn, cache(warn)
+        self.found: dict[str, Found] = {}
+        self.earlier: dict[FrameRef, StoredFrame] = {}
+        self.said: list[str] = []
+        self._warn, self._warn_once, self._warnings = warn, cache(warn), list[str]()
+        self._entered, self._faults = dict[str, int](), set[tuple[str, str]]()
 
     def warn(self, message: str) -> None:
-        self.warnings.append(message)
+        """It is also kept for the report."""
+        self._warnings.append(message)
         self._warn(message)
+
+    def say_once(self, notice: str) -> None:
+        """`update` stores what was `said`, so that cron mails it once in the folder's life."""
+        if notice and notice not in self.said:
+            self.said = [*self.said[-_MOST_SAID:], notice]
+            self.warn(notice)
+
+    def announce(self, judged: Judged) -> None:
+        """A clip that is skipped gets one warning, not one for each of its frames."""
+        ref, row = judged[:2]
+        if row.fault and (ref.path, row.fault) not in self._faults:
+            self._faults.add((ref.path, row.fault))
+            self.warn(f"{row.frame}: {row.fault}")
+        self.say_once(row.advice)
 
     def require_free(self, names: Iterable[str]) -> None:
         """Refuse if writing these relative paths would replace something that is not ours."""
-        Ownership(self.folder, DETECT, lambda name: queries.is_output(self.catalogue, name)).require_free(
-            names
-        )
+        Ownership(self.folder, DETECT, partial(queries.is_output, self.catalogue)).require_free(names)
 
-    def require_one_camera(self) -> None:
+    def require_room(self, names: Iterable[str], eigenimages: Path | None) -> None:
+        """For one camera's tables, and for these files."""
         if "cameras" in self.results.run:
             raise UsageError(f"{self.folder} covers many cameras; name one camera's folder, or a new one")
+        self.require_free([*RESULT_FILES, *names])
+        if eigenimages:
+            require_room_for_eigenimages(eigenimages)
 
-    def camera_of(self, ref: FrameRef) -> str:
-        """Blank for the first camera that names itself, which shares its events with unnamed frames."""
-        camera = ref.origin.camera if ref.origin else ""
-        if camera and not camera.startswith(BY_VIEW) and self.catalogue.note("camera") is None:
-            self.catalogue.set_note("camera", camera)
-        return "" if not camera or camera == self.catalogue.note("camera") else camera
+    def scan(self, files: Iterable[InputFile], trusts_stamps: bool) -> list[Found]:
+        self.found = {one.file.path: one for one in scan(self.catalogue, files, trusts_stamps)}
+        return list(self.found.values())
 
     @staticmethod
     def staged_at(folder: Path, name: str) -> Path:
@@ -102,89 +119,95 @@ class Sync:
 
     @contextmanager
     def commit(self, staged: Path | None, **notes: Any) -> Iterator[None]:
-        """What the block enters counts all at once or not at all, with the files that were staged for it."""
+        """What the block enters counts all at once or not at all, with the files that were staged for it.
+
+        Copies are made first, since a kill may come in between, and the camera then overwrite their files.
+        """
         catalogue = self.catalogue
         with holding_tables(self.folder), catalogue.writing():
-            yield
             if "event_gap" in notes and notes["event_gap"] != catalogue.note("event_gap"):
                 entering.regroup_all(catalogue)
             for key, value in notes.items():
                 catalogue.set_note(key, value)
+            yield
             apply_lesson(catalogue, stale_only=True)
             derive(catalogue)
+            Copier(self.results, self.warn).run(only_adding_for=_COPYING_SECONDS)
             prepare(catalogue)
             if staged:
                 catalogue.set_note("staged", staged.name)
-            self.keep_warnings()
+            self._keep_warnings()
         catalogue.store()
         remove_format_2(self.folder)
         take_kinds(catalogue, self.folder, self._warn_once)
 
-    def keep_warnings(self) -> None:
-        said = dict.fromkeys([*self.results.warnings, *self.warnings])
+    def _keep_warnings(self) -> None:
+        said = dict.fromkeys([*self.results.warnings, *self._warnings])
         self.catalogue.set_note("warnings", list(said)[-_MOST_WARNINGS:])
 
-    def enter(self, entries: Iterable[Entry], is_news: bool) -> list[int]:
-        """Within `commit`. Returns the frames' ids."""
-        ids, files, handled = [], dict[int, tuple[int, Entry]](), {}
-        for entry in entries:
-            found, ref, (row, outputs, _), _ = entry
-            if id(found) not in files:
-                light = entry._replace(judged=Judged(replace(row, descriptor=b"", thumbnail=b"")))
-                files[id(found)] = self.enter_file(found, ref, row.content, ref.index is None), light
-            file = files[id(found)][0]
-            ids.append(entering.put_frame(self.catalogue, file, ref.index, row, outputs, is_news=is_news))
-            if ref.index is not None:
-                handled[file] = ref.index + 1
-        for file, count in handled.items():
-            entering.put_progress(self.catalogue, file, count)
-        self._time_files(list(files.values()), is_news)
+    def enter(self, frames: Iterable[Judged], is_news: bool, by_view: bool = False) -> dict[FrameKey, int]:
+        """Within `commit`. `by_view` takes each view for a camera. Returns the frames' ids."""
+        ids, clocks = dict[FrameKey, int](), Clocks(self.catalogue, by_view)
+        for batch in batched(frames, _AT_ONCE):
+            new = [(one.ref, one.row) for one in batch if one.ref not in self.earlier]
+            lasts = {ref.path: (ref, row.content, row.verdict == Verdict.UNREADABLE) for ref, row in new}
+            files = list(starmap(self._file_entry, lasts.values()))
+            self._entered.update(zip(lasts, entering.put_files(self.catalogue, files), strict=True))
+            entered = entering.put_frames(self.catalogue, list(map(self._frame_entry, batch)), is_news)
+            ids.update(zip(((one.ref.path, one.ref.index) for one in batch), entered, strict=True))
+            for ref, row in new:
+                clocks.add(self._entered[ref.path], ref, row, self.found[ref.path].modified)
+        clocks.enter(follows_others=is_news)
         return ids
 
-    def enter_file(self, found: Found, ref: FrameRef, content: str, is_whole: bool) -> int:
-        """Unless it `is_whole`, the file gets no stamp, so that the next scan looks for more frames in it."""
-        content = found.content if content in ("", CHANGED) else content
-        content, stamp = content or f"{UNKNOWN}{found.stamp}", found.stamp if is_whole else None
-        known = found.stored and found.stored.id
-        file = entering.put_file(self.catalogue, known, ref.root, ref.file, content, stamp, found.modified)
-        found.stored, found.content = queries.file_by_id(self.catalogue, file), content
-        return file
-
-    def enter_again(self, earlier: StoredFrame, judged: Judged) -> None:
-        """The frame may have been read from a copy, so only its judgement is new."""
-        same = {key: getattr(earlier, key) for key in ("frame", "time", "time_source", "timestamp", "offset")}
-        row = replace(judged.row, **same)
-        entering.put_frame(self.catalogue, earlier.file_id, earlier.index, row, judged.files, is_news=True)
-
-    def close_file(self, found: Found, last: FrameRef, content: str) -> None:
-        """Say that all of a file is handled, up to its `last` frame. One that we failed on is tried again."""
-        # A stack that grew while it was read has frames that were not listed.
-        now = found if last.index is None else stamped(found.file)
-        file = self.enter_file(found, last, content, bool(now and now.stamp == found.stamp))
-        stored = found.stored
-        if last.index is not None:
-            entering.put_progress(self.catalogue, file, last.index + 1, digest_of(last.path, last.index + 1))
-        elif stored and stored.is_unreadable and (not content or Reader().read(last, SMALLEST).may_be_sound):
-            entering.put_progress(self.catalogue, file, 0)
-
-    def _time_files(self, files: Sequence[tuple[int, Entry]], follows_others: bool) -> None:
-        """Put the files on their lines. A clock's faults show only in a run of files."""
-        cameras = defaultdict(list)
-        in_order = sorted(files, key=lambda one: (natural_key(one[1].ref.file), one[1].found.modified))
-        for file, (found, ref, (row, *_), camera) in in_order:
-            if row.verdict == Verdict.UNREADABLE and ref.index is None:
-                entering.time_file(self.catalogue, file, Timing("", False, found.modified))
+    def close_files(self, last_frames: Iterable[FrameRef]) -> None:
+        """Within `commit`: say that these files are handled whole, with or without rows."""
+        entries = []
+        for last in last_frames:
+            found, stored = self.found[last.path], self.found[last.path].stored
+            if last.index is None and last.path in self._entered:
                 continue
-            is_copied = row.timestamp is None or row.time_source in (TimeSource.MODIFIED, TimeSource.ORDER)
-            taken = None if is_copied else (row.timestamp or 0) - (row.offset or 0)
-            cameras[camera].append((file, Dated(ref.file, taken, found.modified)))
-        for camera, listed in cameras.items():
-            ids, dated = zip(*listed, strict=True)
-            before = queries.files_before(self.catalogue, ids[0], camera) if follows_others else []
-            is_reset = not before and queries.reuses_name_and_time(self.catalogue, ids[0], dated[0].taken)
-            found_timings = list(timings([*before, *dated], camera, is_reset))[len(before) :]
-            for file, one, timing in zip(ids, dated, found_timings, strict=True):
-                entering.time_file(self.catalogue, file, timing, camera=camera, taken=one.taken)
+            entry = self._file_entry(
+                last, found.content or content_of(last.path), bool(stored and stored.is_unreadable)
+            )
+            if last.index is not None:
+                # A stack that grew while it was read has frames that were not listed.
+                is_whole = (now := stamped(found.file)) and now.stamp == found.stamp
+                entry = entry._replace(
+                    stamp=found.stamp if is_whole else None, digest=digest_of(last.path, entry.handled)
+                )
+            elif stored and stored.is_stack:
+                entry = entry._replace(handled=stored.handled, digest=stored.digest)
+            entries.append(entry)
+        entering.put_files(self.catalogue, entries)
 
-    def publish(self) -> dict[str, int]:
-        return publish(self.results, self.warn)
+    def _file_entry(self, last: FrameRef, content: str, is_unreadable: bool) -> FileEntry:
+        """Of a file as far as its frame `last`."""
+        found = self.found[last.path]
+        found.content = found.content if content in ("", CHANGED) else content
+        id = self._entered.get(last.path, found.stored.id if found.stored else None)
+        content = found.content or f"{UNKNOWN}{found.stamp}"
+        if last.index is not None:
+            # Without a stamp, the next scan looks for more frames in it.
+            return FileEntry(id, last, content, None, found.modified, last.index + 1)
+        is_our_fault = is_unreadable and (not found.content or Reader().read(last, SMALLEST).may_be_sound)
+        return FileEntry(id, last, content, found.stamp, found.modified, 0 if is_our_fault else 1)
+
+    def _frame_entry(self, judged: Judged) -> FrameEntry:
+        ref, row, files, _ = judged
+        if not (earlier := self.earlier.get(ref)):
+            return FrameEntry(self._entered[ref.path], ref.index, row, files)
+        # It may have been read from a copy, so only its judgement is new.
+        same = {key: getattr(earlier, key) for key in ("frame", "time", "time_source", "timestamp", "offset")}
+        return FrameEntry(earlier.file_id, earlier.index, replace(row, **same), files)
+
+    def publish(self) -> None:
+        publish(self.results, self.warn)
+
+    def acknowledge(self, news: News, **notes: Any) -> None:
+        """Once the user has been told. Should this fail, the worst is that the next run tells it again."""
+        with suppress(RpcaError), self.catalogue.writing():
+            news.acknowledge()
+            self._keep_warnings()
+            for key, value in notes.items():
+                self.catalogue.set_note(key, value)

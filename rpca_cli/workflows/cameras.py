@@ -17,22 +17,23 @@ from rpca_cli.catalogue import Results, entering
 from rpca_cli.catalogue import sync_queries as queries
 from rpca_cli.errors import InputError, RpcaError, UsageError
 from rpca_cli.execution import Executor, check_cancelled, open_executor
-from rpca_cli.frames import FrameSet, natural_key
+from rpca_cli.frames import FrameSet, list_files, natural_key
 from rpca_cli.model import can_settle
 from rpca_cli.records import Verdict
 from rpca_cli.store import disk, tables
 from rpca_cli.store.documents import CATALOGUE, MODEL, RUN
 from rpca_cli.store.model_file import load_model
 from rpca_cli.store.ownership import DETECT, RESULT_FILES, Ownership
-from rpca_cli.store.results import describe_run
+from rpca_cli.sync.alerts import News
 from rpca_cli.sync.publish import publish_survey
 from rpca_cli.sync.rerun import remakeable
+from rpca_cli.sync.scan import stamped
 from rpca_cli.sync.session import Sync, syncing
 from rpca_cli.workflows import detect
-from rpca_cli.workflows.detect import DetectOptions
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.folders import jobs_by_folder, weights_by_folder
 from rpca_cli.workflows.job import Job
+from rpca_cli.workflows.presets import DetectOptions
 
 
 class _Camera(NamedTuple):
@@ -75,12 +76,10 @@ def detect_per_camera(job: Job, options: DetectOptions, feedback: Feedback) -> d
         for name in set(kept) - errors.keys() - set(top.catalogue.note("gone", [])):
             top.warn(f"{name}: its folder is gone; its results are kept")
         names = sorted({*done, *kept, *errors}, key=lambda name: natural_key(f"{name}/"))
-        run = describe_run(DETECT, job.output, [str(root)], None) | {
-            "settings": options.settings(job),
+        run = options.describe(job, DETECT, [str(root)], started) | {
             "cameras": [name for name in names if name in done or name in kept],
             "unchanged": [camera.name for camera in cameras if not camera.key],
             "failed": {name: str(error) for name, error in errors.items() if name not in kept},
-            "seconds": round(time.perf_counter() - started, 3),
         }
         notes = {
             "all_cameras": names,
@@ -88,14 +87,14 @@ def detect_per_camera(job: Job, options: DetectOptions, feedback: Feedback) -> d
             "errors": {name: str(error) for name, error in errors.items()},
         }
         with top.commit(top.stage("survey") if dropped else None, run=run, warnings=[], **notes):
-            entering.replace_rows(top.catalogue, [], dropped, len(dropped))
+            entering.drop_frames(top.catalogue, dropped)
         if dropped:
             top.publish()
         summary = publish_survey(Results(job.output, top.catalogue))
     summary.update(alerts=[], alerting_frames=0)
     for name in done:
         with Results.open(job.output / name, live=True) as results:
-            news = detect.news_of(results, options)
+            news = News(results, options.alert_for, options.pictures, of_batch=True)
             summary["alerts"] += news.alerts(f"{name}/")
             summary["alerting_frames"] += news.alerting
     return summary
@@ -134,7 +133,8 @@ def _with_key(camera: _Camera, options: DetectOptions) -> _Camera:
     folder, key = camera.job.output, "unlisted"
     with suppress(InputError):
         weights = None if camera.weights is None else camera.weights.tolist()
-        key = detect.fingerprint(replace(camera.job, frame_weights=None), options, weights)
+        found = map(stamped, list_files(camera.job.inputs, camera.job.reading, camera.job.written))
+        key = detect.fingerprint(replace(camera.job, frame_weights=None), options, found, weights)
         if (folder / CATALOGUE).exists() and not options.replaces:
             with Results.open(folder, live=True) as results:
                 catalogue = results.catalogue

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,29 +16,12 @@ from rpca_cli.maps import comparable
 from rpca_cli.model import Model
 from rpca_cli.store.documents import MODEL
 from rpca_cli.store.model_file import load_model
+from rpca_cli.sync.models import Part
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 from rpca_cli.workflows.learn import learn_from
 
 _LEAST_FRAMES = 5
-
-
-@dataclass
-class Part:
-    """Frames that one model judges; `file` is where it belongs if it was learnt from them.
-
-    Without a model they are unreadable, or are skipped for the reason `why`.
-    """
-
-    camera: str
-    refs: list[FrameRef]
-    reader: Reader
-    model: Model | None = None
-    file: str = ""
-    why: str = ""
-
-    def listed(self) -> dict[str, Any]:
-        return {"camera": self.camera, "shape": self.model and self.model.shape, "file": self.file}
 
 
 def learn_parts(

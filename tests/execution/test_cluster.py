@@ -13,9 +13,10 @@ import pytest
 from rpca_cli.errors import RpcaError
 from rpca_cli.execution import cluster, executor
 from rpca_cli.model import LearnSettings
-from rpca_cli.workflows.detect import DetectOptions, detect_outliers
+from rpca_cli.workflows.detect import detect_outliers
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
+from rpca_cli.workflows.presets import DetectOptions
 from tests.running import QUICK, copy_frames, refusal, results, rpca
 
 distributed = pytest.importorskip("distributed")

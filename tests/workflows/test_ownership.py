@@ -119,10 +119,10 @@ def test_copies_inside_the_input_are_never_read(trap):
 def test_only_the_picture_that_was_judged_is_collected(trap, monkeypatch, command):
     run = Copier.run
 
-    def too_late(copier):
+    def too_late(copier, **limits):
         save_image(trap.cam / f"{FIRST}.png", pixels(99, "."))
         (trap.cam / f"{stem(21)}.png").unlink(missing_ok=True)
-        run(copier)
+        run(copier, **limits)
 
     monkeypatch.setattr(Copier, "run", too_late)
     assert rpca(*trap.line(command, "--collect", trap.keep)).err.count("not collected") == 2

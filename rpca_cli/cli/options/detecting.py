@@ -12,7 +12,7 @@ from rpca_cli.errors import UsageError
 from rpca_cli.records import DEFAULT_SENSITIVITY
 
 if TYPE_CHECKING:
-    from rpca_cli.workflows.detect import DetectOptions
+    from rpca_cli.workflows.presets import DetectOptions
 
 _DETECTING = "Detecting"
 
@@ -54,7 +54,7 @@ class Detecting:
 
     def options(self, pictures: bool = False, replaces: bool = False) -> "DetectOptions":
         from rpca_cli.store.frame_files import MaskOutput
-        from rpca_cli.workflows.detect import DetectOptions
+        from rpca_cli.workflows.presets import DetectOptions
 
         if self.collect_events and not self.collect:
             raise UsageError("--collect-events needs a folder to copy to; add --collect DIR")

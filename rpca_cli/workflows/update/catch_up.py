@@ -1,14 +1,21 @@
 """Which frames `update` judges in one run, and by which models."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property, partial
+
+import numpy as np
 
 from rpca_cli import model as models
-from rpca_cli.catalogue import entering
+from rpca_cli.background import DEFAULT_HALF_LIFE
 from rpca_cli.catalogue import sync_queries as queries
+from rpca_cli.execution import Executor
 from rpca_cli.frames import (
+    Frame,
     FrameRef,
     Reader,
     read_frame_weights,
@@ -17,233 +24,212 @@ from rpca_cli.frames import (
     stack_notices,
 )
 from rpca_cli.frames.naming import plain_name
-from rpca_cli.frames.source import is_one_file
+from rpca_cli.frames.picture import Layout
 from rpca_cli.frames.views import find_views, with_views
 from rpca_cli.maps import comparable
 from rpca_cli.records import Verdict
-from rpca_cli.store.contents import content_of
 from rpca_cli.store.documents import MODEL
 from rpca_cli.store.ownership import claim_model
-from rpca_cli.store.waiting_room import WaitingRoom
-from rpca_cli.sync import arrivals as arriving
-from rpca_cli.sync.arrivals import Arrival
-from rpca_cli.sync.scan import SMALLEST, Found, was_in_ledger
-from rpca_cli.workflows.parts import Part, learn_parts
-from rpca_cli.workflows.update.intake import Intake
+from rpca_cli.sync.arrivals import Arrivals
+from rpca_cli.sync.judge import Judge, Judged
+from rpca_cli.sync.learner import Learner
+from rpca_cli.sync.models import ModelTable, Part
+from rpca_cli.sync.session import Sync
+from rpca_cli.workflows.feedback import Feedback
+from rpca_cli.workflows.job import Job
+from rpca_cli.workflows.parts import learn_parts
+from rpca_cli.workflows.presets import DetectOptions
+from rpca_cli.workflows.update.settings import COMMAND, State, UpdateOptions
 
 FRAMES_NEEDED, _NEEDED_FOR_ANOTHER_MODEL = 20, 12
 # Under --half-life a backlog starts from this many frames, so that the rest fade as they would have live.
 _FIRST_FRAMES = 60
 _FILES_TO_RELEARN_FROM = 200
+# However long the camera was silent, one frame must not wipe out what the model knows.
+_MOST_HALF_LIVES = 1.0
+_NO_MODEL = "it has another shape than the model, and is skipped until there are more like it"
+
+Steps = Generator[Sequence[Judged], None, None]
+"""After each, the models agree with the rows so far, so that a commit may follow."""
 
 
+@dataclass
 class CatchUp:
-    def __init__(self, intake: Intake, found: Sequence[Found], room: WaitingRoom) -> None:
-        self._intake, self._found, self._room = intake, found, room
-        self._sync, self._job, self._state = intake.sync, intake.job, intake.state
-        self._alone, self._views = is_one_file(self._job.inputs), self._sync.catalogue.note("views", {})
-        self._notes: dict[str, Any] = {}
+    """`total` counts the frames to judge, so far as known, and `waiting` those that lack a first model."""
 
-    def run(self) -> int | None:
-        """Handle what is new. Returns how many frames are waiting for the first model, if there is none."""
-        intake, state, waiting = self._intake, self._state, None
-        unstamped = [one for one in self._found if not one.stored or one.stored.stamp != one.stamp]
-        if any(not self._room.holds(one.file) for one in unstamped):
-            state.arrived = max(one.modified for one in self._found)
-        arrivals, finished = self._arrivals()
-        if intake.models:
-            self._note_new_views(arrivals)
-            self._follow(self._chosen(arrivals))
-            self._settle()
-        elif (waiting := self._begin(arrivals)) is not None:
-            finished = [one for one in finished if not one.ref.origin]
-        if (after := intake.upkeep.stale_after) and (
-            fault := state.check(after.total_seconds(), time.time())
-        ):
-            self._sync.warn(f"{self._job.inputs[0]} is stale: {fault}")
-        moved = [
-            Arrival(self._now_at(one), one)
-            for one in unstamped
-            if one.is_handled and not self._room.holds(one.file)
-        ]
-        intake.commit([*moved, *finished], **self._notes)
-        return waiting
+    sync: Sync
+    job: Job
+    options: DetectOptions
+    upkeep: UpdateOptions
+    state: State
+    arrivals: Arrivals
+    table: ModelTable
+    executor: Executor
+    feedback: Feedback
+    total: int = 0
+    waiting: int | None = None
 
-    def _now_at(self, found: Found) -> FrameRef:
-        assert found.stored is not None
-        return (
-            FrameRef(found.file.path, "") if self._alone and not found.stored.path else FrameRef(*found.file)
-        )
+    def __post_init__(self) -> None:
+        note = self.sync.catalogue.note
+        self.notes = {"views": note("views", {}), "settled": note("settled", 0)}
 
-    def _arrivals(self) -> tuple[list[Arrival], list[Arrival]]:
-        """The frames that have no row, those of the waiting room first; and the last frame of each file."""
-        copies = [one for one in self._found if self._room.holds(one.file) and not one.stored]
-        files = arriving.in_natural_order(
-            one for one in self._found if not (one.is_handled or self._room.holds(one.file))
-        )
-        if copies:
-            known = [one for one in self._found if one.is_handled]
-            files = [
-                one
-                for one in arriving.without_earlier_states([*copies, *known, *files], self._alone)
-                if not one.is_handled
-            ]
-        listed, new = arriving.arrivals_in(files, self._alone, self._job.reading.channel), []
-        handled = {id(one) for one in files if not one.stored and was_in_ledger(self._sync.catalogue, one)}
-        for arrival in listed:
-            ref, found = arrival.ref, arrival.found
-            assert found is not None
-            if found.stored and not found.stored.handled:
-                # We failed on it through no fault of its own. That has been reported once.
-                if not ref.origin or Reader().read(ref, SMALLEST).may_be_sound:
-                    self._intake.waiting.add(ref.path)
-                    continue
-                with self._sync.catalogue.writing():
-                    entering.drop_file(self._sync.catalogue, found.stored.id)
-                found.stored = None
-            if id(found) not in handled and not (
-                found.stored and (ref.index is None or ref.index < found.stored.handled)
-            ):
-                new.append(arrival)
-        return new, list({id(one.found): one for one in listed}.values())
+    @cached_property
+    def judge(self) -> Judge:
+        """Made late, so that an idle run stages nothing."""
+        return self.options.judge(self.job, self.sync.stage(COMMAND), takes_samples=True)
 
-    def _chosen(self, arrivals: Sequence[Arrival]) -> list[Arrival]:
+    def steps(self) -> Steps:
+        if self.table.main:
+            self._note_new_views()
+            yield from self._follow(self._chosen(self.arrivals.new))
+            yield from self._settle()
+        else:
+            yield from self._begin()
+
+    def _chosen(self, refs: Sequence[FrameRef]) -> list[FrameRef]:
         """Those that --every lets through, with their names and cameras."""
-        chosen, job = [], self._job
-        for arrival in arrivals:
-            self._state.offered += bool(arrival.ref.origin)
-            if not arrival.ref.origin or (self._state.offered - 1) % job.reading.every == 0:
-                chosen.append(arrival)
-        refs = with_views([one.ref for one in chosen], self._views)
-        if refs and not self._sync.catalogue.counts().frames:
+        chosen, reading = [], self.job.reading
+        for ref in with_views(refs, self.notes["views"]):
+            self.state.offered += bool(ref.origin)
+            if not ref.origin or (self.state.offered - 1) % reading.every == 0:
+                chosen.append(ref)
+        if chosen and not self.sync.catalogue.counts().frames:
             # Later on, a frame whose mask would replace a file gets another name instead.
-            possible = self._intake.options.output.possible_files
-            self._sync.require_free(file for ref in refs for file in possible(plain_name(ref), (1, 1)))
-            require_channel(refs, job.reading.channel)
-        for notice in stack_notices(refs) if not self._state.dtype else ():
-            self._intake.say_once(notice)
-        self._intake.total += len(chosen)
-        return list(
-            arriving.named(
-                self._sync.results, (one._replace(ref=ref) for one, ref in zip(chosen, refs, strict=True))
-            )
-        )
+            possible = self.options.output.possible_files
+            self.sync.require_free(file for ref in chosen for file in possible(plain_name(ref), (1, 1)))
+            require_channel(chosen, reading.channel)
+        for notice in stack_notices(chosen) if not self.state.dtype else ():
+            self.sync.say_once(notice)
+        self.total += len(chosen)
+        return self.arrivals.named(chosen)
 
-    def _begin(self, arrivals: Sequence[Arrival]) -> int | None:
-        """Learn the first model, or one that was lost, if there are frames enough. Else count them."""
-        intake, job = self._intake, self._job
-        earlier = self._handled_refs()
-        usable = [*earlier, *(one.ref for one in arrivals if one.ref.origin)]
-        enough = max((len(group.refs) for group in split_by_camera(usable)), default=0) // job.reading.every
+    def _begin(self) -> Steps:
+        """Learn the first model, or one that was lost, if there are frames enough. Else they wait."""
+        reading, earlier = self.job.reading, self.arrivals.recent(_FILES_TO_RELEARN_FROM)
+        usable = [*earlier, *(ref for ref in self.arrivals.new if ref.origin)]
+        enough = max((len(group.refs) for group in split_by_camera(usable)), default=0) // reading.every
         if enough < FRAMES_NEEDED:
-            kept = {(file.file, content_of(file.path)) for file in self._room.files()}
-            for file in {one.found.file: None for one in arrivals if one.found and one.ref.origin}:
-                if (file.file, content := content_of(file.path)) not in kept:
-                    self._room.add(file, content)
-            intake.follow(self._chosen([one for one in arrivals if not one.ref.origin]), {})
-            return enough
-        self._notes["views"] = self._views = find_views(usable, job.reading.channel)
-        was_lost, chosen = bool(self._state.dtype), self._chosen(arrivals)
-        readable = [at for at, one in enumerate(chosen, 1) if one.ref.origin]
-        first = readable[:_FIRST_FRAMES][-1] if intake.upkeep.half_life and not earlier else len(chosen)
-        refs = [*with_views(earlier[:: job.reading.every], self._views), *(one.ref for one in chosen[:first])]
-        parts = self._learn(refs, None)
-        self._state.dtype = parts[0].reader.usual.dtype.name if parts[0].reader.usual else ""
-        self._notes["model_camera"] = parts[0].camera
+            self.waiting = enough
+            yield from self._follow(self._chosen(self.arrivals.keep_waiting()))
+            return
+        self.notes["views"] = views = find_views(usable, reading.channel)
+        was_lost, chosen = bool(self.state.dtype), self._chosen(self.arrivals.new)
+        readable = [at for at, ref in enumerate(chosen, 1) if ref.origin]
+        first = readable[:_FIRST_FRAMES][-1] if self.upkeep.half_life and not earlier else len(chosen)
+        parts = self._learn([*with_views(earlier[:: reading.every], views), *chosen[:first]])
+        self.state.dtype = parts[0].reader.usual.dtype.name if parts[0].reader.usual else ""
+        self.table.camera = parts[0].camera
         if was_lost:
-            self._sync.warn(f"{intake.upkeep.model} was gone, and has been learnt anew")
-        if intake.upkeep.model.resolve() == (job.output / MODEL).resolve():
-            claim_model(job.output)
-        intake.judge_only(parts, chosen[:first])
-        self._follow(chosen[first:])
-        return None
+            self.sync.warn(f"{self.upkeep.model} was gone, and has been learnt anew")
+        if self.upkeep.model.resolve() == (self.job.output / MODEL).resolve():
+            claim_model(self.job.output)
+        yield from self._apply(parts, chosen[:first])
+        yield from self._follow(chosen[first:])
 
-    def _handled_refs(self) -> list[FrameRef]:
-        """The readable frames of the latest files that have rows and are still there."""
-        latest = sorted((one for one in self._found if one.is_handled), key=lambda one: one.modified)
-        files = arriving.in_natural_order(latest[-_FILES_TO_RELEARN_FROM:])
-        arrivals = arriving.arrivals_in(files, self._alone, self._job.reading.channel)
-        return [one.ref for one in arrivals if one.ref.origin]
-
-    def _note_new_views(self, arrivals: Sequence[Arrival]) -> None:
+    def _note_new_views(self) -> None:
         """A folder that is new and shows another view is another camera."""
-        folders = {found.file.path.rpartition("/")[0] for found in self._found if found.is_handled}
-        refs = [one.ref for one in arrivals if one.ref.path.rpartition("/")[0] not in folders]
+        folders = {found.file.path.rpartition("/")[0] for found in self.arrivals.handled}
+        refs = [ref for ref in self.arrivals.new if ref.path.rpartition("/")[0] not in folders]
         if folders and len(refs) >= _NEEDED_FOR_ANOTHER_MODEL:
-            known = self._handled_refs()
-            views = find_views([*known, *refs], self._job.reading.channel)
+            known = self.arrivals.recent(_FILES_TO_RELEARN_FROM)
+            views = find_views([*known, *refs], self.job.reading.channel)
             seen = {view for start, view in views.items() if any(ref.path.startswith(start) for ref in known)}
             new = {start: view for start, view in views.items() if view not in seen}
-            self._notes["views"] = self._views = new | self._views
+            self.notes["views"] = new | self.notes["views"]
 
-    def _follow(self, arrivals: Sequence[Arrival]) -> None:
-        """A new shape or camera gets a model once its frames are enough, with any that were skipped."""
-        intake, results = self._intake, self._sync.results
-        cameras = {"", self._notes.get("model_camera", results.catalogue.note("model_camera"))}
-
-        def is_stray(ref: FrameRef) -> bool:
-            file, camera = intake.model_for(ref), ref.origin and ref.origin.camera
-            return bool(ref.origin) and (not file or (file == MODEL and camera not in cameras))
-
-        if None in cameras:  # The model was given, and is taken to be for the first camera that comes.
-            first = next((one.ref.origin.camera for one in arrivals if one.ref.origin), None)
-            self._notes["model_camera"] = first
-            cameras.add(first)
-        if strays := [one for one in arrivals if is_stray(one.ref)]:
-            shapes = {one.ref.origin.layout.shape for one in strays if one.ref.origin}
-            rows = queries.unsettled_frames(results.catalogue, Verdict.SKIPPED, most=_FILES_TO_RELEARN_FROM)
-            rows = [
+    def _follow(self, refs: Sequence[FrameRef]) -> Steps:
+        """Judge and learn. A new shape or camera gets a model once it has frames enough, skipped or new."""
+        table, origins = self.table, {ref: ref.origin for ref in refs if ref.origin}
+        if table.camera is None:
+            table.camera = next((origin.camera for origin in origins.values()), None)
+        strays = [
+            ref
+            for ref, origin in origins.items()
+            if not (file := table.file_for(ref))
+            or (file == MODEL and origin.camera not in ("", table.camera))
+        ]
+        if strays:
+            shapes = {origins[ref].layout.shape for ref in strays}
+            rows = queries.unsettled_frames(self.sync.catalogue, Verdict.SKIPPED, most=_FILES_TO_RELEARN_FROM)
+            alike = (
                 row for row in rows if any(comparable((row.height or 1, row.width or 1), s) for s in shapes)
-            ]
-            strays = [*arriving.again(results, rows, self._job.reading.channel), *strays]
-            parts = [
-                part for part in self._learn([one.ref for one in strays], intake.models[MODEL]) if part.file
-            ]
-            judged = {ref for part in parts for ref in part.refs}
+            )
+            strays = [*self.arrivals.again(alike), *strays]
+            parts = [part for part in self._learn(strays) if part.file]
             for part in parts:
-                intake.say_once(
+                self.sync.say_once(
                     f"frames of another shape or camera now have a model of their own, {part.file}"
                 )
-            intake.judge_only(parts, [one for one in strays if one.ref in judged])
-            arrivals = [one for one in arrivals if one.ref not in judged]
-        if arrivals:
-            intake.follow(arrivals, self._weights([one.ref for one in arrivals]) or {})
+            judged = {ref for part in parts for ref in part.refs}
+            yield from self._apply(parts, [ref for ref in strays if ref in judged])
+            refs = [ref for ref in refs if ref not in judged]
+        if refs:
+            learner = Learner(self.judge, table, self.executor, self._elapsed, self.sync.say_once)
+            weights = self._weights(refs) if origins else None
+            yield from learner.follow(self._parts(refs), refs, weights or {})
 
-    def _settle(self) -> None:
+    def _settle(self) -> Steps:
         """Judge again, once, the frames that were `unsure` for want of the weights."""
-        intake, catalogue = self._intake, self._sync.catalogue
-        tried = catalogue.note("settled", 0)
-        if not (
-            queries.unsettled_frames(catalogue, Verdict.UNSURE, tried, 1)
-            and models.can_settle(intake.models[MODEL])
-        ):
-            return
-        rows, parts = queries.unsettled_frames(catalogue, Verdict.UNSURE, tried), dict[str, Part]()
-        arrivals = [
-            one
-            for one in arriving.again(self._sync.results, rows, self._job.reading.channel)
-            if intake.model_for(one.ref)
-        ]
-        for ref, _, _ in arrivals:
-            if (file := intake.model_for(ref) or MODEL) not in parts:
-                parts[file] = Part("", [], intake.reader_for(file, ref), intake.models[file])
-            parts[file].refs.append(ref)
-        intake.total += len(arrivals)
-        intake.judge_only(list(parts.values()), arrivals)
-        self._notes["settled"] = rows[-1].place
+        unsure = partial(queries.unsettled_frames, self.sync.catalogue, Verdict.UNSURE, self.notes["settled"])
+        if unsure(most=1) and models.can_settle(self.table[MODEL]):
+            refs = list(filter(self.table.file_for, self.arrivals.again(rows := unsure())))
+            self.total += len(refs)
+            yield from self._apply(self._parts(refs), refs)
+            self.notes["settled"] = rows[-1].place
 
-    def _learn(self, refs: Sequence[FrameRef], given: models.Model | None) -> list[Part]:
-        feedback, weights = replace(self._intake.feedback, warn=self._intake.say_once), self._weights(refs)
+    def _apply(self, parts: Sequence[Part], refs: Sequence[FrameRef]) -> Steps:
+        """Judge without learning, as a batch does, but in the order of `refs`. Each of them is in a part."""
+        wanted, streams = set(refs), dict[FrameRef, Iterator[Judged]]()
+        with ExitStack() as running:
+            for part in parts:
+                part = replace(part, refs=[ref for ref in part.refs if ref in wanted])
+                stream = running.enter_context(closing(self.judge.apply(part, self.executor)))
+                streams |= dict.fromkeys(part.refs, stream)
+            for ref in refs:
+                yield [next(streams[ref])]
+
+    def _parts(self, refs: Sequence[FrameRef]) -> list[Part]:
+        """The frames by the models that the table has for them."""
+        by_file, parts, reading = defaultdict(list), [], self.job.reading
+        for ref in refs:
+            by_file[self.table.file_for(ref)].append(ref)
+        for file, members in by_file.items():
+            if file and (origin := members[0].origin):
+                model, dtype = self.table[file], origin.layout.dtype
+                if file == MODEL:
+                    self.state.dtype = self.state.dtype or dtype.name
+                    dtype = np.dtype(self.state.dtype)
+                reader = Reader(Layout(model.shape, dtype), reading, self.table[MODEL].shape)
+                parts.append(Part(origin.camera, members, reader, model, file))
+            else:
+                parts.append(
+                    Part("", members, Reader(options=replace(reading, roi=None, ignore=())), why=_NO_MODEL)
+                )
+        return parts
+
+    def _learn(self, refs: Sequence[FrameRef]) -> list[Part]:
+        """A model for each camera and shape among these, and first the main one if there is none."""
+        feedback, weights = replace(self.feedback, warn=self.sync.say_once), self._weights(refs)
         least = _NEEDED_FOR_ANOTHER_MODEL
-        parts = learn_parts(self._job, refs, given, weights, feedback, least=least, serves_all=False)
-        self._sync.require_free(part.file for part in parts if part.file not in ("", MODEL))
-        self._intake.adopt(parts)
+        parts = learn_parts(self.job, refs, self.table.main, weights, feedback, least=least, serves_all=False)
+        self.sync.require_free(part.file for part in parts if part.file not in ("", MODEL))
+        self.table.adopt(parts)
         return parts
 
     def _weights(self, refs: Sequence[FrameRef]) -> dict[str, float] | None:
         """The table may also list frames that are long gone or still to come, and give all these none."""
-        table = self._job.frame_weights
-        frames = [*dict.fromkeys(ref.frame for ref in refs), "any other frame"]
-        if table is None:
+        if self.job.frame_weights is None:
             return None
-        return dict(zip(frames, read_frame_weights(table, frames, None).tolist(), strict=True))
+        frames = [*dict.fromkeys(ref.frame for ref in refs), "any other frame"]
+        return dict(
+            zip(frames, read_frame_weights(self.job.frame_weights, frames, None).tolist(), strict=True)
+        )
+
+    def _elapsed(self, frames: Sequence[Frame]) -> list[float]:
+        """Half-lives since the frame before. A clock that was set back counts as standing still."""
+        half_life = self.upkeep.half_life
+        if not isinstance(half_life, timedelta):
+            return [min(1 / (half_life or DEFAULT_HALF_LIFE), _MOST_HALF_LIVES)] * len(frames)
+        times = [frame.timestamp or time.time() for frame in frames]
+        seconds = np.diff([self.state.taken or min(times), *times])
+        return np.clip(seconds / half_life.total_seconds(), 0, _MOST_HALF_LIVES).tolist()

@@ -1,8 +1,9 @@
 """One run of `update`, from the lock to `run.json`."""
 
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -11,35 +12,31 @@ from rpca_cli import model as models
 from rpca_cli.catalogue import sync_queries as queries
 from rpca_cli.errors import InputError, RpcaError, UsageError
 from rpca_cli.execution import open_executor
-from rpca_cli.frames import (
-    InputFile,
-    list_input,
-)
+from rpca_cli.frames import InputFile, list_input
 from rpca_cli.frames.listing import absolute
 from rpca_cli.frames.source import is_one_file
 from rpca_cli.store import disk
 from rpca_cli.store.contents import content_of
 from rpca_cli.store.documents import MODEL, RUN, read_document
-from rpca_cli.store.eigenimages import require_room_for_eigenimages, write_eigenimages
+from rpca_cli.store.eigenimages import write_eigenimages
 from rpca_cli.store.locks import holding_model, holding_tables
 from rpca_cli.store.originals import Originals
-from rpca_cli.store.ownership import RESULT_FILES, frame_files
-from rpca_cli.store.results import describe_run
-from rpca_cli.store.waiting_room import WaitingRoom
-from rpca_cli.sync import arrivals as arriving
+from rpca_cli.store.ownership import frame_files
 from rpca_cli.sync.alerts import News
+from rpca_cli.sync.arrivals import Arrivals
+from rpca_cli.sync.judge import Judged
+from rpca_cli.sync.models import ModelTable
 from rpca_cli.sync.publish import totals, write_run
-from rpca_cli.sync.scan import scan
 from rpca_cli.sync.session import Sync, syncing
 from rpca_cli.workflows.collect import mark_collect_folder
-from rpca_cli.workflows.detect import DetectOptions
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
+from rpca_cli.workflows.presets import DetectOptions
 from rpca_cli.workflows.update.catch_up import CatchUp
-from rpca_cli.workflows.update.intake import Intake, State, finish_model
-from rpca_cli.workflows.update.settings import UpdateOptions, saved_model
+from rpca_cli.workflows.update.kept_model import finish_model, saved_model, stage_model
+from rpca_cli.workflows.update.settings import COMMAND, State, UpdateOptions
 
-COMMAND = "update"
+_COMMIT_FRAMES, _COMMIT_SECONDS = 2000, 15
 
 
 def update(
@@ -62,55 +59,91 @@ def update(
         syncing(job.output, feedback.warn, keep_lock=True) as sync,
         open_executor(job.jobs) as executor,
     ):
-        _require_room(sync, job, upkeep.model)
-        finish_model(sync, upkeep.model)
+        # Any name serves to show that masks/ and overlays/ can be folders.
+        sync.require_room(frame_files("."), job.eigenimages)
+        earlier = sync.results.run and sync.results.model
+        if earlier and earlier.exists() and earlier.resolve() != upkeep.model.resolve():
+            sync.warn(f"{job.output} was made with the model {earlier}, not {upkeep.model}; check -m")
+        finish_model(upkeep.model, sync.catalogue)
         model, stored = saved_model(upkeep.model, job.learning), sync.catalogue.note("update", {})
         job = replace(job, reading=job.reading.for_model(model.meta)) if model else job
         state = State(**{one.name: stored[one.name] for one in fields(State) if one.name in stored})
+        sync.said = sync.catalogue.note("said") or list(model.meta.get("advice_given", ()) if model else ())
         if mark_collect_folder(job, roots):
             roots, files, notices = _list(job)
-        if len(roots) > 1 and (state.names_folders or _share_a_path(sync, files, roots)):
-            (files, parent), state.names_folders = arriving.below_common_parent(files, roots), True
-            roots = list(dict.fromkeys([parent, *roots]))
-        room = WaitingRoom(job.output)
-        found = scan(sync.catalogue, [*files, *room.files()], trusts_stamps=True)
-        dated = _modified(upkeep.model) or min((one.modified for one in found), default=time.time()) - 1
-        intake = Intake(
-            sync, job, options, upkeep, state, executor, feedback, {MODEL: model} if model else {}, dated
-        )
         for notice in notices:
-            intake.say_once(notice)
-        waiting = CatchUp(intake, found, room).run()
-        news = News(
-            sync.results,
-            queries.flagged_frames(sync.catalogue, "is_news"),
-            options.alert_for,
-            options.pictures,
+            sync.say_once(notice)
+        if len(roots) > 1 and (state.names_folders or _share_a_path(sync, files, roots)):
+            (files, roots), state.names_folders = _below_common_parent(files, roots), True
+
+        arrivals = Arrivals(sync, files, is_one_file(job.inputs), job.reading.channel)
+        state.arrived = arrivals.latest or state.arrived
+        # Until the run has finished, the model is older than its frames, for Make's sake.
+        dated = (
+            _modified(upkeep.model)
+            or min((one.modified for one in sync.found.values()), default=time.time()) - 1
         )
-        model = intake.models.get(MODEL)
+        table = ModelTable(sync.results, model, goes_on=True)
+        _take_in(
+            plan := CatchUp(sync, job, options, upkeep, state, arrivals, table, executor, feedback), dated
+        )
+
+        news = News(sync.results, options.alert_for, options.pictures)
         new = news.since_last_run(0.0 if news.counts.total() else time.time() - state.arrived)
-        summary = {
-            **describe_run(COMMAND, job.output, roots, upkeep.model),
-            **({"method": model.method, "rank": model.rank, "shape": list(model.shape)} if model else {}),
-            "settings": options.settings(job) | upkeep.settings(),
-            **totals(sync.catalogue),
-            "new": new | {"alerting_frames": news.alerting},
-            "waiting": waiting,
-            "stale": state.stale,
-            "seconds": round(time.perf_counter() - started, 3),
-        }
-        if model:
-            room.clear()
+        summary = options.describe(job, COMMAND, roots, started, upkeep.model, table.main) | totals(
+            sync.catalogue
+        )
+        summary["settings"] |= upkeep.settings()
+        summary.update(new=new | {"alerting_frames": news.alerting}, waiting=plan.waiting, stale=state.stale)
+        if table.main:
+            arrivals.room.clear()
             if job.eigenimages and (state.has_news or not job.eigenimages.exists()):
-                write_eigenimages({"": model}, job.eigenimages, Originals(file.path for file in files))
-            _finish(intake, summary)
+                write_eigenimages({"": table.main}, job.eigenimages, Originals(file.path for file in files))
+            _finish(sync, upkeep.model, dated, state, summary)
         disk.discard(sync.staged_at(job.output, COMMAND))
         tell(summary)
-        with suppress(RpcaError), sync.catalogue.writing():
-            news.acknowledge()
-            sync.keep_warnings()
-            sync.catalogue.set_note("update", vars(state) | {"has_news": False})
+        sync.acknowledge(news, update=vars(state) | {"has_news": False})
     return summary
+
+
+def _take_in(plan: CatchUp, dated: float) -> None:
+    """Judge what is new, and commit and publish as the run goes. The model is `dated` so."""
+    sync, state, table, upkeep = plan.sync, plan.state, plan.table, plan.upkeep
+
+    def commit(frames: Sequence[Judged], is_last: bool) -> None:
+        notes, staged = plan.options.notes(plan.job, holds=True) | plan.notes, None
+        if frames or table.changed:
+            notes["fingerprint"], staged, state.has_news = None, plan.judge.staged, True
+            if main := table.changed.pop(MODEL, None):
+                notes["model"] = stage_model(upkeep.model, main, dated)
+            table.stage(staged)
+        with sync.commit(staged, update=vars(state), said=sync.said, **notes):
+            sync.enter(frames, is_news=True)
+            table.enter()
+            if is_last:
+                plan.arrivals.close()
+        finish_model(upkeep.model, sync.catalogue)
+        sync.publish()
+
+    frames, done, committed = list[Judged](), 0, time.monotonic()
+    with closing(plan.steps()) as steps:
+        for step in steps:
+            done += len(step)
+            plan.feedback.progress("handling new frames", done, max(plan.total, done))
+            for judged in filter(plan.arrivals.admits, step):
+                sync.announce(judged)
+                frames.append(judged)
+                ref, row, _, sample = judged
+                if sample and ref not in sync.earlier:
+                    state.note(
+                        sample, row.has_objects, row.timestamp or time.time(), sync.found[ref.path].modified
+                    )
+            if len(frames) >= _COMMIT_FRAMES or time.monotonic() - committed > _COMMIT_SECONDS:
+                commit(frames, is_last=False)
+                frames, committed = [], time.monotonic()
+    if upkeep.stale_after and (fault := state.check(upkeep.stale_after.total_seconds(), time.time())):
+        sync.warn(f"{plan.job.inputs[0]} is stale: {fault}")
+    commit(frames, is_last=True)
 
 
 def _list(job: Job) -> tuple[list[str], list[InputFile], list[str]]:
@@ -133,40 +166,38 @@ def _share_a_path(sync: Sync, files: Sequence[InputFile], roots: Sequence[str]) 
     )
 
 
-def _require_room(sync: Sync, job: Job, model: Path) -> None:
-    sync.require_one_camera()
-    # Any name serves to show that masks/ and overlays/ can be folders.
-    sync.require_free([*RESULT_FILES, *frame_files(".")])
-    if job.eigenimages:
-        require_room_for_eigenimages(job.eigenimages)
-    earlier = sync.results.run and sync.results.model
-    if earlier and earlier.exists() and earlier.resolve() != model.resolve():
-        sync.warn(f"{job.output} was made with the model {earlier}, not {model}; check -m")
+def _below_common_parent(
+    files: Sequence[InputFile], roots: Sequence[str]
+) -> tuple[list[InputFile], list[str]]:
+    """For input folders that share a path, whose frames are then called by their folders too."""
+    try:
+        parent = os.path.commonpath(roots)
+    except ValueError:
+        raise UsageError(
+            "the input folders are on different drives and share file names; give each its own output"
+        ) from None
+    below = [InputFile(parent, Path(file.path).relative_to(parent).as_posix()) for file in files]
+    return below, list(dict.fromkeys([parent, *roots]))
 
 
-def _finish(intake: Intake, summary: Mapping[str, Any]) -> None:
+def _finish(sync: Sync, model: Path, dated: float, state: State, summary: Mapping[str, Any]) -> None:
     """Only a run that finishes makes run.json and the model newer, and an idle one leaves them alone."""
-    sync, model, has_news = intake.sync, intake.upkeep.model, intake.state.has_news
     with suppress(InputError):
         written = read_document(sync.folder / RUN)
-        newest = max(intake.state.arrived, _modified(model), *map(_modified, summary["inputs"]))
+        newest = max(state.arrived, _modified(model), *map(_modified, summary["inputs"]))
         is_same = all(written.get(key) == summary[key] for key in ("command", "inputs", "counts", "stale"))
-        if (
-            is_same
-            and not has_news
-            and newest <= _modified(sync.folder / RUN)
-            and written["format_version"] > 2
-        ):
+        is_recent = newest <= _modified(sync.folder / RUN) and written["format_version"] > 2
+        if is_same and is_recent and not state.has_news:
             return
     try:
-        if has_news:
+        if state.has_news:
             disk.set_modified(model, None)
         with holding_tables(sync.folder):
             write_run(sync.results, summary)
     except BaseException:
-        if has_news:
+        if state.has_news:
             with suppress(RpcaError):
-                disk.set_modified(model, round(intake.model_modified * 1e9))
+                disk.set_modified(model, round(dated * 1e9))
         raise
 
 

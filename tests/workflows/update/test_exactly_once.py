@@ -15,7 +15,8 @@ import pytest
 from rpca_cli.errors import RpcaError
 from rpca_cli.store import disk
 from rpca_cli.store.locks import holding_folder, holding_model
-from rpca_cli.workflows.update import catch_up, intake
+from rpca_cli.sync.session import Sync
+from rpca_cli.workflows.update import catch_up, run
 from tests.running import failing_write, refusal
 
 
@@ -100,17 +101,17 @@ def test_a_real_sigkill_at_the_nth_write(interrupted, tmp_path):
 
 
 def test_a_backlog_commits_as_it_goes_and_its_news_is_not_lost(running, monkeypatch):
-    monkeypatch.setattr(intake, "_COMMIT_FRAMES", 1)
+    monkeypatch.setattr(run, "_COMMIT_FRAMES", 1)
     running.arrive(49)
     with monkeypatch.context() as patch:
-        enter = intake.Intake.record
+        announce = Sync.announce
 
-        def failing(self, one, *rest):
+        def failing(self, one):
             if one.ref.frame == running.sent[-1]:
                 raise RpcaError("stopped")
-            enter(self, one, *rest)
+            announce(self, one)
 
-        patch.setattr(intake.Intake, "record", failing)
+        patch.setattr(Sync, "announce", failing)
         running.update(code=1)
     assert len(running.rows()) == 68
     assert running.summary()["new"]["frames"] == 49
