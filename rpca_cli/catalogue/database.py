@@ -10,6 +10,7 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
@@ -19,6 +20,7 @@ from rpca_cli.catalogue.schema import MIGRATIONS
 from rpca_cli.errors import BusyError, InputError, RpcaError
 from rpca_cli.frames.naming import folded
 from rpca_cli.records import Verdict
+from rpca_cli.sequence.neighbours import batched
 from rpca_cli.store import disk, locks
 from rpca_cli.store.documents import CATALOGUE, PRIVATE_FOLDER, require_known_format
 
@@ -30,7 +32,7 @@ FRAMES = """SELECT frames.*, files.root, files.path, files.content, events.numbe
     LEFT JOIN changes ON changes.id = labels.change"""
 IN_TIME = ("moment", "sort", "position", "id")
 SYNCHRONOUS = "FULL"
-_WAIT_SECONDS = 120
+_WAIT_SECONDS, _MOST_VALUES = 120, 999
 _FIRST_PAGE, _LONGEST_PAGE = 16, 1024
 
 
@@ -146,10 +148,12 @@ class Catalogue:
         """The rows have the same columns in the same order. Returns their ids."""
         if not rows:
             return range(0)
-        columns, marks = '", "'.join(rows[0]), ", ".join("?" * len(rows[0]))
+        columns, marks = '", "'.join(rows[0]), f"({', '.join('?' * len(rows[0]))})"
         with self._turn:
-            query = f'INSERT INTO {table} ("{columns}") VALUES ({marks})'
-            self.execute_many(query, [tuple(cells.values()) for cells in rows])
+            # SQLite copies the pages that each statement changes, so one for many rows costs half.
+            for batch in batched(rows, _MOST_VALUES // len(rows[0])):
+                query = f'INSERT INTO {table} ("{columns}") VALUES {", ".join([marks] * len(batch))}'
+                self.execute(query, *chain.from_iterable(cells.values() for cells in batch))
             last = self.value("SELECT last_insert_rowid()")
         return range(last + 1 - len(rows), last + 1)
 

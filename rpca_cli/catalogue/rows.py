@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
@@ -21,7 +22,8 @@ _STORED_COLUMNS = (
     "object_class label count kind kind_source kind_confidence model_score wanted labelled_at given_class "
     "event_class"
 )
-_AS_STORED = _STORED_COLUMNS.split()
+# Python matches keywords that are interned several times faster.
+_AS_STORED = list(map(sys.intern, _STORED_COLUMNS.split()))
 
 
 @dataclass(frozen=True)

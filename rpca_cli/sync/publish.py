@@ -118,7 +118,7 @@ def _place_outputs(catalogue: Catalogue, folder: Path, staged: Path, warn: Calla
         if os.path.isfile(folder / name):  # noqa: PTH113 (never raises)
             disk.remove(folder / name)
     disk.discard_empty_parents(folder, stale)
-    for name in queries.outputs(catalogue, "place"):
+    for name in _in_whole_folders(list(queries.outputs(catalogue, "place")), staged, folder):
         try:
             if os.path.lexists(staged / name):
                 disk.move_across(staged / name, folder / name)
@@ -127,6 +127,18 @@ def _place_outputs(catalogue: Catalogue, folder: Path, staged: Path, warn: Calla
             if getattr(error.__cause__, "errno", None) not in _BAD_NAME:
                 raise
             warn(str(error))
+
+
+def _in_whole_folders(names: list[str], staged: Path, folder: Path) -> list[str]:
+    """A folder that is new is moved as one, unless it also holds a file that was never entered."""
+    for top in {name.partition("/")[0] for name in names if "/" in name}:
+        if not os.path.lexists(folder / top):
+            below = (
+                (Path(path).relative_to(staged).as_posix(), files) for path, _, files in os.walk(staged / top)
+            )
+            if (held := {f"{path}/{file}" for path, files in below for file in files}) and held <= set(names):
+                names = [top, *(name for name in names if name not in held)]
+    return names
 
 
 class _Tables:
