@@ -1,6 +1,9 @@
 """What a release stored must open in every later one. Each archive was written once, by its own version."""
 
+import base64
 import hashlib
+import json
+import os
 import shutil
 from itertools import groupby
 from pathlib import Path
@@ -10,8 +13,9 @@ import pytest
 
 from rpca_cli.background.features.extraction import REDUCTION
 from rpca_cli.catalogue import Results
+from rpca_cli.store import disk
 from rpca_cli.store.documents import FORMAT_VERSION
-from tests.running import failing_write, rows, rpca, summary
+from tests.running import failing_write, results, rows, rpca, summary
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -47,9 +51,66 @@ def test_frames_that_were_waiting_are_still_handled(stored):
     assert done["frames"] == 26
 
 
-@pytest.mark.parametrize("folder", ["updated", "detected"])
-def test_a_result_folder_gives_a_report(stored, folder):
-    assert summary("report", stored / folder, "-o", stored / "page.html")["frames"] == 22
+def tree(folder):
+    """A folder's own date also shows a file that came and went."""
+    paths = folder, *folder.rglob("*")
+    return {path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes()) for path in paths}
+
+
+@pytest.mark.parametrize("name", ["updated", "detected"])
+def test_commands_that_only_read_need_no_right_to_write(stored, name, monkeypatch):
+    folder, access, changing = stored / name, os.access, disk.changing
+
+    # Permissions do not bind root, so they are acted out.
+    def refusing(path):
+        assert not path.is_relative_to(folder), path
+        return changing(path)
+
+    monkeypatch.setattr(disk, "changing", refusing)
+    monkeypatch.setattr(
+        os,
+        "access",
+        lambda path, mode: not (mode & os.W_OK and Path(path).is_relative_to(folder)) and access(path, mode),
+    )
+    truth = stored / "truth.csv"
+    truth.write_text(
+        "frame,label\n" + "".join(f"{row['frame']},occupied\n" for row in rows(folder / "frames.csv"))
+    )
+    before = tree(folder)
+    assert summary("report", folder, "-o", stored / "page.html")["frames"] == 22
+    rpca("evaluate", folder, truth)
+    for form in "megadetector", "coco", "camtrapr", "folders":
+        rpca("export", folder, "--to", form, "-o", stored / form)
+    rpca("export", folder, "--to", "labels", "--labels", truth, "-o", stored / "labels.csv")
+    assert len(rows(stored / "labels.csv")) == 22
+    assert tree(folder) == before
+
+
+@pytest.mark.parametrize("stored", [2], indirect=True)
+@pytest.mark.parametrize("torn", [0, 9])
+def test_an_update_that_was_killed_within_its_commit_is_finished(stored, torn):
+    """The last frame's commit is undone, but for its pending.json and `torn` bytes of each file's tail."""
+    folder, model = stored / "updated", stored / "auto.npz"
+    private, last, learnt = folder / ".rpca/update", rows(folder / "frames.csv")[-1], model.read_bytes()
+    whole = shutil.copytree(folder, stored / "whole")
+    summary("update", stored / "frames", "-m", model, "-o", whole)
+    change = json.loads((private / "state.json").read_bytes()) | {"model": True}
+    change["state"]["new_counts"]["objects"], change["state"]["began"] = 1, [{"event": int(last["event"])}]
+    for name in "frames.csv", "objects.csv", ".rpca/contents.csv", ".rpca/update/files.csv":
+        content = (folder / name).read_bytes()
+        size = content.rindex(b"\n", 0, content.index(last["name"].encode())) + 1
+        change["appended"][name] = size, base64.b64encode(content[size:]).decode()
+        (folder / name).write_bytes(content[: size + torn])
+    change["files"] = [f"masks/{last['name']}.png"]
+    (private / "staged").mkdir()
+    (folder / change["files"][0]).rename(private / "staged/0")
+    model.rename(stored / ".auto.npz.next")
+    shutil.copy(stored / "oja.npz", model)
+    (private / "pending.json").write_text(json.dumps(change))
+    new = summary("update", stored / "frames", "-m", model, "-o", folder)["new"]
+    assert ([found["frame"] for found in new["found"]], len(new["alerts"])) == ([last["frame"]], 1)
+    assert results(folder) == results(whole) and model.read_bytes() == learnt
+    assert not (private / "pending.json").exists()
 
 
 def test_tables_have_or_gain_events_and_sizes(stored):

@@ -7,6 +7,7 @@ import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from unittest.mock import ANY, Mock
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from rpca_cli.eigenspace import backend
 from rpca_cli.frames import Reader
 from rpca_cli.records import Verdict
 from rpca_cli.store import locks
-from rpca_cli.sync import labelling, publish
+from rpca_cli.sync import labelling, publish, session
 from sample_data.generate import save_image
 from tests.running import results, rows, rpca, snapshot, summary
 from tests.workflows.traps import ONLINE, Trap, pixels, stem
@@ -100,6 +101,61 @@ def test_labels_change_verdicts_events_and_copies_and_outlast_a_rerun(trap):
     (trap.out / "catalogue.sqlite").unlink()
     rebuilt = [(row.label, row.kind, row.unlabelled_verdict) for row in Results.open(trap.out).frames()]
     assert rebuilt == [("empty", "", "objects"), ("occupied", "=Ann", "empty"), ("empty", "", "objects")]
+
+
+@pytest.mark.parametrize("command", ["update", "detect-outliers", "label"])
+def test_a_catalogue_from_a_backup_takes_what_only_the_tables_have(trap, command):
+    line, path = trap.line("detect-outliers", "--collect", trap.keep), trap.out / "catalogue.sqlite"
+    card(trap, 10, "#.")
+    rpca(*line)
+    label(trap, {0: Label(kind="cat")})
+    backup = path.read_bytes()
+    card(trap, 20, ".#")
+    rpca(*line)
+    label(trap, {0: Label(kind="fox"), 2: Label("occupied")})
+    card(trap, 30, "")
+    before = results(trap.out)
+    path.write_bytes(backup)
+    if command == "label":
+        labelling.publish(trap.out, pytest.fail)
+        assert results(trap.out) == before
+    card(trap, 30, ".")
+    rpca(*trap.line("update" if command == "label" else command, "--exit-code"))
+    assert (column(trap, "name"), trap.numbers()) == (["0", "1", "0-2", "1-2", ANY], "1.23.")
+    assert (column(trap, "kind")[0], column(trap, "frame", "objects.csv")) == ("fox", ["0.png", "1.png"])
+    now = Results.open(trap.out)
+    assert [row.name for row in now.frames() if now.has_verified_copy(row)] == ["0", "0-2", "1-2"]
+
+
+def test_a_catalogue_from_before_a_replace_gives_no_name_twice(trap):
+    card(trap, 10, "#.")
+    rpca(*trap.line("detect-outliers"))
+    backup = (trap.out / "catalogue.sqlite").read_bytes()
+    card(trap, 20, ".#")
+    rpca(*trap.line("detect-outliers", "--replace"))
+    before = results(trap.out)
+    card(trap, 30, "")
+    (trap.out / "catalogue.sqlite").write_bytes(backup)
+    rpca(*trap.line("update"))
+    assert results(trap.out) == before
+
+
+@pytest.mark.parametrize("command", ["update", "detect-outliers"])
+def test_a_row_has_its_copy_from_the_moment_that_it_counts(trap, command, monkeypatch):
+    card(trap, 10, "#.")
+    with monkeypatch.context() as patch:
+        patch.setattr(session, "remove_format_2", Mock(side_effect=KeyboardInterrupt))
+        rpca(*trap.line(command, "--collect", trap.keep), code=130)
+    card(trap, 20, ".")
+    assert not rpca(*trap.line(command, "--collect", trap.keep, "-q")).err
+    assert (column(trap, "verdict")[0], list(snapshot(trap.keep))) == ("objects", ["0.png"])
+
+
+def test_copies_that_take_too_long_for_a_commit_follow_it(trap, monkeypatch):
+    card(trap, 10, "#.#")
+    monkeypatch.setattr(session, "_COPYING_SECONDS", -1)
+    rpca(*trap.line("update", "--collect", trap.keep))
+    assert sorted(snapshot(trap.keep)) == ["0.png", "2.png"]
 
 
 def test_undoing_leaves_what_a_later_change_said(trap):

@@ -36,7 +36,7 @@ class OneFolder(RuleBasedStateMachine):
         self.trap.cam = self.home / "cam"
         # Frames are (frame, time). `history` is what a run has finished with, and so must not be lost.
         self.pictures, self.on_disk, self.theirs = {}, {}, {}
-        self.history, self.seen, self.was_killed = set(), set(), False
+        self.history, self.was_killed = set(), False
 
     def teardown(self):
         shutil.rmtree(self.home)
@@ -111,9 +111,7 @@ class OneFolder(RuleBasedStateMachine):
         found = {path.relative_to(self.site).as_posix() for path in self.trap.out.glob("masks/**/*.png")}
         assert masks == found - self.theirs.keys() and len(masks) == len(table)
         copies = {path.read_bytes() for path in self.trap.keep.rglob("*.png")}
-        # A killed run may have committed a row whose file was gone before the next run could copy it.
-        self.seen |= present
-        assert {self.pictures[frame] for frame in self.seen} <= copies
+        assert {self.pictures[frame] for frame in listed} <= copies
         assert sum(int(event["frames"]) for event in rows(self.trap.out / "events.csv")) == len(table)
 
     @invariant()
