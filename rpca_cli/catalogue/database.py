@@ -49,7 +49,7 @@ class Catalogue:
 
     @classmethod
     def live(cls, folder: Path) -> "Catalogue":
-        with _Explained(folder / CATALOGUE):
+        with _explained(folder / CATALOGUE):
             catalogue = cls(folder, _connect(_address(folder / CATALOGUE)))
         return catalogue._migrated(catalogue._version("main"))
 
@@ -79,7 +79,7 @@ class Catalogue:
 
     def _migrated(self, version: int) -> "Catalogue":
         if steps := [script for target, script in MIGRATIONS.items() if target > version]:
-            with _Explained(self.path):
+            with _explained(self.path):
                 script = f"BEGIN IMMEDIATE; {''.join(steps)} PRAGMA user_version = {max(MIGRATIONS)}; COMMIT"
                 self._connection.executescript(script)
         return self
@@ -92,7 +92,7 @@ class Catalogue:
         for leftover in (f"{new}-journal", f"{new}.lock", f"{self.path}-journal"):
             disk.discard(Path(leftover))
         disk.write(new, b"")
-        with _Explained(self.path):
+        with _explained(self.path):
             with closing(_connect(_address(new))) as target:
                 self._connection.backup(target)
             disk.move(new, self.path)
@@ -127,7 +127,7 @@ class Catalogue:
                 self._connection.rollback()
 
     def select(self, sql: str, *values: Any) -> list[sqlite3.Row]:
-        with self._turn, _Explained(self.path):
+        with self._turn, _explained(self.path):
             return self._connection.execute(sql, values).fetchall()
 
     def value(self, sql: str, *values: Any) -> Any:
@@ -138,7 +138,7 @@ class Catalogue:
         self.select(sql, *values)
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        with self._turn, _Explained(self.path):
+        with self._turn, _explained(self.path):
             self._connection.executemany(sql, rows)
 
     def insert(self, table: str, cells: Mapping[str, Any]) -> int:
@@ -260,25 +260,20 @@ def _address(path: Path) -> str:
     return address + ("&vfs=unix-dotfile" if os.access(path.parent, os.W_OK) else "&nolock=1")
 
 
-class _Explained:
-    """Turns SQLite's errors into ours. It is a class because a generator would cost as much as a query."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if not isinstance(error, sqlite3.DatabaseError):
-            return
-        path, code = self._path, getattr(error, "sqlite_errorname", "")
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    """Turns SQLite's errors into ours."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        code = getattr(error, "sqlite_errorname", "")
         if code.startswith("SQLITE_BUSY"):
             raise BusyError(f"another run is using {path}; try again when it has finished") from None
         if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or str(error).startswith("no such table"):
             raise _damaged(path) from error
         if code.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")):
             raise RpcaError(f"cannot use {path}: {error}; check its permissions and free space") from error
+        raise
 
 
 def _damaged(path: Path) -> InputError:

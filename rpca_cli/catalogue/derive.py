@@ -15,7 +15,7 @@ from rpca_cli.records import Blob, ObjectClass, Verdict, class_of
 from rpca_cli.sequence.cadence import WINDOW, Pace, Span, paces
 from rpca_cli.sequence.events import Group, Mark, Stretch, stretches
 
-_LABELLED = {"occupied": Verdict.OBJECTS, "empty": Verdict.EMPTY, "unsure": Verdict.UNSURE}
+LABELLED = {"occupied": Verdict.OBJECTS, "empty": Verdict.EMPTY, "unsure": Verdict.UNSURE}
 _TEACHABLE = (Verdict.EMPTY, Verdict.OBJECTS, Verdict.UNSURE)
 _FACTS = """SELECT frames.*, files.root, files.path, files.gap, files.by_clock, files.anchor,
     files.ended - files.length + coalesce(frames.offset, 0) AS seconds,
@@ -150,7 +150,7 @@ def _facts(stored: sqlite3.Row) -> Facts:
     blobs, unlabelled = decode_blobs(row["boxes"]), row["model_verdict"]
     if row["taught"] is not None and unlabelled in _TEACHABLE:
         unlabelled = Verdict.OBJECTS if row["taught"] else Verdict.EMPTY
-    verdict = _LABELLED.get(row["given"], unlabelled)
+    verdict = LABELLED.get(row["given"], unlabelled)
     has_objects = verdict == Verdict.OBJECTS or bool(row["boxes"] and verdict not in _TEACHABLE)
     is_kept = verdict != Verdict.EMPTY and (verdict in _TEACHABLE or not row["is_blank"])
     found = class_of(blobs) if verdict != Verdict.EMPTY else ""

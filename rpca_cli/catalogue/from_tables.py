@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from rpca_cli.catalogue import entering, labels
 from rpca_cli.catalogue import sync_queries as queries
 from rpca_cli.catalogue.database import Catalogue
-from rpca_cli.catalogue.derive import derive, derive_as_numbered
+from rpca_cli.catalogue.derive import LABELLED, derive, derive_as_numbered
 from rpca_cli.catalogue.entering import FileEntry, FrameEntry
 from rpca_cli.catalogue.rows import UNKNOWN, Copy, Label, key_of, position_of
 from rpca_cli.errors import InputError
@@ -78,50 +78,38 @@ def from_tables(written: Written) -> Catalogue:
                 "REPLACE INTO ledger VALUES (?)", zip(array("q", keys[: len(keys) // 8 * 8]))
             )
         if (folder / tables.FRAMES).exists() and not is_survey:
-            rows = list(_in_files(written))
-            numbers = _enter_rows(catalogue, written, rows)
-            if given := {} if tables.are_of_older_format(folder) else _labels(rows):
-                labels.store(catalogue, given, tables.FRAMES)
-            elif "event" in tables.header_of(folder / tables.FRAMES):
-                derive_as_numbered(catalogue, numbers)
-            derive(catalogue)
-            _enter_news(catalogue, state)
+            take_rows(catalogue, written, state)
     return catalogue
 
 
-def take_newer_rows(catalogue: Catalogue, written: Written) -> None:
-    """Into a catalogue from a backup: the files and labels that only the tables have.
+def take_rows(catalogue: Catalogue, written: Written, state: Mapping[str, Any]) -> None:
+    """Enter the files and labels that only the tables have. `state` is that of `update` in format 1 or 2.
 
-    A row whose `NAME` has since passed to another file makes way.
+    In a catalogue from a backup, a row makes way if its `NAME` has since passed to another file.
     """
     rows, stored = list(_in_files(written)), {row.name: row for row in catalogue.frames()}
-    newer = {
-        file
-        for file, _, row, _ in rows
-        if row.name not in stored or (row.content and row.content != stored[row.name].content)
-    }
-    said = {
-        row.key: (row.label, row.kind * (row.kind_source == "label"), row.count or 0)
-        for row in stored.values()
-    }
-    # A label that the tables have yet to get is newer than theirs.
-    is_published = queries.is_published(catalogue)
-    given = {
-        key: label
-        for key, label in _labels(rows).items()
-        if said.get(key) != (label.label, label.kind, label.count)
-        and (is_published or not labels.stored(catalogue, key))
-    }
+    given = {} if tables.are_of_older_format(written.folder) else dict(_new_labels(catalogue, rows))
+    frames = {row.frame for row in stored.values()}
+
+    def is_newer(row: FrameResult) -> bool:
+        """A spreadsheet may have respelt the name, which then has no content on record."""
+        if row.content:
+            return row.name not in stored or stored[row.name].content != row.content
+        return row.name not in stored and row.frame not in frames
+
+    newer = {row.file for row in rows if is_newer(row.judged)}
     with catalogue.writing():
         if rows := [row for row in rows if row.file in newer]:
-            entering.drop_frames(
-                catalogue, [stored[row.judged.name].id for row in rows if row.judged.name in stored]
-            )
-            _enter_rows(catalogue, written, rows)
-            derive(catalogue)
-            _enter_news(catalogue, {})
+            names = (row.judged.name for row in rows)
+            entering.drop_frames(catalogue, [stored[name].id for name in names if name in stored])
+            numbers = _enter_rows(catalogue, written, rows)
+            if not (stored or given) and "event" in tables.header_of(written.folder / tables.FRAMES):
+                derive_as_numbered(catalogue, numbers)
         if given:
             labels.store(catalogue, given, tables.FRAMES)
+        if rows:
+            derive(catalogue)
+            _enter_news(catalogue, state)
 
 
 def _in_files(written: Written) -> Iterator[_Row]:
@@ -178,17 +166,21 @@ def _copies(folder: Path, listed: ListedCopy | None, ref: FrameRef, row: FrameRe
                 yield Copy(folder / name, row.content * (position < 0), position, False)
 
 
-def _labels(rows: Sequence[_Row]) -> dict[str, Label]:
-    return {
-        key_of(file.content, position_of(ref.index)): Label(
-            cells["label"],
-            cells["class"],
-            cells["kind"] * (cells["kind_source"] == "label"),
-            int(cells["count"] or 0),
+def _new_labels(catalogue: Catalogue, rows: Sequence[_Row]) -> Iterator[tuple[str, Label]]:
+    """A stored label that the tables have yet to get is newer than theirs."""
+    is_published = queries.is_published(catalogue)
+    for file, ref, _, cells in (row for row in rows if row.cells["label"] in LABELLED):
+        key, count = (
+            key_of(file.content, position_of(ref.index)),
+            int(cells["count"]) if cells["count"].isdecimal() else None,
         )
-        for file, ref, _, cells in rows
-        if cells["label"]
-    }
+        label = Label(
+            cells["label"], cells["class"], cells["kind"] * (cells["kind_source"] == "label"), count
+        )
+        old, _ = labels.stored(catalogue, key) or (None, None)
+        # The table does not say whether a class is the user's.
+        if not old or (is_published and old._replace(object_class=label.object_class) != label):
+            yield key, label._replace(count=count or 0)
 
 
 def _owned_outputs(folder: Path, run: Mapping[str, Any]) -> Callable[[FrameResult], list[str]]:

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 from rpca_cli.catalogue import sync_queries as queries
 from rpca_cli.catalogue.database import Catalogue
 from rpca_cli.catalogue.derive import renumber
-from rpca_cli.catalogue.from_tables import Written, finish_format_2, from_tables, take_newer_rows
+from rpca_cli.catalogue.from_tables import Written, finish_format_2, from_tables, take_rows
 from rpca_cli.catalogue.kinds import take_kinds
 from rpca_cli.catalogue.rows import Copy, StoredEvent, StoredFrame, decode_path
 from rpca_cli.errors import InputError
@@ -33,14 +33,13 @@ def _unsaid(warning: str) -> None:
 class Results:
     """What `detect-outliers` or `update` left in a folder. Any mask, frame or model may be gone since.
 
-    `run` has the keys of run.json. `follow` gives a stored path's place now that the folder may have moved.
+    `run` has the keys of run.json.
     """
 
     def __init__(self, folder: Path, catalogue: Catalogue, warn: Callable[[str], None] = _unsaid) -> None:
         self.folder, self.catalogue, self._warn = folder, catalogue, cache(warn)
         run = catalogue.note("run")
         self.run: Mapping[str, Any] = {"format_version": FORMAT_VERSION, **run} if run else {}
-        self.follow = cache(partial(followed, catalogue.note("folder") or self.run.get("output"), folder))
 
     @classmethod
     def open(cls, folder: Path, live: bool = False, warn: Callable[[str], None] = _unsaid) -> "Results":
@@ -50,7 +49,7 @@ class Results:
         """
         _require_run(folder, (folder / CATALOGUE).exists() or (folder / RUN).exists())
         if (folder / CATALOGUE).exists():
-            catalogue = open_catalogue(folder) if live else Catalogue.snapshot(folder)
+            catalogue = open_catalogue(folder) if live else _relocated(Catalogue.snapshot(folder), folder)
         elif live:
             with holding_folder(folder):
                 (catalogue := open_catalogue(folder)).store()
@@ -75,17 +74,11 @@ class Results:
 
     @property
     def inputs(self) -> list[str]:
-        return [_followed_from(self.run, self.folder, path) for path in self.run["inputs"]]
+        return [_followed(self.run["output"], self.folder, path) for path in self.run["inputs"]]
 
     @property
     def model(self) -> Path | None:
-        return self.run["model"] and Path(_followed_from(self.run, self.folder, self.run["model"]))
-
-    @property
-    def collect(self) -> Path | None:
-        """The folder of `--collect` in the last run."""
-        collect = self.run.get("settings", {}).get("collect")
-        return collect and Path(_followed_from(self.run, self.folder, collect))
+        return self.run["model"] and Path(_followed(self.run["output"], self.folder, self.run["model"]))
 
     @property
     def warnings(self) -> list[str]:
@@ -115,7 +108,7 @@ class Results:
 
     def original(self, row: StoredFrame) -> FrameRef:
         """Where the frame was last seen."""
-        return FrameRef(self.follow(row.root), row.path, row.name, row.index)
+        return FrameRef(row.root, row.path, row.name, row.index)
 
     def find(self, row: StoredFrame) -> Iterator[tuple[FrameRef, bool | None]]:
         """The files that may show a frame: its original, then its copies.
@@ -136,24 +129,18 @@ class Results:
     def copies(self, row: StoredFrame) -> list[Copy]:
         query = "SELECT * FROM copies WHERE file = ? AND position IN (-1, ?)"
         return [
-            Copy(Path(self.follow(decode_path(folder)), decode_path(path)), content, position, bool(is_ours))
+            Copy(Path(decode_path(folder), decode_path(path)), content, position, bool(is_ours))
             for _, position, folder, path, content, is_ours in self.catalogue.select(
                 query, row.file_id, row.index
             )
         ]
 
-    def has_verified_copy(self, row: StoredFrame) -> bool:
-        """Whether a copy is there, and still reads as it was written."""
-        return any(holds(str(copy.path), copy.content) for copy in self.copies(row))
-
-    def mask_path(self, name: str) -> Path | None:
-        candidates = (self.folder / f"masks/{name}.{suffix}" for suffix in ("png", "npz"))
-        return next((path for path in candidates if path.is_file()), None)
-
     def mask(self, name: str) -> np.ndarray | None:
         """A frame's boolean mask, or None if it was not written, was deleted or does not open."""
-        with suppress(InputError):
-            return None if (path := self.mask_path(name)) is None else read_mask(path)
+        for suffix in "png", "npz":
+            if (path := self.folder / f"masks/{name}.{suffix}").is_file():
+                with suppress(InputError):
+                    return read_mask(path)
         return None
 
 
@@ -162,29 +149,41 @@ def open_catalogue(folder: Path) -> Catalogue:
     if not (folder / CATALOGUE).exists():
         finish_format_2(folder)
         return from_tables(_written(folder))
-    catalogue = Catalogue.live(folder)
-    if _are_tables_newer(catalogue, folder):
-        with holding_tables(folder):
-            # They may only have been being written.
-            if _are_tables_newer(catalogue, folder) and not queries.is_writing(catalogue):
-                take_newer_rows(catalogue, _written(folder))
+    catalogue = _relocated(Catalogue.live(folder), folder)
+    if (folder / tables.CONTENTS).exists() and (folder / tables.FRAMES).exists():
+        _catch_up(catalogue, folder)
     return catalogue
 
 
-def _are_tables_newer(catalogue: Catalogue, folder: Path) -> bool:
-    """Than those that this catalogue wrote last, going by the one table that no user saves."""
-    with suppress(OSError):
-        (_, modified), *_ = catalogue.note("frames_written", [(0, math.inf)])
-        return (folder / tables.CONTENTS).stat().st_mtime_ns > modified and (folder / tables.FRAMES).exists()
-    return False
+def _catch_up(catalogue: Catalogue, folder: Path) -> None:
+    """If it is from a backup, and so older than the one table that no user saves."""
+    with catalogue.reading():
+        (size, modified), *_ = catalogue.note("frames_written", [(0, math.inf)])
+        is_writing, now = queries.is_writing(catalogue), (folder / tables.CONTENTS).stat()
+    if now.st_mtime_ns > modified and not is_writing:
+        # A folder that was copied has later dates too, and its frames.csv may be in any state.
+        with holding_tables(folder), suppress(InputError) if now.st_size == size else nullcontext():
+            take_rows(catalogue, _written(folder), {})
+
+
+def _relocated(catalogue: Catalogue, folder: Path) -> Catalogue:
+    """After the folder has moved, store where the frames and copies that moved with it now are."""
+    if (written_to := catalogue.note("folder")) != str(folder.absolute()):
+        follow = partial(_followed, written_to or str(folder), folder)
+        with catalogue.writing():
+            queries.relocate(catalogue, follow)
+            if collect := catalogue.note("collect"):
+                catalogue.set_note("collect", collect | {"folder": follow(collect["folder"])})
+            catalogue.set_note("folder", folder.absolute())
+    return catalogue
 
 
 def _written(folder: Path) -> Written:
     run = read_document(folder / RUN) if (folder / RUN).exists() else {}
     try:
-        inputs = [_followed_from(run, folder, path) for path in run["inputs"]] if run else []
+        inputs = [_followed(run["output"], folder, path) for path in run["inputs"]] if run else []
         collect = run.get("settings", {}).get("collect")
-        return Written(folder, run, inputs, collect and _followed_from(run, folder, collect))
+        return Written(folder, run, inputs, collect and _followed(run["output"], folder, collect))
     except (KeyError, TypeError, AttributeError):
         raise InputError(
             f"{folder / RUN} is damaged; delete it and run `rpca detect-outliers` again"
@@ -200,14 +199,10 @@ def _require_run(folder: Path, has_run: bool) -> None:
         raise InputError(f"{folder} has no {RUN}; name a folder that `detect-outliers` or `update` wrote")
 
 
-def _followed_from(run: Mapping[str, Any], folder: Path, path: str) -> str:
-    return followed(run["output"], folder, path)
-
-
-def followed(written_to: str | None, folder: Path, path: str) -> str:
+def _followed(written_to: str, folder: Path, path: str) -> str:
     """Where a path is now, if the results were moved or copied from `written_to` together with it."""
     with suppress(ValueError):
-        way = os.path.relpath(path, written_to or folder)
+        way = os.path.relpath(path, written_to)
         moved = os.path.normpath(folder.absolute() / way)
         if os.path.lexists(moved) and not (way.startswith("..") and os.path.lexists(path)):
             return moved

@@ -15,7 +15,6 @@ _REGULAR_SHARE = 0.6
 _UNEVEN_SHARE, _LEAST_UNEVEN = 0.85, 12
 # No burst of a triggered camera lasts this long.
 _LONGEST_BURST = 600.0
-_RISING_SHARE = 0.9
 _SLOWEST_COPYING = 10.0
 
 
@@ -84,15 +83,3 @@ def paces(spans: Sequence[Span], is_timed: bool, known: Pace | None = None) -> I
         )
         steady_gap = max(_STEADY_GAP_INTERVALS * span.length / max(span.frames - 1, 1), _LEAST_GAP)
         yield Pace(steady_gap if is_continuous else gap, by_clock, anchor)
-
-
-def are_rising(intervals: Sequence[float]) -> bool:
-    """Whether the times follow the frames' order, which a copy's need not."""
-    return sum(interval >= 0 for interval in intervals) >= _RISING_SHARE * len(intervals)
-
-
-def are_arrivals(intervals: Sequence[float]) -> bool:
-    """Whether modification times come too slowly to be those of copying, and so tell of the capture."""
-    return (
-        len(intervals) >= _LEAST_INTERVALS and are_rising(intervals) and median(intervals) >= _SLOWEST_COPYING
-    )

@@ -1,9 +1,11 @@
 """`--stale-after`: noticing that frames have stopped, or that the picture has frozen."""
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
 
+from rpca_cli.records import FrameResult
 from rpca_cli.sequence.zone import local_time
 
 _SAMPLES = 1024
@@ -34,11 +36,14 @@ class Freshness:
     picture_arrived: float = 0.0
     stale: bool = False
 
-    def note(self, sample: bytes, has_objects: bool, taken: float, arrived: float) -> None:
+    def note(self, sample: bytes, row: FrameResult, arrived: float) -> None:
         before, now = np.frombuffer(bytes.fromhex(self.picture), np.uint8), np.frombuffer(sample, np.uint8)
-        self.taken, same = taken, np.mean(now == before) if before.shape == now.shape else 0
-        if same < (1 if has_objects else _FROZEN_SHARE):
-            self.picture, self.picture_taken, self.picture_arrived = sample.hex(), taken, arrived
+        self.taken, same = (
+            row.timestamp or time.time(),
+            np.mean(now == before) if before.shape == now.shape else 0,
+        )
+        if same < (1 if row.has_objects else _FROZEN_SHARE):
+            self.picture, self.picture_taken, self.picture_arrived = sample.hex(), self.taken, arrived
 
     def check(self, limit: float, now: float) -> str:
         """What is wrong, when the camera turns stale; and nothing again until it has recovered."""

@@ -1,9 +1,10 @@
 """The one stage of the pipeline that sees every frame's row, in order."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 
-from rpca_cli.records import FrameResult
-from rpca_cli.sequence.moves import MoveMarker
+from rpca_cli.records import FrameResult, Verdict
 
 _MOVED = "the camera moved; each view is judged by a background of its own"
 
@@ -12,16 +13,19 @@ class OrderedStage:
     """It passes on each piece of advice once. With `tell_moves`, the first move is a warning."""
 
     def __init__(self, warn: Callable[[str], None], tell_moves: bool = False) -> None:
-        self.warn, self._advice_given = warn, set[str]()
-        self._moves, self._tell_moves = MoveMarker(), tell_moves
+        self.warn, self._tell_moves = cache(warn), tell_moves
+        self._view: int | None = None
 
     def follow(self, row: FrameResult) -> FrameResult:
-        """The next frame's row, with what depends on the frames before it."""
-        row = self._moves.mark(row)
-        if self._tell_moves and self._moves.moves:
+        """The next frame's row. The first of each new view is `camera-moved`, and keeps its objects."""
+        if row.advice:
+            self.warn(row.advice)
+        if row.view is None or row.verdict not in (Verdict.EMPTY, Verdict.OBJECTS):
+            return row
+        before, self._view = self._view, row.view
+        if before in (None, row.view):
+            return row
+        if self._tell_moves:
             self.warn(f"{row.frame}: {_MOVED}")
             self._tell_moves = False
-        if row.advice and row.advice not in self._advice_given:
-            self.warn(row.advice)
-            self._advice_given.add(row.advice)
-        return row
+        return replace(row, verdict=Verdict.CAMERA_MOVED, reason="the view changes at this frame")

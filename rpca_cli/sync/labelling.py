@@ -41,7 +41,7 @@ def _opened(folder: Path, warn: Warn) -> Iterator[tuple[Results, dict[str, Resul
     with ExitStack() as opened:
         top = opened.enter_context(Results.open(folder, live=True, warn=warn))
         cameras = {prefix: opened.enter_context(camera) for prefix, camera in top.each_camera()}
-        yield top, {prefix: publishing.relocate(camera) for prefix, camera in cameras.items()}
+        yield top, cameras
 
 
 def _teach(cameras: Mapping[str, Results]) -> dict[str, Any]:

@@ -40,19 +40,6 @@ _BAD_NAME = (
 )
 
 
-def relocate(results: Results) -> Results:
-    """After the folder has moved, store where the frames and copies that moved with it now are."""
-    catalogue = results.catalogue
-    if catalogue.note("folder") == str(results.folder.absolute()):
-        return results
-    with catalogue.writing():
-        queries.relocate(catalogue, results.follow)
-        if collect := catalogue.note("collect"):
-            catalogue.set_note("collect", collect | {"folder": results.follow(collect["folder"])})
-        catalogue.set_note("folder", results.folder.absolute())
-    return Results(results.folder, catalogue)
-
-
 def prepare(catalogue: Catalogue) -> dict[str, float]:
     """What publishing first writes to the catalogue. A commit does it too, which saves a transaction."""
     if not catalogue.note("collect"):

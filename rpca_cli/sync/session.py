@@ -32,7 +32,7 @@ from rpca_cli.sync.alerts import News
 from rpca_cli.sync.clocks import Clocks
 from rpca_cli.sync.copies import Copier
 from rpca_cli.sync.judge import Judged
-from rpca_cli.sync.publish import prepare, publish, relocate
+from rpca_cli.sync.publish import prepare, publish
 from rpca_cli.sync.scan import SMALLEST, Found, digest_of, scan, stamped
 
 FrameKey = tuple[str, int | None]
@@ -53,7 +53,7 @@ def syncing(folder: Path, warn: Callable[[str], None], keep_lock: bool = False) 
         if not (folder / CATALOGUE).exists():
             Ownership(folder, DETECT).require_free([tables.FRAMES, RUN])
         with closing(open_catalogue(folder)) as catalogue:
-            sync = Sync(relocate(Results(folder, catalogue)), warn)
+            sync = Sync(Results(folder, catalogue), warn)
             if catalogue.note("staged"):
                 sync.publish()
             yield sync

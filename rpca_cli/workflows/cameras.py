@@ -90,7 +90,7 @@ def detect_per_camera(job: Job, options: DetectOptions, feedback: Feedback) -> d
             entering.drop_frames(top.catalogue, dropped)
         if dropped:
             top.publish()
-        summary = publish_survey(Results(job.output, top.catalogue))
+        summary = publish_survey(top.results)
     summary.update(alerts=[], alerting_frames=0)
     for name in done:
         with Results.open(job.output / name, live=True) as results:

@@ -20,6 +20,7 @@ from rpca_cli.eigenspace import backend
 from rpca_cli.frames import Reader
 from rpca_cli.records import Verdict
 from rpca_cli.store import locks
+from rpca_cli.store.contents import holds
 from rpca_cli.sync import labelling, publish, session
 from sample_data.generate import save_image
 from tests.running import results, rows, rpca, snapshot, summary
@@ -49,6 +50,14 @@ def label(trap, given):
     """`given` has labels by the frames' places in frames.csv."""
     keys = [row.key for row in Results.open(trap.out).frames()]
     return labelling.label(trap.out, {"": {keys[at]: one for at, one in given.items()}}, "test", pytest.fail)
+
+
+def with_copies(results):
+    return [
+        row
+        for row in results.frames()
+        if any(holds(str(one.path), one.content) for one in results.copies(row))
+    ]
 
 
 def judging(monkeypatch, change):
@@ -123,8 +132,19 @@ def test_a_catalogue_from_a_backup_takes_what_only_the_tables_have(trap, command
     rpca(*trap.line("update" if command == "label" else command, "--exit-code"))
     assert (column(trap, "name"), trap.numbers()) == (["0", "1", "0-2", "1-2", ANY], "1.23.")
     assert (column(trap, "kind")[0], column(trap, "frame", "objects.csv")) == ("fox", ["0.png", "1.png"])
-    now = Results.open(trap.out)
-    assert [row.name for row in now.frames() if now.has_verified_copy(row)] == ["0", "0-2", "1-2"]
+    assert [row.name for row in with_copies(Results.open(trap.out))] == ["0", "0-2", "1-2"]
+
+
+@pytest.mark.parametrize("saved", [(b",0,,1,", b",00,,1,"), (b"empty", b"Gegenst\xe4nde")])
+def test_a_copied_folder_is_not_taken_for_newer_than_its_catalogue(trap, tmp_path, saved):
+    card(trap, 10, "#.")
+    rpca(*trap.line("update"))
+    before = results(trap.out)
+    assert saved[0] in before["frames.csv"]
+    (trap.out / "frames.csv").write_bytes(before["frames.csv"].replace(*saved))
+    trap.out = shutil.copytree(trap.out, tmp_path / "copy", copy_function=shutil.copyfile)
+    rpca(*trap.line("update"))
+    assert results(trap.out) == before
 
 
 def test_a_catalogue_from_before_a_replace_gives_no_name_twice(trap):
@@ -275,7 +295,7 @@ def test_all_but_empty_and_blank_frames_are_collected_and_follow_the_results(tra
     rpca("detect-outliers", trap.cam, "-m", trap.model, "-o", project / "out", "--collect", project / "keep")
     shutil.rmtree(trap.cam)
     moved = Results.open(project.rename(tmp_path / "moved") / "out")
-    assert {row.frame for row in moved.frames() if moved.has_verified_copy(row)} == {
+    assert {row.frame for row in with_copies(moved)} == {
         f"{stem(0)}.png",
         "cut.jpg",
     }

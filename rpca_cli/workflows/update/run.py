@@ -78,36 +78,29 @@ def update(
 
         arrivals = Arrivals(sync, files, is_one_file(job.inputs), job.reading.channel)
         state.arrived = arrivals.latest or state.arrived
-        # Until the run has finished, the model is older than its frames, for Make's sake.
-        dated = (
-            _modified(upkeep.model)
-            or min((one.modified for one in sync.found.values()), default=time.time()) - 1
-        )
         table = ModelTable(sync.results, model, goes_on=True)
-        _take_in(
-            plan := CatchUp(sync, job, options, upkeep, state, arrivals, table, executor, feedback), dated
-        )
+        plan = CatchUp(sync, job, options, upkeep, state, arrivals, table, executor, feedback)
+        _take_in(plan)
 
         news = News(sync.results, options.alert_for, options.pictures)
         new = news.since_last_run(0.0 if news.counts.total() else time.time() - state.arrived)
-        summary = options.describe(job, COMMAND, roots, started, upkeep.model, table.main) | totals(
-            sync.catalogue
-        )
+        summary = options.describe(job, COMMAND, roots, started, upkeep.model, table.main)
+        summary |= totals(sync.catalogue)
         summary["settings"] |= upkeep.settings()
         summary.update(new=new | {"alerting_frames": news.alerting}, waiting=plan.waiting, stale=state.stale)
         if table.main:
             arrivals.room.clear()
             if job.eigenimages and (state.has_news or not job.eigenimages.exists()):
                 write_eigenimages({"": table.main}, job.eigenimages, Originals(file.path for file in files))
-            _finish(sync, upkeep.model, dated, state, summary)
+            _finish(sync, upkeep.model, state, summary)
         disk.discard(sync.staged_at(job.output, COMMAND))
         tell(summary)
         sync.acknowledge(news, update=vars(state) | {"has_news": False})
     return summary
 
 
-def _take_in(plan: CatchUp, dated: float) -> None:
-    """Judge what is new, and commit and publish as the run goes. The model is `dated` so."""
+def _take_in(plan: CatchUp) -> None:
+    """Judge what is new, and commit and publish as the run goes."""
     sync, state, table, upkeep = plan.sync, plan.state, plan.table, plan.upkeep
 
     def commit(frames: Sequence[Judged], is_last: bool) -> None:
@@ -115,6 +108,8 @@ def _take_in(plan: CatchUp, dated: float) -> None:
         if frames or table.changed:
             notes["fingerprint"], staged, state.has_news = None, plan.judge.staged, True
             if main := table.changed.pop(MODEL, None):
+                # Until the run has finished, the model is older than its frames, for Make's sake.
+                dated = _modified(upkeep.model) or min(one.modified for one in sync.found.values()) - 1
                 notes["model"] = stage_model(upkeep.model, main, dated)
             table.stage(staged)
         with sync.commit(staged, update=vars(state), said=sync.said, **notes):
@@ -133,11 +128,8 @@ def _take_in(plan: CatchUp, dated: float) -> None:
             for judged in filter(plan.arrivals.admits, step):
                 sync.announce(judged)
                 frames.append(judged)
-                ref, row, _, sample = judged
-                if sample and ref not in sync.earlier:
-                    state.note(
-                        sample, row.has_objects, row.timestamp or time.time(), sync.found[ref.path].modified
-                    )
+                if judged.sample and judged.ref not in sync.earlier:
+                    state.note(judged.sample, judged.row, sync.found[judged.ref.path].modified)
             if len(frames) >= _COMMIT_FRAMES or time.monotonic() - committed > _COMMIT_SECONDS:
                 commit(frames, is_last=False)
                 frames, committed = [], time.monotonic()
@@ -180,11 +172,12 @@ def _below_common_parent(
     return below, list(dict.fromkeys([parent, *roots]))
 
 
-def _finish(sync: Sync, model: Path, dated: float, state: State, summary: Mapping[str, Any]) -> None:
+def _finish(sync: Sync, model: Path, state: State, summary: Mapping[str, Any]) -> None:
     """Only a run that finishes makes run.json and the model newer, and an idle one leaves them alone."""
+    dated = _modified(model)
     with suppress(InputError):
         written = read_document(sync.folder / RUN)
-        newest = max(state.arrived, _modified(model), *map(_modified, summary["inputs"]))
+        newest = max(state.arrived, dated, *map(_modified, summary["inputs"]))
         is_same = all(written.get(key) == summary[key] for key in ("command", "inputs", "counts", "stale"))
         is_recent = newest <= _modified(sync.folder / RUN) and written["format_version"] > 2
         if is_same and is_recent and not state.has_news:
