@@ -49,7 +49,7 @@ _RESTORING_BYTES_PER_PIXEL = 30
 # A process takes as long to start as 80 small frames do. Large ones go mostly on decoding, without the GIL.
 _LEAST_FRAMES_FOR_PROCESSES, _MOST_PIXELS_FOR_PROCESSES = 400, 1920 * 1080
 # Where frames are skipped, long chunks learn better how much they change. But all workers need a share.
-_LEAST_CHUNKS, _LEAST_GATED_FRAMES, _MOST_GATED_FRAMES = 16, 50, 128
+_LEAST_CHUNKS, _LEAST_GATED_FRAMES, _MOST_GATED_FRAMES = 8, 50, 256
 _LEAST_VIDEO_FRAMES, _MOST_VIDEO_FRAMES = 60, 600
 _FRAMES_PER_PROCESS = 100
 _JUDGING_MODULES = (__name__, "rpca_cli.background.backend")

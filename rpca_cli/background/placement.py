@@ -1,8 +1,9 @@
 """Placing frames in a scene: which view each shows, aligned to it, with its light fitted."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,20 +20,26 @@ from rpca_cli.records import Observation
 # take little memory while they wait at the size at which they were decoded.
 _WORKING_PIXELS_AT_ONCE = 160 * 120 * 16
 _DECODED_VALUES_AT_ONCE = 12_000_000
-# A jolt between the frames that are tried would make one change this many times as large as another.
-_STILL_STRIDE, _MOST_UNEVEN = 8, 2
+# In steady video, the keys are at most this far apart. Their light may differ by so much, in log units.
+_KEY_STRIDE = 8
+_MOST_RELIT, _MOST_RELIT_ANYWHERE, _MOST_COUNTED = 0.015, 0.15, 0.06
+_OVER_KEYS_CHANGE = 1.15
 _CLEAR_PEAK = 1.5 * LEAST_PEAK
 
 
 @dataclass(frozen=True)
 class PlacedFrame:
-    """`number` is that of the view that the frame matches best, and `aligned` holds this frame alone."""
+    """`number` is that of the view that the frame matches best, and `aligned` holds this frame alone.
+
+    In steady video, most frames take their place and their light from a `key` frame nearby.
+    """
 
     scene: Scene
     observation: Observation
     number: int
     aligned: AlignedFrames
     fault: ViewFault | None
+    key: "PlacedFrame | None" = None
 
     @property
     def view(self) -> View:
@@ -50,7 +57,7 @@ class PlacedFrame:
     @cached_property
     def background(self) -> np.ndarray:
         """(channels, height, width), aligned to the view."""
-        return self.view.subspace.background(self.aligned.light)[0]
+        return self.key.background if self.key else self.view.subspace.background(self.aligned.light)[0]
 
     @cached_property
     def patches(self) -> Patches:
@@ -97,30 +104,48 @@ def _placed(scene: Scene, frames: list[Observation]) -> list[PlacedFrame]:
     rows = first_damaged_rows(planes[:, 0], known, scene.views[0].row_changes)
     for weights, row in zip(known, rows, strict=True):
         weights[row:] = 0
-    numbers, shifts = _shifts(scene, planes, known, [frame.time for frame in frames])
     placed: dict[int, PlacedFrame] = {}
-    for number in sorted(set(numbers.tolist())):
-        view, places = scene.views[number], np.flatnonzero(numbers == number)
-        aligned = view.fit(planes[places], known[places], shifts[places])
-        faults = view_faults(view, aligned, rows[places] < known.shape[1])
-        for index, (place, fault) in enumerate(zip(places.tolist(), faults, strict=True)):
-            placed[place] = PlacedFrame(scene, frames[place], number, aligned[index : index + 1], fault)
-    return [placed[place] for place in range(len(frames))]
+
+    def place(places: np.ndarray) -> None:
+        times = [frames[at].time for at in places]
+        numbers, shifts = best_views(scene.views, planes[places], known[places], times)
+        for number in sorted(set(numbers.tolist())):
+            view, members = scene.views[number], places[numbers == number]
+            aligned = view.fit(planes[members], known[members], shifts[numbers == number])
+            faults = view_faults(view, aligned, rows[members] < known.shape[1])
+            for index, (at, fault) in enumerate(zip(members.tolist(), faults, strict=True)):
+                placed[at] = PlacedFrame(scene, frames[at], number, aligned[index : index + 1], fault)
+
+    if scene.footage == Footage.STEADY and len(frames) > 2:
+        keys = np.r_[: len(frames) - 1 : _KEY_STRIDE, len(frames) - 1]
+        place(keys)
+        for first, last in pairwise(keys.tolist()):
+            span = slice(first, last + 1)
+            for at, key in _lent_keys(placed[first], placed[last], planes[span], known[span]).items():
+                aligned = replace(key.aligned, planes=planes[span][at : at + 1])
+                placed[first + at] = replace(key, observation=frames[first + at], aligned=aligned, key=key)
+    if rest := [at for at in range(len(frames)) if at not in placed]:
+        place(np.array(rest))
+    return [placed[at] for at in range(len(frames))]
 
 
-def _shifts(
-    scene: Scene, planes: np.ndarray, known: np.ndarray, times: list[float | None]
-) -> tuple[np.ndarray, Shifts]:
-    """As `best_views`. In steady video, if every few frames stand exactly still, so do those between."""
-    if scene.footage == Footage.STEADY and len(scene.views) == 1 and len(planes) > _STILL_STRIDE:
-        tried = np.r_[: len(planes) - 1 : _STILL_STRIDE, len(planes) - 1]
-        shifts = best_views(scene.views, planes[tried], known[tried])[1]
-        brightness = planes[:, 0, ::4, ::4]
-        changes = np.abs(np.diff(brightness, axis=0)).mean((1, 2))
-        is_even = changes.max() < _MOST_UNEVEN * changes.min()
-        if is_even and not shifts.offsets.any() and shifts.correlation_peak.min() >= _CLEAR_PEAK:
-            return np.zeros(len(planes), int), shifts[np.arange(len(planes)) // _STILL_STRIDE]
-    return best_views(scene.views, planes, known, times)
+def _lent_keys(
+    first: PlacedFrame, last: PlacedFrame, planes: np.ndarray, known: np.ndarray
+) -> dict[int, PlacedFrame]:
+    """By place, the likelier key for each frame between two that stand and are lit alike.
+
+    planes, known: of the keys and the frames between them. A frame gets none if a jolt or a flash has put it
+    further from both than they are from each other. Changes are capped, so that objects count for little.
+    """
+    if first.number != last.number or any(key.fault or key.offset.any() for key in (first, last)):
+        return {}
+    relit = np.abs(first.background[:, ::4, ::4] - last.background[:, ::4, ::4])
+    if relit.mean() > _MOST_RELIT or relit.max() > _MOST_RELIT_ANYWHERE:
+        return {}
+    sampled = np.ascontiguousarray(planes[:, :, ::4, ::4]).reshape(len(planes), -1)
+    changes = np.abs(sampled - sampled[[0, -1], None]).clip(0, _MOST_COUNTED).mean(-1)
+    is_between = (changes.min(0) <= _OVER_KEYS_CHANGE * changes[0, -1]) & (known == known[0]).all((1, 2))
+    return {at: (first, last)[changes[:, at].argmin()] for at in range(1, len(planes) - 1) if is_between[at]}
 
 
 def best_views(

@@ -6,7 +6,6 @@ import struct
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
-from pathlib import Path
 
 from PIL import ExifTags
 
@@ -75,7 +74,7 @@ def _in_its_pass(time: datetime, path: str, duration: float) -> datetime:
 
 
 def _modified(path: str) -> float:
-    return Path(path).stat().st_mtime
+    return os.stat(path).st_mtime  # noqa: PTH116 (pathlib triples the cost)
 
 
 def time_in_name(path: str) -> datetime | None:

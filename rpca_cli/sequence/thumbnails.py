@@ -20,8 +20,8 @@ def _cells(pixels: np.ndarray) -> np.ndarray:
     sampled = cv2.resize(
         pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32), (4 * _SIZE[1], 4 * _SIZE[0])
     )
-    cells = cv2.resize(sampled.astype(np.float32), _SIZE[::-1], interpolation=cv2.INTER_AREA)
-    return cells @ np.full(cells.shape[2], 1 / cells.shape[2], np.float32) if cells.ndim == 3 else cells
+    rows = sampled.reshape(_SIZE[0], 4, -1).sum(1, dtype=np.float32).reshape(*_SIZE, -1)
+    return rows @ np.full(rows.shape[2], 1 / (4 * rows.shape[2]), np.float32)
 
 
 def thumbnail_of(pixels: np.ndarray) -> bytes:

@@ -60,10 +60,10 @@ def network_inputs_of_each(
     ]
 
 
-def tracer_inputs(view: View, aligned: AlignedFrames) -> np.ndarray:
-    """The `TRACED` channels of `network_inputs`, which need no other frame."""
+def tracer_inputs(view: View, aligned: AlignedFrames, background: np.ndarray) -> np.ndarray:
+    """The `TRACED` channels of `network_inputs`, which need no other frame. background: the frame's."""
     inputs = np.empty((SCENE + 1, *size_of(aligned.planes)), np.float32)
-    _compare(view, aligned, view.subspace.background(aligned.light)[0], inputs)
+    _compare(view, aligned, background, inputs)
     inputs[2] = inputs[0]
     return inputs[2:]
 
@@ -75,7 +75,7 @@ def _compare(
     planes, known, level = aligned.planes[0], aligned.known[0], aligned.light.level[0]
     channels = len(planes)
     if not aligned.coloured[0]:
-        background[1:] = planes[1:]
+        background = np.concatenate([background[:1], planes[1:]])
     if not _all_known(known):
         planes = np.where(known > 0, planes, background)
     residual = planes - background

@@ -24,7 +24,7 @@ _MOST_OBJECTS = MOST_PLACES // 2
 _LEAST_PATCHES = 3
 # In steady footage, a close-up costs as much as judging several frames. So one is earned every so many
 # frames, and one by each frame without objects.
-_FRAMES_PER_CLOSE_UP, MOST_CLOSE_UPS = 120, 3
+_FRAMES_PER_CLOSE_UP, MOST_CLOSE_UPS = 200, 3
 # An object that has grown this much since its close-up was then only entering, or far off.
 _GROWTH = 2.5
 

@@ -14,7 +14,7 @@ from rpca_cli.background.detection.network import Logits, trace
 from rpca_cli.background.footage import Footage
 from rpca_cli.background.placement import PlacedFrame
 
-_FRAMES_BETWEEN_CHECKS, _FRAMES_AFTER_FAILING = 24, 4
+_FRAMES_BETWEEN_CHECKS, _FRAMES_AFTER_FAILING = 48, 4
 _SURE = 1.5
 # The F-measure of the tracer's outline against the detector's.
 _LEAST_AGREEMENT = 0.88
@@ -48,7 +48,7 @@ class Tracer:
 
 
 def _traced(frame: PlacedFrame) -> Logits:
-    return where_known(frame, trace(tracer_inputs(frame.view, frame.aligned)))
+    return where_known(frame, trace(tracer_inputs(frame.view, frame.aligned, frame.background)))
 
 
 def _agreement(first: Logits, second: Logits) -> float:

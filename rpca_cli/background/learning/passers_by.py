@@ -6,6 +6,8 @@ tones, and what matches earlier sightings is remembered as it is.
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import cv2
@@ -21,6 +23,7 @@ from rpca_cli.background.view import AlignedFrames, View
 from rpca_cli.imageops import dilate
 
 _SIDE, _RIM = 4, 7
+_AT_ONCE = 8
 _LEAST_SIGHTINGS, _LEAST_LIKENESS, _LEAST_COVER = 2, 0.9, 0.7
 
 
@@ -40,17 +43,11 @@ def cleared(view: View, sample: FrameSample, sightings: np.ndarray | None = None
     objects = np.zeros(sample.known_codes.shape, bool)
     seen = np.zeros(0, SIGHTING) if sightings is None else sightings
 
-    def searched(place: int) -> tuple[AlignedFrames, list[Region]]:
-        frame = sample[place : place + 1]
-        aligned = view.fit(frame.planes(), frame.known(), Shifts(np.zeros((1, 4), np.float32), np.zeros(1)))
-        logits = (
-            trace(tracer_inputs(view, aligned)) if view.steady else detect(network_inputs(view, aligned, []))
-        )
-        return aligned, regions_of(logits)
-
     places = np.flatnonzero(~sample.is_cleared)
+    parts = (sample[places[start : start + _AT_ONCE]] for start in range(0, len(places), _AT_ONCE))
     with ThreadPoolExecutor(jobs) as pool:
-        for place, (aligned, regions) in zip(places, pool.map(searched, places), strict=True):
+        searched = chain.from_iterable(pool.map(partial(_searched, view), parts))
+        for place, (aligned, background, regions) in zip(places, searched, strict=True):
             planes, passing, earlier = aligned.planes, np.zeros(objects.shape[1:], np.uint8), seen
             for region in regions:
                 objects[place][region.box] |= region.margins > 0
@@ -64,11 +61,25 @@ def cleared(view: View, sample: FrameSample, sightings: np.ndarray | None = None
                     seen = np.append(seen, np.array([(box, _pattern(planes[0, 0], box))], SIGHTING))
             hidden = (dilate(passing, _RIM) > 0) | (aligned.known[0] == 0)
             if hidden.any():
-                np.copyto(planes, view.subspace.background(aligned.light), where=hidden)
+                np.copyto(planes, background, where=hidden)
                 again = FrameSample.of(planes, aligned.known, np.ones(1))
                 for name in "codes", "floors", "steps":
                     getattr(sample, name)[place] = getattr(again, name)[0]
     return Cleared(replace(sample, is_cleared=np.ones(len(sample), bool)), objects, seen)
+
+
+def _searched(view: View, part: FrameSample) -> list[tuple[AlignedFrames, np.ndarray, list[Region]]]:
+    """Each of these frames, which are aligned already, with its background and its objects."""
+    fitted = view.fit(part.planes(), part.known(), Shifts(np.zeros((len(part), 4)), np.zeros(len(part))))
+    found = []
+    for index, background in enumerate(view.subspace.background(fitted.light)):
+        frame = fitted[index : index + 1]
+        if view.steady:
+            logits = trace(tracer_inputs(view, frame, background))
+        else:
+            logits = detect(network_inputs(view, frame, []))
+        found.append((frame, background, regions_of(logits)))
+    return found
 
 
 def without_passers_by(scene: Scene) -> Scene:
