@@ -42,6 +42,7 @@ class Video:
         self._duration = float(self._index.offsets[-1]) + (self.interval or 0)
         self._start = clip_start(path, self._container.metadata, self._duration)
         self._converter = av.video.reformatter.VideoReformatter()
+        self._is_shrunk = False
         self._begin()
 
     def __len__(self) -> int:
@@ -71,7 +72,11 @@ class Video:
 
     def read(self, index: int, at_least: Size | None = None) -> Picture:
         self._require_whole(index)
-        offsets, stamps = self._index.offsets, self._index.stamps
+        offsets, stamps, codec = self._index.offsets, self._index.stamps, self._stream.codec_context
+        is_shrunk = reduction(upright_shape(codec.height, codec.width, False, self._index.orientation), at_least) > 1
+        if is_shrunk != self._is_shrunk:
+            self._is_shrunk = is_shrunk
+            self._reopen()
         frame = self._frame_at(index if stamps is None else int(stamps[index]))
         return self._picture(frame, offsets[index], at_least)
 
@@ -140,8 +145,14 @@ class Video:
                 self._begin()
                 if self._advance() and self._recent[0][1].key_frame and self._recent[0][0] <= place:
                     return
+        self._reopen()
+
+    def _reopen(self) -> None:
         self._container.close()
         self._container, self._stream = open_video(self._path)
+        if self._is_shrunk:
+            # Shrinking smooths the blocks' edges anyway, and no other frame is predicted from these.
+            self._stream.codec_context.options = {"skip_loop_filter": "noref"}
         self._begin()
 
     def close(self) -> None:

@@ -78,7 +78,7 @@ class Namer:
         if weighed.recognised is None:
             self._tracks, others = self._followed(network, frame, found), []
         else:
-            self._tracks, others = _looked_at(network, frame, found), _suspects(frame, found, weighed)
+            self._tracks, others = self._looked_at(network, frame, found), _suspects(frame, found, weighed)
         looks = {track.blob: track.look for track in self._tracks}
         objects = [
             _Place(look, box_of(blob, found.mask.shape), margin_of(blob.score), True)
@@ -108,6 +108,26 @@ class Namer:
                 tracks.append(earlier._replace(blob=blob))
         return tracks
 
+    def _looked_at(self, network: VisionTransformer, frame: PlacedFrame, found: Found) -> list[_Track]:
+        """From the frame's features, or from a close-up if the object fills few patches."""
+        if not found.blobs:
+            return []
+        tokens, tracks = frame.patches.tokens, []
+        if frame.scene.footage != Footage.STEADY:
+            self._close_ups = MOST_CLOSE_UPS
+        small = shrunk(found.mask, frame.scene.space.size)
+        outlined = cv2.resize(small, tokens.shape[1::-1], interpolation=cv2.INTER_AREA) / np.float32(255)
+        for blob in sorted(found.blobs, key=lambda blob: -blob.score):
+            box = box_of(blob, found.mask.shape)
+            boxed = cover_of(box, tokens.shape)
+            cover = np.minimum(boxed, outlined) + np.float32(1e-3) * boxed
+            if cover.sum() < _LEAST_PATCHES and self._close_ups >= 1:
+                self._close_ups -= 1
+                tracks.append(_Track(blob, closer_look(network, frame, box, found.mask), blob))
+            else:
+                tracks.append(_Track(blob, Look.of(tokens, cover), blob))
+        return tracks
+
 
 def _is_current(track: _Track) -> bool:
     now, then = track.blob, track.looked_at
@@ -118,23 +138,6 @@ def _overlap(first: Blob, second: Blob) -> int:
     across = min(first.x + first.width, second.x + second.width) - max(first.x, second.x)
     down = min(first.y + first.height, second.y + second.height) - max(first.y, second.y)
     return max(across, 0) * max(down, 0)
-
-
-def _looked_at(network: VisionTransformer, frame: PlacedFrame, found: Found) -> list[_Track]:
-    if not found.blobs:
-        return []
-    tokens, tracks, close_ups = frame.patches.tokens, [], 0
-    small = shrunk(found.mask, frame.scene.space.size)
-    outlined = cv2.resize(small, tokens.shape[1::-1], interpolation=cv2.INTER_AREA) / np.float32(255)
-    for blob in sorted(found.blobs, key=lambda blob: -blob.score):
-        box = box_of(blob, found.mask.shape)
-        boxed = cover_of(box, tokens.shape)
-        cover = np.minimum(boxed, outlined) + np.float32(1e-3) * boxed
-        if cover.sum() < _LEAST_PATCHES and (close_ups := close_ups + 1) <= MOST_CLOSE_UPS:
-            tracks.append(_Track(blob, closer_look(network, frame, box, found.mask), blob))
-        else:
-            tracks.append(_Track(blob, Look.of(tokens, cover), blob))
-    return tracks
 
 
 def _suspects(frame: PlacedFrame, found: Found, weighed: Weighed) -> list[_Place]:

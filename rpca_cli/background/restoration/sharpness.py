@@ -67,9 +67,11 @@ def choose_frames(inliers: np.ndarray, for_particles: bool = False) -> np.ndarra
 
 def lost_detail(frame: Observation, space: Space, offset: np.ndarray, size: Size) -> np.ndarray:
     """The log brightness, (*size), that a frame loses when it is shrunk to the working size; aligned."""
-    grey = replace(space, channels=1)
-    sharp = moved(grey.planes(frame.pixels, size)[0], -offset * size[1] / space.size[1])
-    sharp -= enlarge(moved(grey.planes(frame.pixels)[0], -offset), size)
+    grey, pixels = replace(space, channels=1), frame.pixels
+    if pixels.ndim == 3 and pixels.dtype == np.uint8:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)  # At full size, floats take five times as long.
+    sharp = moved(grey.planes(pixels, size)[0], -offset * size[1] / space.size[1])
+    sharp -= enlarge(moved(grey.planes(pixels)[0], -offset), size)
     return sharp
 
 
