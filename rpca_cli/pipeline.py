@@ -129,26 +129,17 @@ def judge(
 def advance(
     model: Model,
     frames: Sequence[Frame],
-    elapsed: Callable[[list[Frame]], list[float]],
+    elapsed: Sequence[float],
     criteria: Criteria,
     keep: Callable[[Frame, Judgement], Kept],
     stage: OrderedStage,
 ) -> tuple[Model, Iterator[tuple[FrameResult, Kept | None]]]:
-    """As `judge`, while the model learns. `elapsed` gives the half-lives before each frame that is learnt."""
-    # Images of another aspect are included, since the model takes up a new shape that lasts.
-    seen = {
-        at: frame.observation
-        for at, frame in enumerate(frames)
-        if frame.observation and (len(frame.observation.shape) == 1) == (len(model.shape) == 1)
-    }
-    judged: dict[int, Judgement] = {}
-    if seen:
-        waits = elapsed([frames[at] for at in seen])
-        model, judgements, warnings = models.advance(model, list(seen.values()), waits, criteria)
-        judged = dict(zip(seen, judgements, strict=True))
-        for warning in warnings:
-            stage.warn(warning)
-    results = (_row_and_kept(keep, frame, judged.get(at)) for at, frame in enumerate(frames))
+    """As `judge`, while the model learns from usable frames. `elapsed` has the half-lives before each."""
+    seen = [frame.observation for frame in frames if frame.observation]
+    model, judgements, warnings = models.advance(model, seen, elapsed, criteria)
+    for warning in warnings:
+        stage.warn(warning)
+    results = (_row_and_kept(keep, *pair) for pair in zip(frames, judgements, strict=True))
     # A learning model renumbers its views, and reports a move itself.
     return model, ((stage.follow(replace(row, view=None)), kept) for row, kept in results)
 
@@ -235,7 +226,7 @@ def _repays_processes(model: Model, feed: Feed[Item]) -> bool:
 def _row_and_kept(
     keep: Callable[[Frame, Judgement], Kept], frame: Frame, judgement: Judgement | None
 ) -> tuple[FrameResult, Kept | None]:
-    if judgement is None or (judgement.verdict == Verdict.SKIPPED and frame.verdict):
+    if judgement is None:
         return row_of(frame), None
     return row_of(frame, judgement), keep(frame, judgement)
 

@@ -62,7 +62,7 @@ class PlacedFrame:
     @cached_property
     def patches(self) -> Patches:
         """Its features, not aligned."""
-        return self.scene.patches_of(self.observation, self.scene.space)
+        return self.scene.patches_of(self.observation)
 
     @cached_property
     def codes(self) -> np.ndarray:

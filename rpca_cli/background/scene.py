@@ -21,15 +21,6 @@ _MOST_SIGHTINGS = 256
 
 
 @dataclass(frozen=True)
-class UnmatchedFrames:
-    """The latest frames, if none of them showed the current view."""
-
-    shape: tuple[int, ...]
-    space: Space
-    sample: FrameSample
-
-
-@dataclass(frozen=True)
 class Scene:
     """`views[0]` is the latest viewpoint's. It was learnt from `memory`, whose frames have `coefficients`.
 
@@ -38,7 +29,8 @@ class Scene:
     network if the views have features, and `weights_folder` is where the user said that it is. `lacks` says
     why they have none, though the `footage` needs them. `occupancy` is the share of the frames first
     learnt from that had objects, and `sightings` are of the latest objects. `unnamed` counts the frames
-    of the event under way from the last one that got a class.
+    of the event under way from the last one that got a class. `unmatched` holds the latest frames, if none
+    of them showed the current view.
     """
 
     shape: tuple[int, ...]
@@ -52,7 +44,7 @@ class Scene:
     fixed_rank: int | None
     scale: float | None
     unlearnt: float = 0.0
-    unmatched: UnmatchedFrames | None = None
+    unmatched: FrameSample | None = None
     weights: Weights | None = None
     method: str = "pixels"
     footage: Footage = Footage.CHANGING
@@ -74,11 +66,12 @@ class Scene:
         """What a view's background, (height, width), lacks at a larger size. Only the latest view has it."""
         return 0.0 if view else self.sharpness.for_background(brightness, size)
 
-    def patches_of(self, frame: Observation, space: Space, learning: bool = False) -> Patches:
+    def patches_of(self, frame: Observation, learning: bool = False) -> Patches:
         """The frame's features, as it stands; empty if the scene is judged by pixels."""
         if not self.weights:
             return Patches(np.zeros((0, 0, 0), np.int8), np.zeros((0, 0, 0), np.int8))
-        return patches_of(load(self.weights), space.picture(frame, picture_size(space.size)), learning)
+        picture = self.space.picture(frame, picture_size(self.space.size))
+        return patches_of(load(self.weights), picture, learning)
 
     @property
     def rank(self) -> int:
@@ -91,7 +84,6 @@ class Scene:
         return as_colours(self.views[0].subspace.axes)
 
     def describe(self) -> dict[str, Any]:
-        unmatched = self.unmatched and {"shape": self.unmatched.shape, "space": asdict(self.unmatched.space)}
         return {
             "shape": self.shape,
             "values": "log brightness" + (" and two log colour ratios" if self.space.channels == 3 else ""),
@@ -103,7 +95,7 @@ class Scene:
             "fixed_rank": self.fixed_rank,
             "scale": self.scale,
             "unlearnt": self.unlearnt,
-            "strangers": unmatched,
+            "strangers": self.unmatched and {"space": asdict(self.space)},
             "footage": self.footage.value,
             "unnamed": self.unnamed,
             "occupancy": self.occupancy,
@@ -119,16 +111,13 @@ class Scene:
             arrays |= view.to_arrays(_view_prefix(index))
         del arrays["exemplars"]  # The latest view's follow from the memory.
         if self.unmatched:
-            arrays |= self.unmatched.sample.to_arrays("strangers_")
+            arrays |= self.unmatched.to_arrays("strangers_")
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], meta: Mapping[str, Any]) -> "Scene":
-        unmatched = meta["strangers"] and UnmatchedFrames(
-            tuple(meta["strangers"]["shape"]),
-            _space(meta["strangers"]["space"]),
-            FrameSample.from_arrays(arrays, "strangers_"),
-        )
+        # In formats 1 and 2 they may be of another shape, for which this model is no longer asked.
+        has_unmatched = meta["strangers"] and meta["strangers"]["space"] == meta["space"]
         memory = FrameSample.from_arrays(arrays, "memory_")
         if "exemplars" not in arrays:
             arrays = {**arrays, "exemplars": memory.exemplars(bool(arrays.get("steady"))).codes}
@@ -144,7 +133,7 @@ class Scene:
             meta["fixed_rank"],
             meta["scale"],
             float(meta["unlearnt"]),
-            unmatched,
+            FrameSample.from_arrays(arrays, "strangers_") if has_unmatched else None,
             Weights.from_meta(meta) if meta.get("weights") else None,
             meta["method"],
             weights_folder=dict(meta.get("settings", {}).get("params", {})).get("weights"),

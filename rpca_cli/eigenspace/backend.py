@@ -10,7 +10,6 @@ from rpca_cli.eigenspace.applying import judge_frame, restore_frame
 from rpca_cli.eigenspace.learning import learn_eigenspace
 from rpca_cli.eigenspace.space import Eigenspace
 from rpca_cli.eigenspace.updating import folded
-from rpca_cli.maps import comparable, described
 from rpca_cli.records import (
     Criteria,
     Fill,
@@ -22,7 +21,6 @@ from rpca_cli.records import (
     Reach,
     Restoration,
     Size,
-    Verdict,
 )
 from rpca_cli.sequence.neighbours import wanted_frames
 from rpca_cli.solvers.catalogue import METHODS
@@ -116,14 +114,7 @@ class EigenspaceBackend:
     ) -> tuple[Self, list[Judgement], list[str]]:
         space, method, judgements = self.space, METHODS[self.method], []
         for frame, wait in zip(frames, elapsed, strict=True):
-            if comparable(space.shape, frame.shape):
-                projection = space.project(frame)
-                judgements.append(judge_frame(space, frame, projection, criteria))
-                space = folded(space, method, self.params, frame, projection, wait, criteria.sensitivity)
-            else:
-                blank, reason = (
-                    np.zeros(frame.shape[:2], np.uint8),
-                    f"the model is for {described(space.shape)}",
-                )
-                judgements.append(Judgement(blank, Verdict.SKIPPED, 0.0, reason=reason))
+            projection = space.project(frame)
+            judgements.append(judge_frame(space, frame, projection, criteria))
+            space = folded(space, method, self.params, frame, projection, wait, criteria.sensitivity)
         return replace(self, space=space), judgements, []

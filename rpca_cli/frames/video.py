@@ -73,8 +73,8 @@ class Video:
     def read(self, index: int, at_least: Size | None = None) -> Picture:
         self._require_whole(index)
         offsets, stamps, codec = self._index.offsets, self._index.stamps, self._stream.codec_context
-        is_shrunk = reduction(upright_shape(codec.height, codec.width, False, self._index.orientation), at_least) > 1
-        if is_shrunk != self._is_shrunk:
+        shape = upright_shape(codec.height, codec.width, False, self._index.orientation)
+        if (is_shrunk := reduction(shape, at_least) > 1) != self._is_shrunk:
             self._is_shrunk = is_shrunk
             self._reopen()
         frame = self._frame_at(index if stamps is None else int(stamps[index]))

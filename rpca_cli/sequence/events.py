@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from rpca_cli.sequence.boxes import Box
 from rpca_cli.sequence.cadence import DEFAULT_GAP, Pace
-from rpca_cli.sequence.parking import PARKED_SECONDS, Box, Places
+from rpca_cli.sequence.parking import PARKED_SECONDS, Places
 
 _BURST_SECONDS = 5.0
 

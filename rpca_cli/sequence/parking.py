@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rpca_cli.sequence.boxes import Box, shared_area
 from rpca_cli.sequence.thumbnails import change_within
 
 PARKED_SECONDS = 900.0
@@ -16,15 +17,6 @@ _MOST_MISSES = 3
 _SHARE_LEFT = 0.25
 # A thing that was seen standing for a minute is taken to have stayed while the camera slept for a night.
 _STANDING_SECONDS, _NIGHT_SECONDS = 60.0, 18 * 3600.0
-
-Box = Sequence[float]
-"""x, y, width and height, as shares of the frame."""
-
-
-def _shared(one: Box, other: Box) -> float:
-    (x, y, width, height), (other_x, other_y, other_width, other_height) = one, other
-    across = min(x + width, other_x + other_width) - max(x, other_x)
-    return across * max(min(y + height, other_y + other_height) - max(y, other_y), 0) if across > 0 else 0.0
 
 
 class Place(NamedTuple):
@@ -41,13 +33,13 @@ class Place(NamedTuple):
 
     def overlap(self, box: Box) -> float:
         """Intersection over union; 1 for a piece of a parked thing."""
-        shared, area = _shared(self.box, box), box[2] * box[3]
+        shared, area = shared_area(self.box, box), box[2] * box[3]
         if self.is_parked and shared >= _SHARE_INSIDE * area:
             return 1.0
         return shared / (area + self.box[2] * self.box[3] - shared or 1)
 
     def lies_within(self, box: Box) -> bool:
-        return _shared(self.box, box) >= _SHARE_INSIDE * self.box[2] * self.box[3]
+        return shared_area(self.box, box) >= _SHARE_INSIDE * self.box[2] * self.box[3]
 
 
 class Places(NamedTuple):

@@ -41,7 +41,7 @@ def _encode_runs(mask: np.ndarray) -> bytes:
     # Each row starts with the number of its filter, and 0 is none.
     rows = cv2.copyMakeBorder(mask, 0, 0, 1, 0, cv2.BORDER_CONSTANT)
     header = struct.pack(">2I5B", mask.shape[1], mask.shape[0], 8, 0, 0, 0, 0)
-    chunks = b"IHDR" + header, b"IDAT" + zlibng_encode(rows, 2), b"IEND"
+    chunks = b"IHDR" + header, b"IDAT" + zlibng_encode(rows.tobytes(), 2), b"IEND"
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
     )

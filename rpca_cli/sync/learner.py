@@ -80,7 +80,7 @@ class Learner:
         if part.file and usable:
             model, keep = self.models[part.file], partial(self.judge.keep, part.reader)
             self.models[part.file], rows = pipeline.advance(
-                model, usable, self.elapsed, self.judge.criteria(model), keep, OrderedStage(self.warn)
+                model, usable, self.elapsed(usable), self.judge.criteria(model), keep, OrderedStage(self.warn)
             )
             for frame, (row, kept) in zip(usable, rows, strict=True):
                 yield Judged(frame.ref, row, *kept or ())

@@ -9,6 +9,7 @@ from rpca_cli.background.detection import evidence, looks, resting, weighing
 from rpca_cli.background.features import extraction
 from rpca_cli.background.footage import Footage, Timing, footage_by_timing
 from rpca_cli.background.learning.learn_scene import learn_scene
+from rpca_cli.background.placement import placed_frames
 from rpca_cli.model import advance, can_settle, judge_each, learn_model, to_arrays
 from rpca_cli.records import LearnSettings, Observation
 from tests.scenes import f_measure, scene
@@ -166,3 +167,25 @@ def test_the_tracer_spares_the_detector_during_an_event_and_changes_no_verdict(d
     masks = np.stack([one.mask > 0 for one in judged(model, frames)])
     assert np.array_equal(masks.any((1, 2)), truth.any((1, 2))) and f_measure(masks, truth) > 0.93
     assert len(detected) < 64 - 20
+
+
+@pytest.mark.parametrize(
+    ("upset", "alone"),
+    [
+        (lambda frame: frame, set()),
+        (lambda frame: np.roll(frame, 2, 1), {5}),
+        (lambda frame: (frame * 0.8).astype(np.uint8), {5}),
+        (lambda frame: frame // 50 + 20, {5}),
+    ],
+    ids=["still", "a jolt", "a dip in the light", "a covered lens"],
+)
+def test_in_steady_video_only_keys_and_upset_frames_are_placed_on_their_own(day, upset, alone):
+    noise = np.random.default_rng(0).integers(0, 3, (64, 120, 160, 1), np.uint8)
+    frames = day.clean[:1].clip(0, 250).repeat(64, 0) + noise
+    scene = learn_scene(Labelled("", list(frames), {}))
+    frames[5] = upset(frames[5])
+    for step in range(16):
+        frames[step, 90:100, step : 10 + step] = 250, 30, 200
+    placed = list(placed_frames(scene, observed(frames[:16])))
+    assert {at for at, frame in enumerate(placed) if not frame.key} == {0, 8, 15} | alone
+    assert np.abs(placed[11].aligned.planes[0] - placed[11].background)[:, 91:99, 19:21].mean() > 0.2

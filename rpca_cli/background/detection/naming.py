@@ -18,6 +18,7 @@ from rpca_cli.background.placement import PlacedFrame
 from rpca_cli.background.pretrained import network_for_close_ups
 from rpca_cli.imageops import shrunk
 from rpca_cli.records import Blob
+from rpca_cli.sequence.boxes import shared_area
 
 _MOST_OBJECTS = MOST_PLACES // 2
 # An object that fills fewer patches than this is looked at in a close-up.
@@ -134,10 +135,8 @@ def _is_current(track: _Track) -> bool:
     return 3 * _overlap(now, then) > now.width * now.height + then.width * then.height
 
 
-def _overlap(first: Blob, second: Blob) -> int:
-    across = min(first.x + first.width, second.x + second.width) - max(first.x, second.x)
-    down = min(first.y + first.height, second.y + second.height) - max(first.y, second.y)
-    return max(across, 0) * max(down, 0)
+def _overlap(first: Blob, second: Blob) -> float:
+    return shared_area(*((blob.x, blob.y, blob.width, blob.height) for blob in (first, second)))
 
 
 def _suspects(frame: PlacedFrame, found: Found, weighed: Weighed) -> list[_Place]:

@@ -31,9 +31,7 @@ def features_from_memory(scene: Scene) -> Scene:
 
     def codes(planes: np.ndarray) -> np.ndarray:
         pictures = (scene.space.pixels(one) for one in planes)
-        return np.stack(
-            [scene.patches_of(Observation(one, one.shape), scene.space).codes for one in pictures]
-        )
+        return np.stack([scene.patches_of(Observation(one, one.shape)).codes for one in pictures])
 
     def from_subspace(view: View) -> View:
         """Of an earlier view, no frame is remembered."""
@@ -64,9 +62,7 @@ def read_features(
             return None
         planes, known = scene.space.encode([frame])
         offsets = view.believed(view.shifts(planes, known * ~scene.overlay), known).offsets
-        return shifted(
-            scene.patches_of(frame, scene.space, learning=True).codes, offsets[0], scene.space.size
-        )
+        return shifted(scene.patches_of(frame, learning=True).codes, offsets[0], scene.space.size)
 
     def each(pool: ThreadPoolExecutor) -> Iterator[np.ndarray | None]:
         ahead: deque[Future[np.ndarray | None]] = deque()

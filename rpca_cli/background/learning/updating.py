@@ -19,10 +19,9 @@ from rpca_cli.background.pretrained import equipped
 from rpca_cli.background.registration.viewpoints import Viewpoint, find_viewpoints, same_viewpoint
 from rpca_cli.background.restoration.sharpness import Sharpness
 from rpca_cli.background.sample import FrameSample
-from rpca_cli.background.scene import Scene, UnmatchedFrames
-from rpca_cli.background.space import without_ignored, working_size
+from rpca_cli.background.scene import Scene
+from rpca_cli.background.space import without_ignored
 from rpca_cli.background.view import AlignedFrames
-from rpca_cli.maps import same_aspect
 from rpca_cli.records import Criteria, Judgement, Observation, Verdict, class_of
 from rpca_cli.sequence.neighbours import neighbourhoods
 
@@ -53,18 +52,14 @@ def advance(
         stop = start + 1 + int(np.searchsorted(np.cumsum(elapsed[start + 1 :]), _HALF_LIVES_BETWEEN))
         stop = min(stop, start + _LONGEST_STRETCH)
         placed = _placed(scene, frames[start:stop])
-        scene, count = _remembering(scene, frames[start:stop], placed, elapsed[start:stop])
+        scene, count = _remembering(scene, placed, elapsed[start:stop])
         if scene.unlearnt >= 1:
             scene = equipped(_relearnt(scene))
             placed = _placed(scene, frames[start : start + count])
         close_ups = 0 if 0 < scene.unnamed <= _MOST_UNNAMED else MOST_CLOSE_UPS
-        judged = judge_placed(_with_surroundings(placed[:count], previous), criteria, close_ups)
-        judgements += [
-            next(judged) if one else _skipped(frame, scene)
-            for frame, one in zip(frames[start:], placed[:count], strict=False)
-        ]
+        judgements += judge_placed(_with_surroundings(placed[:count], previous), criteria, close_ups)
         scene = replace(scene, unnamed=reduce(_unnamed_after, judgements[start:], scene.unnamed))
-        if scene.unmatched and len(scene.unmatched.sample) >= _UNMATCHED_TO_RELEARN:
+        if scene.unmatched and len(scene.unmatched) >= _UNMATCHED_TO_RELEARN:
             scene, notice = _reaimed(scene, scene.unmatched)
             notices += notice
     return without_passers_by(scene), judgements, notices
@@ -77,7 +72,7 @@ def _unnamed_after(unnamed: int, judgement: Judgement) -> int:
 
 
 def _with_surroundings(
-    placed: list[PlacedFrame | None], previous: FrameSample
+    placed: list[PlacedFrame], previous: FrameSample
 ) -> Iterator[tuple[PlacedFrame, Surroundings]]:
     """`previous` is the frame that the scene remembers from before them."""
     for before, frame, after in neighbourhoods(placed, range(len(placed)), FEATURE_REACH):
@@ -89,25 +84,20 @@ def _with_surroundings(
         yield frame, around
 
 
-def _placed(scene: Scene, frames: Sequence[Observation]) -> list[PlacedFrame | None]:
-    """None for a frame of another aspect."""
-    return list(
-        placed_frames(scene, (one if same_aspect(one.shape, scene.shape) else None for one in frames))
-    )
+def _placed(scene: Scene, frames: Sequence[Observation]) -> list[PlacedFrame]:
+    return list(filter(None, placed_frames(scene, frames)))
 
 
-def _remembering(
-    scene: Scene, frames: Sequence[Observation], placed: list[PlacedFrame | None], elapsed: Sequence[float]
-) -> tuple[Scene, int]:
+def _remembering(scene: Scene, placed: list[PlacedFrame], elapsed: Sequence[float]) -> tuple[Scene, int]:
     """Take frames in until there are enough unmatched ones to decide on. Returns how many were taken."""
     memory, unmatched, unlearnt, count = scene.memory, scene.unmatched, scene.unlearnt, 0
     fresh: list[FrameSample] = []
     ages: list[float] = []
-    for frame, one, step in zip(frames, placed, elapsed, strict=True):
-        count += 1
-        if one is None or (one.fault.verdict is Verdict.CAMERA_MOVED if one.fault else one.number):
-            unmatched = _with_unmatched(scene, unmatched, frame)
-            if len(unmatched.sample) >= _UNMATCHED_TO_RELEARN:
+    for one, step in zip(placed, elapsed, strict=True):
+        frame, count = one.observation, count + 1
+        if one.fault.verdict is Verdict.CAMERA_MOVED if one.fault else one.number:
+            unmatched = unmatched + _unaligned(one) if unmatched else _unaligned(one)
+            if len(unmatched) >= _UNMATCHED_TO_RELEARN:
                 break
         elif not one.fault and one.aligned.known.any() and frame.frame_weight > 0:
             unmatched = None
@@ -134,28 +124,10 @@ def _is_novel(aligned: AlignedFrames) -> bool:
     return bool(aligned.light.level.max() > _NOVEL_LEVEL or unexplained > _NOVEL_SHARE)
 
 
-def _with_unmatched(scene: Scene, unmatched: UnmatchedFrames | None, frame: Observation) -> UnmatchedFrames:
-    if unmatched and not same_aspect(frame.shape, unmatched.shape):
-        unmatched = None
-    if unmatched:
-        shape, space = unmatched.shape, unmatched.space
-    elif same_aspect(frame.shape, scene.shape):
-        shape, space = scene.shape, scene.space
-    else:
-        shape, space = frame.shape, replace(scene.space, size=working_size(frame.shape, scene.scale))
-    planes, known = space.encode([frame])
+def _unaligned(frame: PlacedFrame) -> FrameSample:
+    planes, known = frame.scene.space.encode([frame.observation])
     planes[0] = without_ignored(planes[0], known[0])
-    features = scene.patches_of(frame, space).codes
-    sample = FrameSample.of(planes, known * ~_overlay_at(scene, space.size), np.ones(1), features[None])
-    return UnmatchedFrames(shape, space, unmatched.sample + sample if unmatched else sample)
-
-
-def _overlay_at(scene: Scene, size: tuple[int, int]) -> np.ndarray:
-    """After a change of shape, the timestamp overlay is taken to fill the same share of the rows."""
-    if size == scene.space.size:
-        return scene.overlay
-    rows = scene.overlay.max(1)[np.arange(size[0]) * len(scene.overlay) // size[0]]
-    return rows[:, None].repeat(size[1], 1)
+    return FrameSample.of(planes, known * ~frame.scene.overlay, np.ones(1), frame.patches.codes[None])
 
 
 def _relearnt(scene: Scene) -> Scene:
@@ -172,29 +144,18 @@ def _relearnt(scene: Scene) -> Scene:
     )
 
 
-def _reaimed(scene: Scene, unmatched: UnmatchedFrames) -> tuple[Scene, list[str]]:
+def _reaimed(scene: Scene, unmatched: FrameSample) -> tuple[Scene, list[str]]:
     """If most of the unmatched frames show one view, it is the scene from now on."""
-    group = find_viewpoints(unmatched.sample)[0]
-    if len(group.members) < 2 * len(unmatched.sample) // 3:
-        return replace(scene, unmatched=replace(unmatched, sample=unmatched.sample[3:])), []
-    if unmatched.space == scene.space and same_viewpoint(group.sample, scene.memory):
+    group = find_viewpoints(unmatched)[0]
+    if len(group.members) < 2 * len(unmatched) // 3:
+        return replace(scene, unmatched=unmatched[3:]), []
+    if same_viewpoint(group.sample, scene.memory):
         return _relearnt(replace(scene, memory=(scene.memory + group.sample).thinned(), unmatched=None)), []
-    change = "view" if unmatched.space == scene.space else "frame shape"
     scene = replace(
         scene,
-        shape=unmatched.shape,
-        space=unmatched.space,
-        overlay=_overlay_at(scene, unmatched.space.size),
         sharpness=Sharpness.none(),
         memory=group.sample,
         unmatched=None,
         sightings=np.zeros_like(scene.sightings),
     )
-    return _relearnt(scene), [f"the camera's {change} has changed for good; the model has learnt the new one"]
-
-
-def _skipped(frame: Observation, scene: Scene) -> Judgement:
-    reason = (
-        f"its shape, {frame.shape[1]}×{frame.shape[0]}, is not the model's {scene.shape[1]}×{scene.shape[0]}"
-    )
-    return Judgement(np.zeros(frame.shape[:2], np.uint8), Verdict.SKIPPED, 0.0, reason=reason)
+    return _relearnt(scene), ["the camera's view has changed for good; the model has learnt the new one"]
