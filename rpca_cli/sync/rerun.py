@@ -3,45 +3,43 @@
 from collections.abc import Iterable, Sequence
 from itertools import starmap
 
-from rpca_cli.catalogue import Catalogue, entering
+from rpca_cli.catalogue import entering
 from rpca_cli.catalogue import sync_queries as queries
-from rpca_cli.catalogue.sync_queries import StoredFile
 from rpca_cli.frames import FrameRef, InputFile
 from rpca_cli.frames.naming import folded
 from rpca_cli.store.contents import holds
 from rpca_cli.store.names import with_writable_names
 from rpca_cli.sync.judge import Judged
-from rpca_cli.sync.scan import Found
 from rpca_cli.sync.session import Sync
 
 
-def remakeable(catalogue: Catalogue, found: Sequence[Found]) -> list[StoredFile]:
-    """The files that are not among those found, but are still there and unchanged."""
-    taken, listed = {one.stored.id for one in found if one.stored}, {one.file.path for one in found}
-    return [
-        stored
-        for stored in queries.all_files(catalogue)
-        if stored.id not in taken
-        and (path := FrameRef(stored.root, stored.path).path) not in listed
-        and holds(path, stored.content, stored.is_stack)
-    ]
-
-
 class Rerun:
-    """The scan of a batch that judges `refs`. If it `replaces`, no other row stays."""
+    """The scan of a batch that judges `refs`. If it `replaces`, no other row stays.
+
+    `dropped` has the ids of the rows that go, and `kept_names` the folded names of those that stay.
+    """
 
     def __init__(self, sync: Sync, refs: Sequence[FrameRef], replaces: bool) -> None:
         self._sync, self._catalogue, self._refs, self._replaces = sync, sync.catalogue, refs, replaces
         # A stack that is given alone is its own root.
         files = dict.fromkeys(ref[:2] if ref.file else ref.root.rpartition("/")[::2] for ref in refs)
         found = sync.scan(starmap(InputFile, files), trusts_stamps=False)
-        self._elsewhere, self._kept_names = remakeable(self._catalogue, found), set[str]()
-        self._dropped = self._droppable()
+        taken = {one.stored.id for one in found if one.stored}
+        # The files that are not in the input, but are still there and unchanged.
+        self._elsewhere = [
+            stored
+            for stored in queries.all_files(self._catalogue)
+            if stored.id not in taken
+            and (path := FrameRef(stored.root, stored.path).path) not in sync.found
+            and holds(path, stored.content, stored.is_stack)
+        ]
+        self.kept_names: set[str] = set()
+        self.dropped = self._droppable()
 
     def named(self) -> list[FrameRef]:
         """A `NAME` that a row keeps gets `-2`."""
         return with_writable_names(
-            self._refs, self._sync.folder, is_kept=lambda name: folded(name) in self._kept_names
+            self._refs, self._sync.folder, is_kept=lambda name: folded(name) in self.kept_names
         )
 
     def _droppable(self) -> set[int]:
@@ -54,14 +52,14 @@ class Rerun:
             if self._replaces or (row["file"] in can_be_made and not row["label"]):
                 ids.add(row["id"])
             else:
-                self._kept_names.add(row["folded_name"])
+                self.kept_names.add(row["folded_name"])
         return ids
 
     def enter(self, frames: Iterable[Judged], by_view: bool) -> None:
         """Within a commit. The rows take the order of `refs`. A file that was gone at the scan gets none."""
         sync, catalogue = self._sync, self._catalogue
         # Labels may have come while the frames were judged.
-        dropped = self._dropped and self._dropped & self._droppable()
+        dropped = self.dropped and self.dropped & self._droppable()
         earlier = catalogue.counts().frames
         ids = sync.enter((one for one in frames if one.ref.path in sync.found), False, by_view)
         if dropped or catalogue.counts().frames < earlier + len(ids):

@@ -26,7 +26,7 @@ from rpca_cli.store.model_file import load_model
 from rpca_cli.store.ownership import DETECT, RESULT_FILES, Ownership
 from rpca_cli.sync.alerts import News
 from rpca_cli.sync.publish import publish_survey
-from rpca_cli.sync.rerun import remakeable
+from rpca_cli.sync.rerun import Rerun
 from rpca_cli.sync.scan import stamped
 from rpca_cli.sync.session import Sync, syncing
 from rpca_cli.workflows import detect
@@ -100,21 +100,17 @@ def detect_per_camera(job: Job, options: DetectOptions, feedback: Feedback) -> d
     return summary
 
 
-def _require_room(top: Sync, cameras: list[_Camera], options: DetectOptions) -> list[int]:
+def _require_room(top: Sync, cameras: list[_Camera], options: DetectOptions) -> set[int]:
     """Refuse the clashes that show without listing any frames. Returns the ids of the top folder's rows."""
     top.require_free([tables.FRAMES, tables.OBJECTS, tables.EVENTS, tables.CAMERAS, RUN])
     for camera in cameras:
         Ownership(camera.job.output, DETECT).require_free([*RESULT_FILES, MODEL])
-    rows = list(queries.frame_ids(top.catalogue))
-    can_be_made = {file.id for file in remakeable(top.catalogue, [])}
-    is_record = top.results.run.get("command") == "update"
-    if not options.replaces and any(
-        is_record or row["label"] or row["file"] not in can_be_made for row in rows
-    ):
+    rerun, is_record = Rerun(top, [], options.replaces), top.results.run.get("command") == "update"
+    if rerun.kept_names or (rerun.dropped and is_record and not options.replaces):
         raise UsageError(
             f"{top.folder} is the record of one camera, which a survey's would replace; choose another output"
         )
-    return [row["id"] for row in rows]
+    return rerun.dropped
 
 
 def _find_cameras(job: Job, feedback: Feedback) -> list[_Camera]:
