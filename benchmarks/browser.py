@@ -16,5 +16,5 @@ def chromium_path() -> str | None:
     return next(filter(None, map(shutil.which, _NAMES)), None)
 
 
-def launch(playwright: Any) -> Any:
-    return playwright.chromium.launch(executable_path=chromium_path(), args=_OFFLINE)
+def launch(playwright: Any, *flags: str) -> Any:
+    return playwright.chromium.launch(executable_path=chromium_path(), args=[*_OFFLINE, *flags])

@@ -1,18 +1,48 @@
 """Fixtures shared by the tests. They are made once, so copy one before changing it."""
 
+import gc
+import os
+import sys
+from contextlib import suppress
+from functools import lru_cache
+
 import cv2
 import pytest
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
+from rpca_cli.execution import threads
+from rpca_cli.memory import keep_freed_memory
 from sample_data.generate import Camera, save_shots
 from tests.random_weights import save_random_weights
+
+
+def pytest_configure():
+    """The tests write 30,000 files, and some disks take over a minute to delete those of an earlier run."""
+    with suppress(OSError, AttributeError):
+        memory = os.statvfs("/dev/shm")
+        if memory.f_bavail * memory.f_frsize > 2 << 30 and not memory.f_flag & (os.ST_NOEXEC | os.ST_RDONLY):
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def memory_as_in_the_program():
+    keep_freed_memory()
+    gc.set_threshold(50_000)
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
 def one_thread_each():
     """The tests run in several processes, whose BLAS threads would only fight for the cores."""
-    with threadpool_limits(1), pytest.MonkeyPatch.context() as patch:
+    # Looking for the libraries is slow in so large a process, and only an import can add one.
+    libraries = lru_cache(1)(lambda modules: ThreadpoolController())
+
+    def limited(count):
+        return libraries(len(sys.modules)).limit(limits=count)
+
+    with limited(1), pytest.MonkeyPatch.context() as patch:
         patch.setenv("OPENBLAS_NUM_THREADS", "1")
+        patch.setattr(threads, "threadpool_limits", limited)
         yield
 
 

@@ -78,7 +78,8 @@ def tabs():
     if chromium_path() is None:
         pytest.skip("no Chromium on PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser, opened = launch(playwright), {}
+        # Without a graphics card, Chromium would emulate one.
+        browser, opened = launch(playwright, "--disable-gpu", "--disable-software-rasterizer"), {}
         yield lambda name: opened.get(name) or opened.setdefault(name, browser.new_page(**DEVICES[name]))
 
 

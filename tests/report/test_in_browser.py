@@ -204,8 +204,9 @@ def test_events_frames_and_activity_follow_the_kind_and_a_guess_shows_its_own_co
     )
     page = open_review(card, "events")
     page.select_option("#kind-filter", f"kind:{MARKUP}")
+    expect(page.locator("#events .tile")).to_have_count(2)
+    expect(page.locator("#events .kind.given")).to_have_text([MARKUP])
     expect(page.locator("#events .kind.guess")).to_have_text([f"{MARKUP}? 42%"])
-    assert texts(page, "#events .kind.given") == [MARKUP] and page.locator("#events .tile").count() == 2
     go(page, "frames")
     assert texts(page, "#frames .name") == [names(card)[row] for row in (0, 1, 3, 4)]
     go(page, "activity")
