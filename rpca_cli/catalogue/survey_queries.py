@@ -10,61 +10,46 @@ from rpca_cli.catalogue.rows import StoredEvent, StoredFrame, stored_frame
 from rpca_cli.records import Progress, silent
 
 _IS_STATED = "has_deployments"
-_WITH_CONTEXT = FRAMES.replace(
-    "SELECT ", "SELECT files.by_clock, coalesce(events.object_class, '') AS event_class, ", 1
-)
 _OTHER_FILES = """FROM files AS other WHERE other.path = files.path AND other.id <> files.id
     AND (length(other.path) OR other.root = files.root)"""
-
-
-class Entry(NamedTuple):
-    """A frame with what it does not say itself.
-
-    `given_class` is the user's. `is_timed` unless its time may be only that of copying the file.
-    """
-
-    frame: StoredFrame
-    given_class: str
-    event_class: str
-    is_timed: bool
 
 
 class File(NamedTuple):
     """`frames` can be read once. Where several files have had its path, it `is_shared`."""
 
-    first: Entry
-    frames: Iterator[Entry]
+    first: StoredFrame
+    frames: Iterator[StoredFrame]
     is_shared: bool
     is_latest: bool
 
     @property
     def name(self) -> str:
         """Its path below the input. Stills that have had one path are told apart by their `NAME`."""
-        row = self.first.frame
+        row = self.first
         return row.name + PurePosixPath(row.file).suffix if self.is_shared and row.index is None else row.file
 
 
-def entries(catalogue: Catalogue, progress: Progress = silent) -> Iterator[Entry]:
+def every_frame(catalogue: Catalogue, progress: Progress = silent) -> Iterator[StoredFrame]:
     """In the order of frames.csv."""
-    return _with_progress(catalogue, progress)(_entries(catalogue, ["place"], "1"))
+    return _with_progress(catalogue, progress)(_frames(catalogue, ["place"], "1"))
 
 
-def labelled(catalogue: Catalogue) -> Iterator[Entry]:
-    return _entries(catalogue, ["place"], "frames.label <> ''")
+def labelled(catalogue: Catalogue) -> Iterator[StoredFrame]:
+    return _frames(catalogue, ["place"], "frames.label <> ''")
 
 
-def of_event(catalogue: Catalogue, event: StoredEvent) -> Iterator[Entry]:
+def of_event(catalogue: Catalogue, event: StoredEvent) -> Iterator[StoredFrame]:
     """In order of time."""
-    return _entries(catalogue, IN_TIME, "frames.event = ?", event.id)
+    return _frames(catalogue, IN_TIME, "frames.event = ?", event.id)
 
 
-def around(catalogue: Catalogue, event: StoredEvent, seconds: float) -> Iterator[Entry]:
+def around(catalogue: Catalogue, event: StoredEvent, seconds: float) -> Iterator[StoredFrame]:
     """An event's frames, and the stills of no event that are within `seconds` of it, in order of time."""
     span = "SELECT line, min(moment), max(moment) FROM frames WHERE event = ?"
     line, start, end = catalogue.select(span, event.id)[0]
     where = """frames.line = ? AND frames.moment BETWEEN ? AND ?
         AND (frames.event = ? OR frames.event IS NULL AND files.by_clock AND frames.position < 0)"""
-    return _entries(catalogue, IN_TIME, where, line, start - seconds, end + seconds, event.id)
+    return _frames(catalogue, IN_TIME, where, line, start - seconds, end + seconds, event.id)
 
 
 def files(catalogue: Catalogue, progress: Progress = silent) -> Iterator[File]:
@@ -74,11 +59,11 @@ def files(catalogue: Catalogue, progress: Progress = silent) -> Iterator[File]:
     is_first = (
         "frames.position = (SELECT min(position) FROM frames AS all_of WHERE all_of.file = frames.file)"
     )
-    for row in catalogue.paged(_WITH_CONTEXT.replace("SELECT ", sharing, 1), "frames", ["place"], is_first):
-        first = _entry(row)
+    for row in catalogue.paged(FRAMES.replace("SELECT ", sharing, 1), "frames", ["place"], is_first):
+        first = stored_frame(row)
         frames = iter([first])
-        if first.frame.index is not None:
-            frames = _entries(catalogue, ["position"], "frames.file = ?", row["file"])
+        if first.index is not None:
+            frames = _frames(catalogue, ["position"], "frames.file = ?", row["file"])
         yield File(first, counted(frames), row["rival"] is not None, (row["rival"] or 0) < row["file"])
 
 
@@ -118,21 +103,19 @@ def replace_deployments(catalogue: Catalogue, rows: Iterable[Mapping[str, Any]])
         catalogue.set_note("revision", catalogue.note("revision", 0) + 1)
 
 
-def _with_progress(catalogue: Catalogue, progress: Progress) -> Callable[[Iterable[Entry]], Iterator[Entry]]:
-    """Gives a function that passes entries on, and counts all of them towards the camera's frames."""
+def _with_progress(
+    catalogue: Catalogue, progress: Progress
+) -> Callable[[Iterable[StoredFrame]], Iterator[StoredFrame]]:
+    """Gives a function that passes frames on, and counts all of them towards the camera's frames."""
     done, total = count(1), catalogue.counts().frames
 
-    def counted(entries: Iterable[Entry]) -> Iterator[Entry]:
-        for entry in entries:
-            yield entry
+    def counted(frames: Iterable[StoredFrame]) -> Iterator[StoredFrame]:
+        for frame in frames:
+            yield frame
             progress("exporting", next(done), total)
 
     return counted
 
 
-def _entries(catalogue: Catalogue, order: Iterable[str], where: str, *values: Any) -> Iterator[Entry]:
-    return map(_entry, catalogue.paged(_WITH_CONTEXT, "frames", list(order), where, *values))
-
-
-def _entry(row: Any) -> Entry:
-    return Entry(stored_frame(row), row["given_class"] or "", row["event_class"], bool(row["by_clock"]))
+def _frames(catalogue: Catalogue, order: Iterable[str], where: str, *values: Any) -> Iterator[StoredFrame]:
+    return map(stored_frame, catalogue.paged(FRAMES, "frames", list(order), where, *values))

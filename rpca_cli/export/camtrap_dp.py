@@ -12,9 +12,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from rpca_cli.catalogue import Results, survey_queries
+from rpca_cli.catalogue import Results, StoredFrame, survey_queries
 from rpca_cli.catalogue.scratch import Scratch
-from rpca_cli.catalogue.survey_queries import Entry, File
+from rpca_cli.catalogue.survey_queries import File
 from rpca_cli.errors import InputError
 from rpca_cli.export.datapackage import Extent, Project, datapackage
 from rpca_cli.export.findings import finding_of
@@ -156,18 +156,18 @@ class _CameraRows:
     def _add_file(self, file: File) -> None:
         """A video is one medium, of the deployment in which it first has a frame."""
         first, is_public, seen = None, True, list[Observation]()
-        for entry in file.frames:
-            placed = self._camera.place(entry, self._package.doubts)
-            observation = observation_of(entry, placed.time if placed else datetime.min, self._types)
-            is_public &= may_be_public(entry, observation.subject)
+        for frame in file.frames:
+            placed = self._camera.place(frame, self._package.doubts)
+            observation = observation_of(frame, placed.time if placed else datetime.min, self._types)
+            is_public &= may_be_public(frame, observation.subject)
             if placed:
                 first = first or placed
-                self._efforts[placed.deployment].add(placed.time, entry.frame.verdict)
-                self._package.sightings.note(self._camera, entry, placed)
+                self._efforts[placed.deployment].add(placed.time, frame.verdict)
+                self._package.sightings.note(self._camera, frame, placed)
                 seen = merged([*seen, observation])
         if first is None:
             return
-        row = file.first.frame
+        row = file.first
         if is_public and self._has_people:
             is_public = not survey_queries.is_near_a_person(self._catalogue, row, _PRIVATE_SECONDS)
         medium = f"{self._camera.name}-file-{row.file_id}"
@@ -196,21 +196,21 @@ class _CameraRows:
         }
         self._package.add("media", cells)
 
-    def _boxes(self, entry: Entry, whole: Observation) -> list[tuple[Observation, _Cells]]:
+    def _boxes(self, frame: StoredFrame, whole: Observation) -> list[tuple[Observation, _Cells]]:
         """The user's count is of the frame, so it is given only where that has one box."""
-        finding, parts = finding_of(entry, self._camera.results), list[tuple[Observation, _Cells]]()
-        for box in entry.frame.blobs:
-            observation = replace(whole, count=whole.count if len(entry.frame.blobs) == 1 else None)
-            if (subject := subject_in(box, entry, whole.subject)) != whole.subject:
+        finding, parts = finding_of(frame, self._camera.results), list[tuple[Observation, _Cells]]()
+        for box in frame.blobs:
+            observation = replace(whole, count=whole.count if len(frame.blobs) == 1 else None)
+            if (subject := subject_in(box, frame, whole.subject)) != whole.subject:
                 observation = replace(observation, subject=subject, is_by_user=False, probability=box.score)
             parts.append((observation, dict(zip(_BOX, finding.shares(box), strict=True))))
         return parts
 
-    def _add_event(self, entries: Iterable[Entry]) -> None:
+    def _add_event(self, frames: Iterable[StoredFrame]) -> None:
         seen: dict[Deployment, list[Observation]] = {}
-        for entry in entries:
-            if entry.frame.has_objects and (placed := self._camera.place(entry)):
-                observation = observation_of(entry, placed.time, self._types)
+        for frame in frames:
+            if frame.has_objects and (placed := self._camera.place(frame)):
+                observation = observation_of(frame, placed.time, self._types)
                 seen[placed.deployment] = merged([*seen.get(placed.deployment, ()), observation])
         for deployment, observations in seen.items():
             # Readers find an event's media by these times, so all of its observations have the same.

@@ -68,7 +68,7 @@ def cut_clips(
 
 
 def _cut(results: Results, event: StoredEvent, pad: float) -> _Cut:
-    cut, rows = _Cut(), (entry.frame for entry in survey_queries.around(results.catalogue, event, pad))
+    cut, rows = _Cut(), survey_queries.around(results.catalogue, event, pad)
     for _, group in groupby(rows, lambda row: row.file_id):
         of_file = iter(group)
         first = next(of_file)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from rpca_cli.catalogue import Results, StoredFrame, survey_queries
-from rpca_cli.catalogue.survey_queries import Entry, File
+from rpca_cli.catalogue.survey_queries import File
 from rpca_cli.frames.naming import as_text
 from rpca_cli.records import Blob, Progress, Verdict
 from rpca_cli.survey.naming import naming_of
@@ -60,12 +60,12 @@ def found_files(
 ) -> Iterator[FoundFile]:
     """`tally` counts the `frames`, `objects`, `unjudged` frames and `labels` that have been read."""
 
-    def counted(entry: Entry, results: Results) -> Finding:
-        finding = finding_of(entry, results)
+    def counted(frame: StoredFrame, results: Results) -> Finding:
+        finding = finding_of(frame, results)
         tally["frames"] += 1
         tally["objects"] += len(finding.objects)
         tally["unjudged"] += bool(finding.doubt)
-        tally["labels"] += bool(entry.frame.label)
+        tally["labels"] += bool(frame.label)
         return finding
 
     for prefix, results in cameras:
@@ -74,14 +74,14 @@ def found_files(
             if path := path_of(file, prefix, results):
                 yield FoundFile(prefix, results, path, (counted(one, results) for one in file.frames))
             else:
-                lost += not file.first.frame.fault
+                lost += not file.first.fault
         if lost:
             warn(f"{results.folder}: overwritten files that have no copy are left out: {lost}")
 
 
 def path_of(file: File, prefix: str, results: Results) -> str | None:
     """Of several pictures that have had one name, only one can be given it. The others go by their copies."""
-    row = file.first.frame
+    row = file.first
     if not file.is_shared:
         return prefix + row.file
     original, found = results.original(row), results.locate(row)
@@ -92,15 +92,14 @@ def path_of(file: File, prefix: str, results: Results) -> str | None:
     return None
 
 
-def finding_of(entry: Entry, results: Results) -> Finding:
-    row = entry.frame
+def finding_of(row: StoredFrame, results: Results) -> Finding:
     height, width = (results.run.get("shape") or (1, 1))[:2]
     finding = Finding(row, row.width or width, row.height or height)
     if row.has_objects:
         least = 1.0 if row.label == "occupied" else THRESHOLD
         boxes = row.blobs or (finding.whole_frame(row.score, row.object_class),)
         objects = tuple(replace(box, score=max(box.score, least)) for box in boxes)
-        return replace(finding, objects=objects, kind=naming_of(entry).kind)
+        return replace(finding, objects=objects, kind=naming_of(row).kind)
     if row.verdict != Verdict.EMPTY:
         return replace(finding, doubt=f"{row.verdict}: {row.reason}" if row.reason else str(row.verdict))
     if row.label:

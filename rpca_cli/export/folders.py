@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rpca_cli.catalogue import Results, survey_queries
-from rpca_cli.catalogue.survey_queries import Entry, File
+from rpca_cli.catalogue import Results, StoredFrame, survey_queries
+from rpca_cli.catalogue.survey_queries import File
 from rpca_cli.export.shelf import Shelf
 from rpca_cli.records import Progress
 from rpca_cli.store.contents import content_of
@@ -37,9 +37,8 @@ def sort_copies(
 def _copies(file: File, results: Results, shelf: Shelf) -> Iterator[tuple[str, str, Path | None]]:
     """Each copy's folder and name, and the file to copy if there still is one."""
     done: set[str] = set()
-    for entry in file.frames:
-        row = entry.frame
-        if not row.is_kept or (folder := _folder_of(entry)) in done:
+    for row in file.frames:
+        if not row.is_kept or (folder := _folder_of(row)) in done:
             continue
         ref = results.locate(row)
         if ref and ref.index != row.index:
@@ -51,8 +50,8 @@ def _copies(file: File, results: Results, shelf: Shelf) -> Iterator[tuple[str, s
         yield folder, file.name, source
 
 
-def _folder_of(entry: Entry) -> str:
-    return folder_name(naming_of(entry).name if entry.frame.has_objects else entry.frame.verdict)
+def _folder_of(frame: StoredFrame) -> str:
+    return folder_name(naming_of(frame).name if frame.has_objects else frame.verdict)
 
 
 def folder_name(kind: str) -> str:

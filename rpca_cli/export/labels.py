@@ -13,8 +13,9 @@ def write_labels(cameras: Iterable[tuple[str, Results]], path: Path) -> dict[str
     count = 0
     with TableWriter(path, COLUMNS) as table:
         for prefix, results in cameras:
-            for frame, given_class, *_ in survey_queries.labelled(results.catalogue):
+            for frame in survey_queries.labelled(results.catalogue):
                 kind = frame.kind if frame.kind_source == "label" else ""
-                table.add([(prefix + frame.frame, given_class or frame.label, kind, frame.count, frame.key)])
+                label = frame.given_class or frame.label
+                table.add([(prefix + frame.frame, label, kind, frame.count, frame.key)])
                 count += 1
     return {"labels": count}

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from rpca_cli.catalogue import Results, survey_queries
-from rpca_cli.catalogue.survey_queries import Entry
+from rpca_cli.catalogue import Results, StoredFrame, survey_queries
 from rpca_cli.records import Blob, Verdict
 from rpca_cli.survey.naming import naming_of
 
@@ -64,14 +63,14 @@ def types_of_kinds(results: Results) -> dict[str, str]:
     }
 
 
-def observation_of(entry: Entry, time: datetime, types: Mapping[str, str]) -> Observation:
+def observation_of(frame: StoredFrame, time: datetime, types: Mapping[str, str]) -> Observation:
     """`types` are from `types_of_kinds`."""
-    frame, is_by_user, name, source = entry.frame, bool(entry.frame.label), "", ""
+    is_by_user, name, source = bool(frame.label), "", ""
     probability: float | None = None
     if frame.has_objects:
-        kind, object_class, source = naming = naming_of(entry)
+        kind, object_class, source = naming = naming_of(frame)
         name = naming.name
-        found = _TYPES.get(entry.given_class) or (
+        found = _TYPES.get(frame.given_class) or (
             types[kind] if kind else _TYPES.get(object_class, "unknown")
         )
         subject = Subject(found, kind if found == "animal" else "")
@@ -94,16 +93,16 @@ def observation_of(entry: Entry, time: datetime, types: Mapping[str, str]) -> Ob
     )
 
 
-def subject_in(box: Blob, entry: Entry, frame: Subject) -> Subject:
+def subject_in(box: Blob, frame: StoredFrame, whole: Subject) -> Subject:
     """The frame's subject, unless it also has others, as when a person walks a dog."""
-    found = {_TYPES.get(one.object_class) for one in entry.frame.blobs}
+    found = {_TYPES.get(one.object_class) for one in frame.blobs}
     its_type = _TYPES.get(box.object_class)
-    return Subject(its_type) if its_type and its_type != frame.type and frame.type in found else frame
+    return Subject(its_type) if its_type and its_type != whole.type and whole.type in found else whole
 
 
-def may_be_public(entry: Entry, subject: Subject) -> bool:
+def may_be_public(frame: StoredFrame, subject: Subject) -> bool:
     """Only what is known to be an animal or nothing, outside any event with a person or a number plate."""
-    classes = {entry.frame.object_class, entry.event_class, *(box.object_class for box in entry.frame.blobs)}
+    classes = {frame.object_class, frame.event_class, *(box.object_class for box in frame.blobs)}
     return subject.type in ("animal", "blank") and not classes & {"person", "vehicle"}
 
 

@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
-from rpca_cli.catalogue import Results, survey_queries
-from rpca_cli.catalogue.survey_queries import Entry
+from rpca_cli.catalogue import Results, StoredFrame, survey_queries
 from rpca_cli.records import Verdict
 from rpca_cli.survey.deployments import Clock, Deployment, shown_time
 
@@ -54,19 +53,19 @@ class Camera:
         always = [Deployment(self.name, self.name, datetime.min, None)]
         self.clock = Clock(always if rows is None else [_from_row(row, self.name) for row in rows])
 
-    def place(self, entry: Entry, doubts: Doubts | None = None) -> Placed | None:
+    def place(self, frame: StoredFrame, doubts: Doubts | None = None) -> Placed | None:
         """None for a frame that is left out. A file that could not be read has no capture time."""
-        if entry.frame.verdict == Verdict.UNREADABLE:
+        if frame.verdict == Verdict.UNREADABLE:
             return None
-        doubts, shown = doubts or Doubts(), shown_time(entry.frame.time)
-        if shown is None or not (entry.is_timed or self.is_stated):
+        doubts, shown = doubts or Doubts(), shown_time(frame.time)
+        if shown is None or not (frame.is_timed or self.is_stated):
             self._count(doubts.untimed)
             return None
-        fitting = self.clock.fitting(shown, entry.frame.frame)
+        fitting = self.clock.fitting(shown, frame.frame)
         if not fitting:
             self._count(doubts.outside)
             return None
-        if not entry.is_timed:
+        if not frame.is_timed:
             self._count(doubts.by_file_date)
         if len(fitting) > 1:
             self._count(doubts.ambiguous)

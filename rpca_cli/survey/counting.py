@@ -76,10 +76,10 @@ def census(
 
 def _read(camera: Camera, sightings: Sightings, doubts: Doubts, progress: Progress) -> Iterable[Effort]:
     efforts = {one: Effort(one, camera.is_stated) for one in camera.clock.deployments}
-    for entry in survey_queries.entries(camera.results.catalogue, progress):
-        if placed := camera.place(entry, doubts):
-            efforts[placed.deployment].add(placed.time, entry.frame.verdict)
-            sightings.note(camera, entry, placed)
+    for frame in survey_queries.every_frame(camera.results.catalogue, progress):
+        if placed := camera.place(frame, doubts):
+            efforts[placed.deployment].add(placed.time, frame.verdict)
+            sightings.note(camera, frame, placed)
     return efforts.values()
 
 

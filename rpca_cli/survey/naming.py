@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rpca_cli.catalogue.survey_queries import Entry
+from rpca_cli.catalogue import StoredFrame
 from rpca_cli.records import ObjectClass
 
 UNIDENTIFIED = "unidentified"
@@ -21,13 +21,12 @@ class Naming(NamedTuple):
         return self.kind or self.object_class or UNIDENTIFIED
 
 
-def naming_of(entry: Entry) -> Naming:
+def naming_of(frame: StoredFrame) -> Naming:
     """For a frame with objects. Labels come first, then learnt kinds, then the recogniser's class."""
-    frame = entry.frame
     # An animal's tail at the edge of one frame is no record of another thing.
-    object_class = frame.object_class if frame.object_class in _RECOGNISED else entry.event_class
-    is_no_animal = entry.given_class in (ObjectClass.PERSON, ObjectClass.VEHICLE)
+    object_class = frame.object_class if frame.object_class in _RECOGNISED else frame.event_class
+    is_no_animal = frame.given_class in (ObjectClass.PERSON, ObjectClass.VEHICLE)
     is_guessed = frame.kind not in ("", "unknown") and not is_no_animal
     if frame.kind_source == "label" or is_guessed:
         return Naming(frame.kind, object_class, frame.kind_source)
-    return Naming("", object_class, "label" if entry.given_class else "class")
+    return Naming("", object_class, "label" if frame.given_class else "class")

@@ -5,19 +5,19 @@ from datetime import timedelta
 from itertools import groupby
 from operator import attrgetter
 
+from rpca_cli.catalogue import StoredFrame
 from rpca_cli.catalogue.scratch import Scratch
-from rpca_cli.catalogue.survey_queries import Entry
 from rpca_cli.survey.cameras import Camera, Placed
 from rpca_cli.survey.independence import Record, independent
 from rpca_cli.survey.naming import naming_of
 
 
 class Sightings(Scratch[Record]):
-    def note(self, camera: Camera, entry: Entry, placed: Placed) -> None:
+    def note(self, camera: Camera, frame: StoredFrame, placed: Placed) -> None:
         """A frame without objects is passed over."""
-        frame, station = entry.frame, placed.deployment.station
+        station = placed.deployment.station
         if frame.has_objects:
-            naming = naming_of(entry)
+            naming = naming_of(frame)
             said = naming.name, naming.source, naming.object_class, frame.count, frame.event
             sighting = Record(station, camera.name, camera.prefix + frame.file, placed.time, *said)
             self.add(f"{station}\t{placed.time.isoformat(timespec='microseconds')}", sighting)
