@@ -1,7 +1,9 @@
 """A process that teaches and publishes. In a thread, Python's lock would make each label wait for it."""
 
 import multiprocessing
+import os
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -51,6 +53,8 @@ class Teacher:
 
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # After Ctrl-C there is a last round to do.
+    if sys.platform != "win32":
+        os.nice(10)  # On a large card a round takes seconds, and the next label must not wait for a core.
     with suppress(EOFError, ConnectionError):
         while True:
             warnings: list[str] = []
