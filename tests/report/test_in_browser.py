@@ -64,6 +64,12 @@ def go(page, view):
     page.wait_for_selector(f"html.ready #{view}")
 
 
+def choose_kind(page, value):
+    """Until the view is drawn again, it shows all kinds."""
+    page.select_option("#kind-filter", value)
+    page.wait_for_selector("html.ready")
+
+
 def close_viewer(page):
     page.keyboard.press("Escape")
     page.wait_for_function("() => history.state === null")
@@ -111,7 +117,8 @@ def test_a_double_click_or_a_held_key_labels_one_frame_and_can_be_undone(card, o
     press(page, "Control+z")
     expect(page.locator("#viewer .said")).to_have_text(f"Undone: {names(card)[0]}: empty")
     saved(page)
-    assert given(card) == {} and page.inner_text("#viewer-name") == names(card)[0]
+    assert given(card) == {}
+    expect(page.locator("#viewer-name")).to_have_text(names(card)[0])
 
 
 @pytest.mark.parametrize("view", ["events", "frames"])
@@ -124,7 +131,7 @@ def test_page_down_shows_each_of_28_events_once_with_its_number_and_ends(card, o
     assert sorted(seen) == sorted(f"Event {number} · frame 1 of 2, its first" for number in range(1, 29))
     assert page.inner_text("#viewer-event") == seen[-1]
     assert re.fullmatch("28 of 28 .* the last", page.inner_text("#viewer-place"))
-    assert texts(page, "#neighbours .end") == ["first", "last"]
+    expect(page.locator("#neighbours .end")).to_have_text(["first", "last"])
 
 
 def test_can_i_trust_it_has_the_runs_warning(captures, open_review, tmp_path):
@@ -159,6 +166,7 @@ def test_a_key_acts_in_the_grid_at_once_and_a_reload_keeps_the_place(card, open_
     page.reload()
     expect(page.locator("#frames .cursor .name")).to_have_text(name)
     expect(page.locator("#frames .cursor")).to_be_in_viewport()
+    page.wait_for_selector("html.ready")
     press(page, "e", "Enter")
     saved(page)
     assert given(card) == {0: "unsure", names(card).index(name): "empty"}
@@ -177,7 +185,7 @@ def test_zoom_goes_to_the_animal_and_stays_with_the_original_at_hand(card, judge
     press(page, "ArrowDown")
     expect(box).to_be_in_viewport(ratio=1)
     assert box.bounding_box() == zoomed and zoomed["width"] > 200
-    assert page.inner_text("#viewer-name") == names(card)[1]
+    expect(page.locator("#viewer-name")).to_have_text(names(card)[1])
     original = page.request.get(page.locator("#original").evaluate("link => link.href"))
     assert original.body() == (judged_card / "cam" / names(card)[1]).read_bytes()
 
@@ -203,7 +211,7 @@ def test_events_frames_and_activity_follow_the_kind_and_a_guess_shows_its_own_co
         {3: (MARKUP, 0.42)},
     )
     page = open_review(card, "events")
-    page.select_option("#kind-filter", f"kind:{MARKUP}")
+    choose_kind(page, f"kind:{MARKUP}")
     expect(page.locator("#events .tile")).to_have_count(2)
     expect(page.locator("#events .kind.given")).to_have_text([MARKUP])
     expect(page.locator("#events .kind.guess")).to_have_text([f"{MARKUP}? 42%"])
@@ -216,7 +224,7 @@ def test_events_frames_and_activity_follow_the_kind_and_a_guess_shows_its_own_co
         "08:00 to 08:59: 1 event",
     ]
     assert page.inner_text("#peak") == "4 frames" and texts(page, ".rates h3") == [MARKUP]
-    page.select_option("#kind-filter", "class:person")
+    choose_kind(page, "class:person")
     expect(page.locator("#peak")).to_have_text("2 frames")
     assert page.locator("img[src=x]").count() == 0
 
@@ -259,6 +267,7 @@ def test_on_a_phone_the_back_link_and_the_slider_can_be_tapped(card, judged_card
     rpca("detect-outliers", tmp_path / "survey", "--per-camera", "-o", tmp_path / "all", *QUICK)
     page = open_review(tmp_path / "all", device="phone")
     page.tap("a.card")
+    page.wait_for_selector("html.ready #queue")
     go(page, "events")
     page.tap("#zoom-in")
     for control in page.locator(".source a, #pan, nav a, #zoom-in").all():
@@ -319,7 +328,7 @@ def test_can_i_wipe_the_card_samples_until_the_bound_is_good_and_reads_the_copie
     rpca("detect-outliers", cam, "-o", tmp_path / "out", "--collect", tmp_path / "keep", *QUICK)
     change_rows(tmp_path / "out", {row: {"verdict": Verdict.EMPTY, "blobs": ()} for row in range(84)})
     page = open_review(tmp_path / "out", "wipe")
-    assert page.inner_text("#answer") == "Not yet: look at a random sample of the empty frames."
+    expect(page.locator("#answer")).to_have_text("Not yet: look at a random sample of the empty frames.")
     page.click("#look")
     for seen, key in enumerate("eeeeeeeeeeeo", 1):
         expect(page.locator("#viewer-place")).to_contain_text(f"{seen} of")
@@ -329,8 +338,8 @@ def test_can_i_wipe_the_card_samples_until_the_bound_is_good_and_reads_the_copie
     expect(page.locator("#answer")).to_have_text(
         re.compile(r"Yes, if you can accept losing up to \d+ occupied")
     )
-    assert page.inner_text("#copies") == "Every kept file has a verified copy: 1 in all."
-    assert "of the 72 unreviewed empty frames" in page.inner_text("#bound")
+    expect(page.locator("#copies")).to_have_text("Every kept file has a verified copy: 1 in all.")
+    expect(page.locator("#bound")).to_contain_text("of the 72 unreviewed empty frames")
     assert sorted(given(tmp_path / "out")) != list(range(12))
 
 
@@ -404,6 +413,7 @@ def test_a_camera_in_a_survey_leads_to_its_events(captures, open_report, tmp_pat
     page.wait_for_selector("html.ready #events .tile")
     press(page, "e")
     page.click("text=All cameras")
+    page.wait_for_selector("html.ready a.card")
     table = downloaded(page, "#download-all", tmp_path / "labels.csv").read_text("utf-8-sig")
     assert table.splitlines()[1:] == [
         f"{busy}/{row.frame},empty,,,{row.key}" for row in frames_of(folder / busy)[:4]
