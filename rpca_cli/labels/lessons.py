@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from rpca_cli.catalogue import Catalogue
-from rpca_cli.catalogue import sync_queries as queries
+from rpca_cli.catalogue import lesson_queries as queries
 from rpca_cli.catalogue.derive import derive
 
 _AT_ONCE, _UNLABELLED = 1000, 200

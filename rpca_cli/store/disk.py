@@ -183,16 +183,11 @@ def replace_tail(path: Path, offset: int, tail: bytes) -> None:
             raise
 
 
-def write_atomically(
-    path: Path, content: bytes, *, sync: bool = True, modified_ns: int | None = None
-) -> None:
-    """Replace a file so that readers see the old or the new one whole; with `sync`, after a power cut too."""
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace a file so that readers see the old or the new one whole, after a power cut too."""
     with replacing(path) as temporary:
-        write(temporary, content, sync=sync)
-        if modified_ns is not None:
-            set_modified(temporary, modified_ns)
-    if sync:
-        sync_folder(path.parent)
+        write(temporary, content, sync=True)
+    sync_folder(path.parent)
 
 
 def copy_atomically(source: Path, target: Path, is_right: Callable[[Path], bool] = bool) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rpca_cli.catalogue import Label, Results, labels
-from rpca_cli.catalogue import sync_queries as queries
+from rpca_cli.catalogue import lesson_queries as queries
 from rpca_cli.labels.lessons import learn_lesson
 from rpca_cli.store import disk
 from rpca_cli.sync import publish as publishing

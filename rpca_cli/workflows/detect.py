@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from rpca_cli import pipeline
 from rpca_cli.catalogue import sync_queries as queries
+from rpca_cli.catalogue.lesson_queries import labelled_frames
 from rpca_cli.errors import RpcaError
 from rpca_cli.execution import Executor, open_executor
 from rpca_cli.frames import FrameSet, InputFile
@@ -143,7 +144,7 @@ class Batch:
         if not job.model:
             claim_model(job.output)
             drop_successor(job.output / MODEL)
-        if not sync.catalogue.note("lesson") and queries.labelled_frames(sync.catalogue):
+        if not sync.catalogue.note("lesson") and labelled_frames(sync.catalogue):
             # These labels came when their frames had no features to learn from.
             learn_lesson([sync.catalogue])
         sync.publish()
