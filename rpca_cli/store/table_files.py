@@ -2,7 +2,7 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,6 +17,7 @@ _KEYS: dict[str, Sequence[tuple[str, ...]]] = {
     tables.EVENTS: [("best_frame", "start"), ("best_frame",), ("start",), ("end",)],
     tables.CAMERAS: [("camera",)],
 }
+_Key = tuple[object, ...]
 
 
 class TableFile(tables.TableWriter):
@@ -29,39 +30,35 @@ class TableFile(tables.TableWriter):
         self, folder: Path, name: str, columns: Sequence[str], offset: int = 0, is_old: bool = False
     ) -> None:
         """`is_old` says that the table there is of format 1 or 2, so that any later column is the user's."""
-        self._table, self._columns, self._offset, self._keys = (
-            folder / name,
-            columns,
-            offset,
-            _KEYS.get(name, ()),
-        )
-        self._notes: dict[tuple[object, ...], list[list[str]]] = defaultdict(list)
-        header, ours = tables.header_of(self._table), set(columns) - set(tables.LATER_COLUMNS * is_old)
-        self._added = [
-            at
-            for at, column in enumerate(header)
-            if (self._keys and column not in ours) or column in header[:at]
-        ]
-        if self._added:
-            self._read_notes(header)
-        added = (header[at] + "_2" * (header[at] in columns) for at in self._added)
+        self._table, self._columns, self._offset = folder / name, columns, offset
+        self._keys, self._notes = _KEYS.get(name, ()), defaultdict[_Key, list[list[str]]](list)
+        self._added: list[str] = []
+        if self._keys and (is_old or tables.header_of(self._table) != list(columns)):
+            with suppress(OSError, csv.Error):
+                self._read_notes(set(columns) - set(tables.LATER_COLUMNS * is_old))
+        added = (heading + "_2" * (heading in columns) for heading in self._added)
         super().__init__(folder / PRIVATE_FOLDER / f"{self._table.name}.new", [*columns, *added])
         if offset:
             self._pending, self.size = bytearray(), offset
         else:
             disk.write(self._path, b"")
 
-    def _read_notes(self, header: Sequence[str]) -> None:
-        with suppress(OSError, csv.Error):
-            for row in tables.read_as_saved(self._table, self._offset):
-                cells = row + [""] * len(header)
-                note = [cells[at] for at in self._added]
-                for key in self._keys_of(header, [cell.removeprefix("./") for cell in cells]):
-                    self._notes[key].append(note)
+    def _read_notes(self, ours: Set[str]) -> None:
+        header = next(rows := tables.read_as_saved(self._table, self._columns[0], self._offset))
+        places = [at for at, heading in enumerate(header) if heading not in ours or heading in header[:at]]
+        self._added = [header[at] for at in places]
+        # A heading that the user has retyped still tells which row is which.
+        retyped = [heading.strip().lower() for heading in header]
+        names = [heading if name in header else name for heading, name in zip(header, retyped, strict=True)]
+        for row in rows if places else ():
+            cells = row + [""] * len(header)
+            note = [cells[at] for at in places]
+            for key in self._keys_of(names, [cell.removeprefix("./") for cell in cells]):
+                self._notes[key].append(note)
 
-    def _keys_of(self, header: Sequence[str], row: tables.Row) -> list[tuple[object, ...]]:
+    def _keys_of(self, header: Sequence[str], row: tables.Row) -> list[_Key]:
         cells = dict(zip(header[::-1], row[: len(header)][::-1], strict=True))
-        return [(key, *(str(cells.get(column)) for column in key)) for key in self._keys]
+        return [(key, *(str(cells.get(column)).strip() for column in key)) for key in self._keys]
 
     def _note_for(self, row: tables.Row) -> list[str]:
         """Each is used once, and is then empty."""

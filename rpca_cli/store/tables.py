@@ -2,9 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TextIO
@@ -108,19 +108,23 @@ def header_of(path: Path) -> list[str]:
     return []
 
 
-def read_as_saved(path: Path, offset: int = 0) -> Iterator[list[str]]:
-    """The rows below the header, or from a byte on, in whatever encoding a spreadsheet has saved them."""
+def read_as_saved(path: Path, column: str, offset: int = 0) -> Iterator[list[str]]:
+    """The header and the rows, from the byte `offset` on, of a table that a spreadsheet may have saved.
+
+    Any title above the line that names `column` is passed over.
+    """
     with path.open("rb") as file:
         content = file.readline()
         file.seek(offset or len(content))
         content += file.read()
     try:
-        text = content.decode()
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         from charset_normalizer import from_bytes
 
         text = str(from_bytes(content).best() or "")
-    return islice(_parsed(io.StringIO(text, newline="")), 1, None)
+    header = re.search(rf'(?im)^(.*[,;\t])?[ "]*{column}[ "]*([,;\t]|\r?$)', text[:_BUFFER_BYTES])
+    return _parsed(io.StringIO(text[header.start() if header else 0 :], newline=""))
 
 
 def are_of_older_format(folder: Path) -> bool:

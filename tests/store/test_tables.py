@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rpca_cli.errors import InputError
+from rpca_cli.store.table_files import TableFile
 from rpca_cli.store.tables import TableWriter, encode_rows, read_table
 
 NAMES = st.lists(st.sampled_from("a.,;\"'\\ \t\r\n=-é写ع🦌\ufeff\u2028"), min_size=1).map("".join)
@@ -19,6 +20,29 @@ def test_any_name_comes_back_as_it_was(tmp_path_factory, names):
     path = tmp_path_factory.getbasetemp() / "names.csv"
     path.write_bytes(encode_rows([("frame", "score"), *((name, 1) for name in names)]))
     assert [row["frame"] for row in read_table(path, ["frame"])] == names
+
+
+SAVED = "camera,frames,Größe\nsouth,2,große Füchse am Bach\nnorth,1,zwei Rehe\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SAVED.encode("utf-16"),
+        SAVED.replace(",", ";").replace("\n", "\r\n").encode("cp1252"),
+        f"Our camera traps,,\n\n{SAVED}".encode(),
+        f"sep=,\n{SAVED}".encode("utf-8-sig"),
+        SAVED.replace("camera", "Camera ").encode(),
+    ],
+    ids=["UTF-16", "Windows", "title", "separator", "retyped"],
+)
+def test_a_users_column_stays_with_its_rows_however_the_table_was_saved(tmp_path, content):
+    (tmp_path / "cameras.csv").write_bytes(content)
+    table = TableFile(tmp_path, "cameras.csv", ["camera", "frames"])
+    table.add([("north", 5), ("east", 6), ("south", 7)])
+    table.flush(), table.finish()
+    notes = [row["Größe"] for row in read_table(tmp_path / "cameras.csv", ["Größe"])]
+    assert notes == ["zwei Rehe", "", "große Füchse am Bach"]
 
 
 def test_a_long_table_reaches_the_disk_as_it_grows(tmp_path):
