@@ -39,6 +39,7 @@ def test_covers_on_a_folder_of_categories(tmp_path, capsys):
 
 def test_given_folders_are_used(tmp_path, captures, monkeypatch):
     monkeypatch.setattr(passers_by, "_SIZE", (30, 40))
+    monkeypatch.setattr(missing_pixels, "_SHARES", np.array([0.1, 0.5]))
     for index, view in enumerate(turntable(12, 12)):
         save_image(tmp_path / f"views/{index}.png", view)
     folders = ["--views", str(tmp_path / "views"), "--sequence", str(captures), "-o", str(tmp_path)]
