@@ -1,10 +1,11 @@
 """The time that `rpca review` takes for its first page and for each label, on a small card and a large one.
 
-    python -m benchmarks.review_speed [--frames 1000 100000] [--labels 30]
+    python -m benchmarks.review_speed [--frames 1000 100000] [--labels 60]
 
-The cards are made up: small frames in bursts of three, of which a tenth have an object. Both times are taken
-in Chromium, against the command. The first page runs from the address to the queue with its pictures, and
-a label from the key to "Saved". The keys come a second or two apart, so learning goes on behind them.
+The cards are made up: small frames in bursts of three, of which a tenth have an object, each with a
+descriptor to learn from. Both times are taken in Chromium, against the command. The first page runs from the
+address to the queue with its pictures, and a label from the key to "Saved". The keys come a second or two
+apart, so learning goes on behind them.
 """
 
 import argparse
@@ -25,6 +26,8 @@ from playwright.sync_api import sync_playwright
 from benchmarks.browser import launch
 from benchmarks.markdown import print_table
 from benchmarks.rows import enter_still
+from rpca_cli.background.features.descriptor import Places
+from rpca_cli.background.features.extraction import TOKEN_WIDTH
 from rpca_cli.catalogue import Results
 from rpca_cli.catalogue.derive import derive
 from rpca_cli.cli import run
@@ -40,6 +43,14 @@ _TIMED_KEY = """() => new Promise((done) => {
     document.addEventListener("saved", () => done(performance.now() - start), { once: true });
     document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "o", bubbles: true }));
 })"""
+
+
+def made_up_places(rng: np.random.Generator, score: float, count: int = 4) -> Places:
+    """Objects look somewhat alike, and unlike the rest."""
+    is_object = (np.arange(count) == 0) & (score > 0.5)
+    tokens = rng.normal(is_object[:, None] / 2, 1, (count, TOKEN_WIDTH))
+    margins = 8 * (score - 0.5) - np.arange(count)
+    return Places(tokens, np.full((count, 4), 0.2), margins, margins, is_object)
 
 
 def make_card(top: Path, count: int) -> Path:
@@ -59,6 +70,7 @@ def make_card(top: Path, count: int) -> Path:
                 "verdict": Verdict.OBJECTS if blobs else Verdict.EMPTY,
                 "score": score,
                 "blobs": blobs,
+                "descriptor": made_up_places(rng, score).to_bytes(),
             }
             row = replace(pattern, frame=f"{name}.jpg", name=name, time=when.isoformat(), **judgement)
             row = replace(row, timestamp=when.timestamp())
@@ -100,7 +112,7 @@ def measure(browser: Any, folder: Path, labels: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--frames", type=int, nargs=2, default=[1000, 100_000])
-    parser.add_argument("--labels", type=int, default=30)
+    parser.add_argument("--labels", type=int, default=60)
     options, times = parser.parse_args(), []
     with sync_playwright() as playwright:
         browser = launch(playwright)

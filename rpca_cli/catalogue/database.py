@@ -9,7 +9,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
@@ -32,7 +32,7 @@ FRAMES = """SELECT frames.*, files.root, files.path, files.content, events.numbe
     LEFT JOIN changes ON changes.id = labels.change"""
 IN_TIME = ("moment", "sort", "position", "id")
 SYNCHRONOUS = "FULL"
-_WAIT_SECONDS, _MOST_VALUES = 120, 999
+_WAIT_SECONDS, _QUICK_TRIES, _MOST_VALUES = 120, 300, 999
 _FIRST_PAGE, _LONGEST_PAGE = 16, 1024
 
 
@@ -115,7 +115,7 @@ class Catalogue:
             if self._connection.in_transaction:
                 yield
                 return
-            self.execute(f"BEGIN {mode}")
+            self._begin(mode)
             try:
                 yield
                 if self.is_stored and mode == "IMMEDIATE":
@@ -125,6 +125,18 @@ class Catalogue:
                     self.execute("COMMIT")
             finally:
                 self._connection.rollback()
+
+    def _begin(self, mode: str) -> None:
+        """A writer first tries in quick succession. SQLite's pauses would miss another's short breaks."""
+        if self.is_stored and mode == "IMMEDIATE":
+            self.execute("PRAGMA busy_timeout = 1")
+            try:
+                for _ in range(_QUICK_TRIES):
+                    with suppress(BusyError):
+                        return self.execute("BEGIN IMMEDIATE")
+            finally:
+                self.execute(f"PRAGMA busy_timeout = {1000 * _WAIT_SECONDS:.0f}")
+        return self.execute(f"BEGIN {mode}")
 
     def select(self, sql: str, *values: Any) -> list[sqlite3.Row]:
         with self._turn, _explained(self.path):

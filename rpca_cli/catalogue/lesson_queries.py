@@ -1,5 +1,7 @@
 """What learning from labels asks of a catalogue, and storing a lesson's opinions."""
 
+import heapq
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 
@@ -23,13 +25,11 @@ def labelled_frames(catalogue: Catalogue) -> list[sqlite3.Row]:
 
 def unlabelled_descriptors(catalogue: Catalogue, most: int) -> list[bytes]:
     """An even spread, chosen by content so that it does not depend on the frames' order."""
-    chosen = """SELECT frames.id FROM frames JOIN files ON files.id = file
-        WHERE label = '' AND frames.id IN (SELECT frame FROM descriptors)
-        ORDER BY position * 40503 % 65536, substr(content, -8) LIMIT ?"""
-    return [
-        row[0]
-        for row in catalogue.select(f"SELECT descriptor FROM descriptors WHERE frame IN ({chosen})", most)
-    ]
+    query = """SELECT position * 40503 % 65536, substr(content, -8), frames.id FROM frames
+        CROSS JOIN files ON files.id = file CROSS JOIN descriptors ON descriptors.frame = frames.id"""
+    chosen = heapq.nsmallest(most, map(tuple, catalogue.paged(query, "frames", ["id"], "label = ''")))
+    query = "SELECT descriptor FROM descriptors WHERE frame IN (SELECT value FROM json_each(?))"
+    return [row[0] for row in catalogue.select(query, json.dumps([id for *_, id in chosen]))]
 
 
 def described_frames(catalogue: Catalogue, stale_only: bool) -> Iterator[sqlite3.Row]:
@@ -47,9 +47,10 @@ def put_opinions(
     """Each is a frame's id and an `Opinion`. A labelled frame keeps the verdict that it had before."""
     catalogue.execute_many(
         """UPDATE frames SET stale = 1, taught_kind = ?4, taught_confidence = ?5,
-        taught_score = CASE label WHEN '' THEN ?2 ELSE taught_score END,
+        taught_score = CASE label WHEN '' THEN nullif(?2, model_score) ELSE taught_score END,
         taught = CASE label WHEN '' THEN ?3 ELSE taught END
-        WHERE id = ?1 AND (taught_score, taught, taught_kind, taught_confidence) IS NOT (?2, ?3, ?4, ?5)""",
+        WHERE id = ?1 AND (coalesce(taught_score, model_score), taught, taught_kind, taught_confidence)
+            IS NOT (?2, ?3, ?4, ?5)""",
         opinions,
     )
 

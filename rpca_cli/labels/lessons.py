@@ -7,7 +7,9 @@ from rpca_cli.catalogue import Catalogue
 from rpca_cli.catalogue import lesson_queries as queries
 from rpca_cli.catalogue.derive import derive
 
-_AT_ONCE, _UNLABELLED = 1000, 200
+# A label that comes meanwhile waits for this many frames.
+_AT_ONCE = 128
+_UNLABELLED = 200
 
 
 def learn_lesson(catalogues: Sequence[Catalogue]) -> str:

@@ -4,8 +4,15 @@ import threading
 import time
 from collections.abc import Callable
 
-_PAUSE = 1.0
-_LONGEST_WAIT = 10.0
+_PAUSE, _LONGEST_WAIT = 1.0, 10.0
+
+
+def waits_after(seconds: float) -> tuple[float, float]:
+    """The pause in labelling that starts a round, and the longest wait for one, after a round this long.
+
+    A round on a large card competes with the labels for the catalogue, so it comes less often there.
+    """
+    return max(_PAUSE, seconds / 2), max(_LONGEST_WAIT, 5 * seconds)
 
 
 class Learner:
@@ -17,6 +24,7 @@ class Learner:
         self._changed = threading.Condition()
         self._first_nudge: float | None = None
         self._last_nudge, self._is_closing = 0.0, False
+        self._pause, self._longest_wait = waits_after(0)
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
@@ -39,9 +47,11 @@ class Learner:
 
     def _work(self) -> None:
         while self._await_turn():
+            began = time.monotonic()
             try:
                 self.account = self._learn()
             finally:
+                self._pause, self._longest_wait = waits_after(time.monotonic() - began)
                 self.rounds, self._is_working = self.rounds + 1, False
 
     def _await_turn(self) -> bool:
@@ -49,7 +59,7 @@ class Learner:
         with self._changed:
             self._changed.wait_for(lambda: self._first_nudge or self._is_closing)
             while self._first_nudge and not self._is_closing:
-                due = min(self._last_nudge + _PAUSE, self._first_nudge + _LONGEST_WAIT)
+                due = min(self._last_nudge + self._pause, self._first_nudge + self._longest_wait)
                 if not self._changed.wait(due - time.monotonic()):
                     break
             self._is_working, self._first_nudge = self._first_nudge is not None, None

@@ -13,7 +13,7 @@ from rpca_cli.catalogue import Label, Results, labels
 from rpca_cli.records import Verdict
 from rpca_cli.review import sample
 from rpca_cli.review.app import Review, create_app
-from rpca_cli.review.learner import Learner
+from rpca_cli.review.learner import Learner, waits_after
 from rpca_cli.review.queue import queue
 from rpca_cli.store.locks import holding_folder
 from rpca_cli.sync import labelling
@@ -184,3 +184,8 @@ def test_a_copy_counts_only_if_it_reads_as_the_original_and_is_not_on_the_card(c
     assert (found["lackingNames"], found["unjudged"]) == ([frame.frame for frame in frames[:2]], 1)
     shutil.rmtree(cam)
     assert client_of(tmp_path / "out").get("/T/sample").json["isThere"] is False
+
+
+def test_rounds_of_learning_come_less_often_only_where_they_are_long():
+    assert waits_after(2) == waits_after(0) == (1, 10)
+    assert waits_after(20) == (10, 100)
