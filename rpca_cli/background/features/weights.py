@@ -26,7 +26,7 @@ VARIABLE = "RPCA_WEIGHTS"
 PATIENCE, PATIENCE_IF_REQUIRED = 4.0, 12.0
 
 _SOURCE = f"https://huggingface.co/{REPOSITORY}"
-_lock = threading.Lock()
+_lock, _fetching = threading.Lock(), threading.Lock()
 _networks: dict[str, AttendingTransformer] = {}
 _tried: set[Cache] = set()
 
@@ -141,8 +141,9 @@ def _relocated(weights: Weights, fetch: _Fetch) -> Weights | Missing:
 def _published(fetch: _Fetch) -> Weights | Missing:
     cache = Cache.of(REPOSITORY)
     place = cache.snapshot(REVISION)
-    if _digest(place) != SHA256 and (missing := fetch(cache)):
-        return missing
+    with _fetching:
+        if _digest(place) != SHA256 and (missing := fetch(cache)):
+            return missing
     return _checked(place, SHA256)
 
 

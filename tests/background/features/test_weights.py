@@ -320,3 +320,10 @@ def test_real_features_match_the_reference_implementation():
         reference = np.array(stored.split(), float)
         # Products in 8-bit integers leave errors of 4 to 16%.
         assert np.linalg.norm(tokens[block][token, ::24] - reference) < 0.25 * np.linalg.norm(reference)
+
+
+def test_two_threads_fetch_once(hub, capfd):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: available(), range(2))
+    assert first == second == available(fetch=False)
+    assert capfd.readouterr().err.count("fetching") == 1
