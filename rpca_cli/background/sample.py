@@ -74,10 +74,12 @@ class FrameSample:
     def exemplars(self, steady: bool) -> Exemplars:
         """Of evenly spread frames. A `steady` scene needs fewer."""
         stride = -(-len(self) // (_STEADY_EXEMPLARS if steady else _MOST_EXEMPLARS))
-        return Exemplars.of(self[::stride].brightness())
+        # A few at a time stay in the processor's cache.
+        parts = (Exemplars.of(part.brightness()).codes for part in self[::stride].in_parts(4))
+        return Exemplars(np.concatenate(list(parts)))
 
-    def in_parts(self) -> list["FrameSample"]:
-        return [self[start : start + 16] for start in range(0, len(self), 16)]
+    def in_parts(self, length: int = 16) -> list["FrameSample"]:
+        return [self[start : start + length] for start in range(0, len(self), length)]
 
     def band(self, rows: slice) -> "FrameSample":
         return replace(self, codes=self.codes[..., rows, :], known_codes=self.known_codes[:, rows])
@@ -129,7 +131,7 @@ class FrameSample:
         """Padded to `room` with frames of weight 0, so that a stored model does not grow as it fills."""
         spare = max(room - len(self), 0)
         return {
-            prefix + name: np.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1))
+            prefix + name: np.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1)) if spare else array
             for name, array in self._arrays().items()
         }
 

@@ -120,7 +120,7 @@ def _fail(message: str, code: int) -> int:
 
 def main() -> NoReturn:
     keep_freed_memory()
-    gc.set_threshold(50_000)  # By default, a tenth of a short run goes on walking the libraries' objects.
+    gc.set_threshold(200_000)  # By default, a tenth of a short run goes on walking the libraries' objects.
     debugging = bool(os.environ.get("RPCA_DEBUG"))
     if not debugging:
         warnings.simplefilter("ignore")  # Under cron, a library's warning would be mailed every time.

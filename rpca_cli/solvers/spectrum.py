@@ -36,7 +36,7 @@ def refined_axes(centred: np.ndarray, axes: np.ndarray, shares: np.ndarray | flo
 
 
 def rough_axes(
-    centred: np.ndarray, rank: int, rng: np.random.Generator, shares: np.ndarray | float = 1.0
+    centred: np.ndarray, rank: int, rng: "np.random.Generator", shares: np.ndarray | float = 1.0
 ) -> np.ndarray:
     """Nearly the leading axes, for a start, at a fraction of the cost."""
     width = min(rank + _SPARE_AXES, *centred.shape)

@@ -1,6 +1,7 @@
 """The model of `-m`, which lies outside the result folder and is committed together with it."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,20 +25,27 @@ from rpca_cli.store.model_file import encode_model, load_model, successor_of
 def stage_model(path: Path, model: Model, modified: float) -> str:
     """Write it beside the last one. Returns its content, by which the commit names it."""
     path, content = path.resolve(), encode_model(model)
-    disk.write(successor := successor_of(path), content, sync=True)
+    with ThreadPoolExecutor(1) as pool:
+        hashing = pool.submit(content_of_bytes, content)
+        disk.write(successor := successor_of(path), content, sync=True)
     if path.exists():
         disk.copy_permissions(path, successor)
     disk.set_modified(successor, round(modified * 1e9))
     disk.sync_folder(path.parent)
-    return content_of_bytes(content)
+    return hashing.result()
+
+
+def place_model(path: Path) -> None:
+    """Once the one that was staged is committed."""
+    disk.move(successor_of(path := path.resolve()), path)
+    disk.sync_folder(path.parent)
 
 
 def finish_model(path: Path, catalogue: Catalogue) -> None:
-    """Put in place the model that was committed last, if it is not there yet, and discard any other."""
+    """After a kill: put in place the model that was committed last, and discard any other."""
     successor, is_due = successor_of(path.resolve()), catalogue.note("update", {}).get("model_is_due")
     if successor.exists() and (is_due or holds(str(successor), catalogue.note("model", ""))):
-        disk.move(successor, path.resolve())
-        disk.sync_folder(successor.parent)
+        place_model(path)
     disk.discard(successor)
 
 

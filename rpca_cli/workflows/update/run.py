@@ -33,7 +33,7 @@ from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 from rpca_cli.workflows.presets import DetectOptions
 from rpca_cli.workflows.update.catch_up import CatchUp
-from rpca_cli.workflows.update.kept_model import finish_model, saved_model, stage_model
+from rpca_cli.workflows.update.kept_model import finish_model, place_model, saved_model, stage_model
 from rpca_cli.workflows.update.settings import COMMAND, State, UpdateOptions
 
 _COMMIT_FRAMES, _COMMIT_SECONDS = 2000, 15
@@ -117,7 +117,8 @@ def _take_in(plan: CatchUp) -> None:
             table.enter()
             if is_last:
                 plan.arrivals.close()
-        finish_model(upkeep.model, sync.catalogue)
+        if "model" in notes:
+            place_model(upkeep.model)
         sync.publish()
 
     frames, done, committed = list[Judged](), 0, time.monotonic()
