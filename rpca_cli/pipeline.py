@@ -117,7 +117,7 @@ def judge(
     is_steady, has_video = models.is_steady(model), _has_video(feed)
     if size and (is_steady or has_video) and _may_skip(model, criteria):
         apply = partial(judge_changes, apply, reach, size, is_steady)
-        wanted = min(length_hint(feed.items) // _LEAST_CHUNKS, _MOST_GATED_FRAMES)
+        wanted = min(math.ceil(length_hint(feed.items) / _LEAST_CHUNKS), _MOST_GATED_FRAMES)
         length = max(length, wanted, _LEAST_VIDEO_FRAMES if has_video else _LEAST_GATED_FRAMES)
     work = _ChunkWork(feed.read, size, apply, partial(_row_and_kept, keep))
     chunks = chunks_with_halo(feed.items, length, reach, _MOST_VIDEO_FRAMES, _key_frame_of)

@@ -21,7 +21,7 @@ from rpca_cli.records import Observation
 _WORKING_PIXELS_AT_ONCE = 160 * 120 * 16
 _DECODED_VALUES_AT_ONCE = 12_000_000
 # In steady video, the keys are at most this far apart. Their light may differ by so much, in log units.
-_KEY_STRIDE = 8
+_KEY_STRIDE = 16
 _MOST_RELIT, _MOST_RELIT_ANYWHERE, _MOST_COUNTED = 0.015, 0.15, 0.06
 _OVER_KEYS_CHANGE = 1.15
 _CLEAR_PEAK = 1.5 * LEAST_PEAK

@@ -48,6 +48,20 @@ def judge_changes(
         judgements = judge(window.between(first, stop + reach), range(start - first, stop - first))
         return zip((at for at in range(start, stop) if window[at]), judgements, strict=True)
 
+    def while_busy(start: int, span: int) -> Iterator[tuple[int, Judgement]]:
+        """Whole spans, until one ends quietly. Starting afresh after each would lose the objects' tracks."""
+        nonlocal at
+        for place, judgement in judged(start, wanted.stop):
+            yield place, judgement
+            may_end = not (place + 1 - start) % span and place + span < wanted.stop
+            if may_end and judgement.verdict == Verdict.EMPTY and not keeps_changing(place + 1):
+                at = place + 1
+                return
+        at = wanted.stop
+
+    def keeps_changing(start: int) -> bool:
+        return tiles.keep_changing(list(window.between(start, start + 3)))
+
     at, busy_spans = wanted.start, 0
     empty: Judgement | None = None
     while at < wanted.stop:
@@ -63,11 +77,12 @@ def judge_changes(
         else:
             span = min(4 ** max(busy_spans - 2, 0), _LONGEST_SPAN)
             # With many neighbours, and features that are computed anew, short spans cost too much.
-            if (busy_spans and reach > 1) or tiles.keep_changing(list(window.between(at, at + 3))):
+            if (busy_spans and reach > 1) or keeps_changing(at):
                 span = 2 * _LONGEST_SPAN
             # Each span starts afresh, so a short rest goes with this one.
             at = at + span if at + 2 * span <= wanted.stop else wanted.stop
-            results, busy_spans = judged(start, at), busy_spans + 1
+            results = while_busy(start, span) if span >= _LONGEST_SPAN else judged(start, at)
+            busy_spans += 1
         latest = None
         for place, judgement in results:
             window.drop_before(place - reach)

@@ -1,6 +1,7 @@
 """Every change to the disk. All but tidying is done inside `changing`, where a failure gets its message."""
 
 import errno
+import filecmp
 import os
 import shutil
 import time
@@ -41,7 +42,7 @@ def make_folder(path: Path) -> None:
 
 def write(path: Path, content: bytes, *, sync: bool = False, append: bool = False) -> None:
     """Write in place, making the folder if need be. For staged files, and tables that only grow."""
-    if not path.parent.is_dir():
+    if not os.path.isdir(os.path.dirname(path)):  # noqa: PTH112, PTH120 (pathlib triples the cost)
         make_folder(path.parent)
     with changing(path), path.open("ab" if append else "wb") as file:
         file.write(content)
@@ -75,6 +76,17 @@ def move_across(source: Path, target: Path, shown: Path | None = None) -> None:
     """As `move`, also to another disk, since a folder such as masks/ may be a link to one."""
     with changing(shown or target):
         _move_across(source, target)
+
+
+def move_if_different(source: str, target: str) -> None:
+    """As `move_across`, unless `source` is gone. A file that would stay the same is only dated anew,
+    which is several times faster than replacing it."""
+    with suppress(OSError):
+        if filecmp.cmp(source, target, shallow=False):
+            os.utime(target)
+            return
+    if os.path.lexists(source):
+        move_across(Path(source), Path(target))
 
 
 def move_back(source: Path, target: Path) -> None:

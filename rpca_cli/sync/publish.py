@@ -107,8 +107,7 @@ def _place_outputs(catalogue: Catalogue, folder: Path, staged: Path, warn: Calla
     disk.discard_empty_parents(folder, stale)
     for name in _in_whole_folders(list(queries.outputs(catalogue, "place")), staged, folder):
         try:
-            if os.path.lexists(staged / name):
-                disk.move_across(staged / name, folder / name)
+            disk.move_if_different(f"{staged}/{name}", f"{folder}/{name}")
         except RpcaError as error:
             # One name that cannot be written must not hold up every later run.
             if getattr(error.__cause__, "errno", None) not in _BAD_NAME:

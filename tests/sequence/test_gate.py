@@ -33,12 +33,13 @@ def observed(frames, is_video=True):
 
 
 def gated(judge, frames, reach=1, wanted=None):
-    """The judgements, and how many of them `judge` was asked for."""
+    """The judgements, and how many of them `judge` made."""
     asked = []
 
     def counted(some, places):
-        asked.extend(places)
-        return judge(some, places)
+        for judgement in judge(some, places):
+            asked.append(judgement)
+            yield judgement
 
     wanted = wanted or range(len(frames))
     return list(judge_changes(counted, reach, SIZE, False, iter(frames), wanted)), len(asked)
