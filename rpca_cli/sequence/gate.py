@@ -41,7 +41,7 @@ def judge_changes(
     `judge` needs `reach` neighbours on each side, and sees frames at about `size`.
     Unless the footage `is_steady`, only a video's frames are skipped.
     """
-    window, tiles = _Window(frames), _Tiles(size)
+    window, tiles, at, busy_spans = _Window(frames), _Tiles(size), wanted.start, 0
 
     def judged(start: int, stop: int) -> Iterator[tuple[int, Judgement]]:
         first = max(start - reach, 0)
@@ -62,7 +62,6 @@ def judge_changes(
     def keeps_changing(start: int) -> bool:
         return tiles.keep_changing(list(window.between(start, start + 3)))
 
-    at, busy_spans = wanted.start, 0
     empty: Judgement | None = None
     while at < wanted.stop:
         start = at

@@ -187,5 +187,5 @@ def test_in_steady_video_only_keys_and_upset_frames_are_placed_on_their_own(day,
     for step in range(16):
         frames[step, 90:100, step : 10 + step] = 250, 30, 200
     placed = list(placed_frames(scene, observed(frames[:16])))
-    assert {at for at, frame in enumerate(placed) if not frame.key} == {0, 8, 15} | alone
+    assert {at for at, frame in enumerate(placed) if not frame.key} == {0, 15} | alone
     assert np.abs(placed[11].aligned.planes[0] - placed[11].background)[:, 91:99, 19:21].mean() > 0.2

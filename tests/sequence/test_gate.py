@@ -109,10 +109,23 @@ def test_a_run_skips_the_quiet_frames_of_a_video(tmp_path, monkeypatch):
     judged, judge_each = [], models.judge_each
 
     def counted(model, frames, wanted, criteria):
-        judged.extend(wanted)
-        return judge_each(model, frames, wanted, criteria)
+        for judgement in judge_each(model, frames, wanted, criteria):
+            judged.append(judgement)
+            yield judgement
 
     monkeypatch.setattr(models, "judge_each", counted)
     rpca("detect-outliers", tmp_path / "a.mp4", "--method", "pixels", "-o", tmp_path / "out")
     found = [int(row["frame"]) for row in rows(tmp_path / "out/frames.csv") if row["verdict"] != "empty"]
     assert found == [40, 41, 42] and len(judged) < 80
+
+
+def test_a_long_event_is_judged_in_one_go_and_the_quiet_after_it_is_skipped():
+    starts = []
+
+    def judge(frames, wanted):
+        starts.append(wanted)
+        return by_time(range(300), 1, frames, wanted)
+
+    judgements, made = gated(judge, observed(film(500)))
+    assert [one.verdict == Verdict.OBJECTS for one in judgements] == [at < 300 for at in range(500)]
+    assert made < 360 and sum(len(wanted) >= 32 for wanted in starts) == 1

@@ -25,3 +25,16 @@ def test_a_failed_replacement_leaves_only_the_old_file(tmp_path, monkeypatch, st
         disk.write_atomically(target, b"new")
     assert list(tmp_path.iterdir()) == [target]
     assert target.read_bytes() == b"old"
+
+
+@pytest.mark.parametrize("earlier", [b"same", b"sane", None])
+def test_a_move_leaves_the_same_content_and_a_new_date_whatever_was_there(tmp_path, earlier):
+    source, target = tmp_path / "staged", tmp_path / "masks" / "a.png"
+    source.write_bytes(b"same")
+    if earlier:
+        disk.write(target, earlier)
+        os.utime(target, (1000, 1000))
+    for _ in range(2):
+        disk.move_if_different(str(source), str(target))
+    assert target.read_bytes() == b"same" and target.stat().st_mtime > 1000
+    assert source.exists() == (earlier == b"same")
