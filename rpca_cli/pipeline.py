@@ -90,8 +90,10 @@ def learn_categories(
     frame_weights: Mapping[str, np.ndarray] | None,
     progress: Progress = silent,
 ) -> dict[str, Model]:
+    from rpca_cli.model import categories
+
     with single_threaded() if models.method_named(settings.method).single_threaded else nullcontext():
-        return models.learn_categories(sources, settings, frame_weights, progress)
+        return categories.learn_categories(sources, settings, frame_weights, progress)
 
 
 def get_ready(executor: Executor, method: str, frames: FrameSet) -> None:

@@ -21,7 +21,8 @@ from rpca_cli.api.results import Detection, Reconstruction
 from rpca_cli.errors import UsageError
 from rpca_cli.execution import open_executor, single_threaded
 from rpca_cli.frames import Frame
-from rpca_cli.model import Match, Model
+from rpca_cli.model import Model
+from rpca_cli.model.categoriser import Categoriser, Match
 from rpca_cli.records import (
     DEFAULT_SENSITIVITY,
     Criteria,
@@ -213,7 +214,7 @@ def categorise(
     categories = models.leading_each(categories, rank)
     source = ArraySource(frames, pixel_weights, missing, region)
     with single_threaded():
-        categoriser = models.Categoriser(categories, plain, max_uncertainty)
+        categoriser = Categoriser(categories, plain, max_uncertainty)
         return [match for frame in source if (match := categoriser.match([frame]))]
 
 

@@ -12,7 +12,6 @@ from rpca_cli.background.detection import judging
 from rpca_cli.background.detection.particles import needs_particles, particle_size
 from rpca_cli.background.features.weights import Weights
 from rpca_cli.background.footage import Footage
-from rpca_cli.background.learning.learn_scene import learn_scene, learning_bytes
 from rpca_cli.background.learning.updating import advance
 from rpca_cli.background.pretrained import equipped, needs_features, weights_for
 from rpca_cli.background.restoration import restoring
@@ -70,6 +69,8 @@ class SceneBackend:
         frame_weights: np.ndarray | None,
         progress: Progress,
     ) -> tuple[Self, dict[str, Any]]:
+        from rpca_cli.background.learning.learn_scene import learn_scene, learning_bytes
+
         if len(source.shape) == 1:
             raise InputError(
                 f"{settings.method} is for images; for feature vectors choose a --method, such as pca or rpca"

@@ -2,13 +2,13 @@
 
 import copy
 import functools
-import gc
 import io
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -120,7 +120,6 @@ def _fail(message: str, code: int) -> int:
 
 def main() -> NoReturn:
     keep_freed_memory()
-    gc.set_threshold(200_000)  # By default, a tenth of a short run goes on walking the libraries' objects.
     debugging = bool(os.environ.get("RPCA_DEBUG"))
     if not debugging:
         warnings.simplefilter("ignore")  # Under cron, a library's warning would be mailed every time.
@@ -136,5 +135,10 @@ def main() -> NoReturn:
         if debugging:
             raise
         code = _fail(f"unexpected {error!r}; please report it, with the output of RPCA_DEBUG=1", 1)
-    gc.freeze()  # Spares the collector a last walk through every library's objects.
+    # Taking the libraries apart is a twentieth of a short run. Only `multiprocessing` has work left at exit.
+    if not debugging and "multiprocessing" not in sys.modules:
+        with suppress(OSError, ValueError):
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(code)
     sys.exit(code)

@@ -10,8 +10,7 @@ from rpca_cli.errors import UsageError
 from rpca_cli.frames.kinds_table import KINDS, is_corrected, read_kinds, unguarded
 from rpca_cli.frames.numbers import read_numbers
 from rpca_cli.frames.table import Table, has_columns
-from rpca_cli.model import Match
-from rpca_cli.model.categoriser import UNKNOWN
+from rpca_cli.model.categoriser import UNKNOWN, Match
 from rpca_cli.store import tables
 
 Cells = Mapping[str, tables.Cell]

@@ -1,7 +1,5 @@
-"""A learnt model of any method, and learning, judging, restoring and categorising with it."""
+"""A learnt model of any method, and learning, judging and restoring with it."""
 
-from rpca_cli.model.categories import learn_categories
-from rpca_cli.model.categoriser import Categoriser, Match
 from rpca_cli.model.methods import all_methods, method_named
 from rpca_cli.model.model import (
     Model,
@@ -29,9 +27,7 @@ from rpca_cli.model.settings import check_settings, describe_settings, require_u
 from rpca_cli.records import LearnSettings
 
 __all__ = [
-    "Categoriser",
     "LearnSettings",
-    "Match",
     "Model",
     "advance",
     "all_methods",
@@ -47,7 +43,6 @@ __all__ = [
     "judge_each",
     "leading",
     "leading_each",
-    "learn_categories",
     "learn_model",
     "mean_image",
     "method_named",

@@ -16,7 +16,8 @@ from rpca_cli.frames import FrameRef, Reader, natural_key
 from rpca_cli.frames.kinds_table import COLUMNS, EVENT_COLUMNS, KINDS
 from rpca_cli.labels.earlier_kinds import EarlierKinds
 from rpca_cli.maps import comparable, described
-from rpca_cli.model import Categoriser, Match, Model, leading_each, method_named, with_paths
+from rpca_cli.model import Model, leading_each, method_named, with_paths
+from rpca_cli.model.categoriser import Categoriser, Match
 from rpca_cli.store import disk, tables
 from rpca_cli.store.model_file import load_model
 from rpca_cli.store.originals import Originals, require_output_file

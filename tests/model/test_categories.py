@@ -5,7 +5,8 @@ import rpca_cli
 from experiments.covers import COVERS
 from experiments.scenes import morphs
 from rpca_cli.api.arrays import ArraySource
-from rpca_cli.model import LearnSettings, learn_categories
+from rpca_cli.model import LearnSettings
+from rpca_cli.model.categories import learn_categories
 from tests.subspaces import PUBLISHED, learn, planted
 
 NAMES = [str(kind) for kind in range(8)]

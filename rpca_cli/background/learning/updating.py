@@ -12,7 +12,6 @@ from rpca_cli.background.detection.judging import FEATURE_REACH, judge_placed
 from rpca_cli.background.detection.naming import MOST_CLOSE_UPS
 from rpca_cli.background.footage import Footage
 from rpca_cli.background.learning.learn_features import with_features
-from rpca_cli.background.learning.learn_view import learn_view
 from rpca_cli.background.learning.passers_by import without_passers_by
 from rpca_cli.background.placement import PlacedFrame, placed_frames
 from rpca_cli.background.pretrained import equipped
@@ -131,6 +130,8 @@ def _unaligned(frame: PlacedFrame) -> FrameSample:
 
 
 def _relearnt(scene: Scene) -> Scene:
+    from rpca_cli.background.learning.learn_view import learn_view  # Few runs from cron need it.
+
     sample = reduce(Viewpoint.joined, find_viewpoints(scene.memory)[::-1]).sample
     learnt = learn_view(sample, scene.fixed_rank, forgetting=True)
     has_changed = scene.footage == Footage.STEADY and not learnt.view.one_light
