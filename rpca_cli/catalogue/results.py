@@ -20,7 +20,7 @@ from rpca_cli.errors import InputError
 from rpca_cli.frames import FrameRef
 from rpca_cli.store import tables
 from rpca_cli.store.contents import holds
-from rpca_cli.store.documents import CATALOGUE, FORMAT_VERSION, RUN, read_document
+from rpca_cli.store.documents import CATALOGUE, FORMAT_VERSION, PRIVATE_FOLDER, RUN, read_document
 from rpca_cli.store.locks import holding_folder, holding_tables
 from rpca_cli.store.results import read_mask
 from rpca_cli.store.waiting_room import WaitingRoom
@@ -195,6 +195,10 @@ def _require_run(folder: Path, has_run: bool) -> None:
         if waiting := len(WaitingRoom(folder).files()):
             raise InputError(
                 f"{folder} has no results yet: `update` has {waiting} frames, and waits for more"
+            )
+        if any(folder.glob(f"{PRIVATE_FOLDER}/staged-*")):
+            raise InputError(
+                f"{folder} has no results yet: its first run has not finished; wait, or run it again"
             )
         raise InputError(f"{folder} has no {RUN}; name a folder that `detect-outliers` or `update` wrote")
 

@@ -136,6 +136,11 @@ def news(catalogue: Catalogue, of_batch: bool) -> Iterator[sqlite3.Row]:
         )
 
 
+def kinds(catalogue: Catalogue) -> list[str]:
+    """Of the events, which are far fewer than the frames, and of the labels."""
+    return [kind for (kind,) in catalogue.select("SELECT kind FROM events UNION SELECT kind FROM labels")]
+
+
 def undecided_frames(catalogue: Catalogue) -> Iterator[StoredFrame]:
     """The stills that would be within an event or its burst, were objects to follow them."""
     for (line,) in catalogue.select(

@@ -7,11 +7,11 @@ from pathlib import Path
 from sqlite3 import Row
 from typing import Any
 
-from rpca_cli.catalogue import Results, StoredEvent
+from rpca_cli.catalogue import Catalogue, Results, StoredEvent
 from rpca_cli.catalogue import sync_queries as queries
 from rpca_cli.frames import InputOptions, Reader
 from rpca_cli.frames.naming import plain_name
-from rpca_cli.records import Verdict
+from rpca_cli.records import ObjectClass, Verdict
 from rpca_cli.sequence.cadence import DEFAULT_GAP
 from rpca_cli.store import disk, pictures
 from rpca_cli.store.documents import PRIVATE_FOLDER
@@ -19,6 +19,16 @@ from rpca_cli.store.documents import PRIVATE_FOLDER
 _MOST_TOLD = 1000
 _BEGUN, _ENDED = 1, 2
 _ATTACHABLE = (".jpg", ".jpeg", ".png", ".gif", ".webp")
+UNKNOWN_WORD = (
+    "--alert-for {!r} matches nothing so far: no frame has that kind, and the classes are "
+    + ", ".join(ObjectClass)
+)
+
+
+def unknown_words(catalogue: Catalogue, alert_for: Collection[str]) -> set[str]:
+    """Those that are neither a class nor any frame's kind, such as `people`."""
+    words = {word.strip().casefold() for word in alert_for} - set(ObjectClass)
+    return words and words - {kind.casefold() for kind in queries.kinds(catalogue)}
 
 
 def _merit(row: Row) -> tuple[float, float]:

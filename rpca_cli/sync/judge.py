@@ -74,14 +74,15 @@ def unjudged(frame: Frame, why: str) -> Judged:
 
 
 class Journal:
-    """The rows that a batch has judged so far, a line each, from which an interrupted run goes on."""
+    """The rows that a batch has judged so far, a line each. `earlier` counts those of an interrupted run."""
 
     def __init__(self, path: Path, parts: Sequence[Part]) -> None:
         self._path, self._parts = path, parts
+        self.earlier = self._resume()
 
     def fill(self, judge: Judge, executor: Executor) -> Generator[Judged, None, None]:
         """All the frames, part by part: those that it has, and then the others as they are judged."""
-        done, lines, flushed = self._resume(), list[str](), time.monotonic()
+        done, lines, flushed = self.earlier, list[str](), time.monotonic()
         yield from self
         try:
             for part in self._parts:

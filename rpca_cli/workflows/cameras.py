@@ -24,7 +24,7 @@ from rpca_cli.store import disk, tables
 from rpca_cli.store.documents import CATALOGUE, MODEL, RUN
 from rpca_cli.store.model_file import load_model
 from rpca_cli.store.ownership import DETECT, RESULT_FILES, Ownership
-from rpca_cli.sync.alerts import News
+from rpca_cli.sync.alerts import UNKNOWN_WORD, News, unknown_words
 from rpca_cli.sync.publish import publish_survey
 from rpca_cli.sync.rerun import Rerun
 from rpca_cli.sync.scan import stamped
@@ -92,11 +92,15 @@ def detect_per_camera(job: Job, options: DetectOptions, feedback: Feedback) -> d
             top.publish()
         summary = publish_survey(top.results)
     summary.update(alerts=[], alerting_frames=0)
+    unknown = set(options.alert_for)
     for name in done:
         with Results.open(job.output / name, live=True) as results:
+            unknown = unknown_words(results.catalogue, unknown)
             news = News(results, options.alert_for, options.pictures, of_batch=True)
             summary["alerts"] += news.alerts(f"{name}/")
             summary["alerting_frames"] += news.alerting
+    for word in sorted(unknown):
+        feedback.warn(UNKNOWN_WORD.format(word))
     return summary
 
 

@@ -27,7 +27,7 @@ from rpca_cli.store.documents import FORMAT_VERSION, MODEL
 from rpca_cli.store.eigenimages import write_eigenimages
 from rpca_cli.store.model_file import drop_successor
 from rpca_cli.store.ownership import DETECT, claim_model
-from rpca_cli.sync.alerts import News
+from rpca_cli.sync.alerts import UNKNOWN_WORD, News, unknown_words
 from rpca_cli.sync.judge import Journal, Judged
 from rpca_cli.sync.models import ModelTable, Part
 from rpca_cli.sync.rerun import Rerun
@@ -63,6 +63,8 @@ def detect_outliers(job: Job, options: DetectOptions, feedback: Feedback) -> dic
         )
         weights = weights_of(frames, None if model else job.frame_weights)
         news = batch.run(learn(job, frames, model, weights, feedback, key), key, executor, started)
+        for word in sorted(unknown_words(sync.catalogue, options.alert_for)):
+            feedback.warn(UNKNOWN_WORD.format(word))
         return {**sync.catalogue.note("run"), "alerts": news.alerts(), "alerting_frames": news.alerting}
 
 
@@ -124,13 +126,13 @@ class Batch:
             part.refs = [ref._replace(name=self._names[ref.path, ref.index]) for ref in part.refs]
         # The names are part of the rows, and may differ if another run came in between.
         names = hashlib.sha256(ascii(list(self._names.values())).encode()).hexdigest()[:16]
-        journal = Journal((staged := sync.stage(key)) / f"{names}.jsonl", parts)
-        with _keeping_progress(staged):
+        with _keeping_progress(staged := sync.stage(key)):
+            journal = Journal(staged / f"{names}.jsonl", parts)
             sync.require_free(table.changed)
             executor.require_shared([*roots, parts[0].refs[0].path, *job.map_paths(), staged])
             table.stage(staged)
             with closing(journal.fill(options.judge(job, staged), executor)) as judged:
-                by_view = self._watch(judged)
+                by_view = self._watch(judged, journal.earlier)
             if job.eigenimages:
                 write_eigenimages({"": table[MODEL]}, job.eigenimages, self._originals)
             mark_collect_folder(job, roots)
@@ -152,15 +154,17 @@ class Batch:
         disk.discard(staged)
         return news
 
-    def _watch(self, frames: Iterable[Judged]) -> bool:
+    def _watch(self, frames: Iterable[Judged], earlier: int) -> bool:
         """Tell of the frames as they come. Returns whether their views alternate, as several cameras' do."""
         total, feedback, views, strange = len(self._frames), self._feedback, list[int](), 0
-        feedback.progress("finding outliers", 0, total)
+        # The frames of an interrupted run take no time, and would make the time left seem short.
+        stage = "going on where the last run stopped" if earlier else "finding objects"
+        feedback.progress(stage, earlier, total)
         for number, judged in enumerate(frames, 1):
             self._sync.announce(judged)
             strange += judged.row.verdict == Verdict.CAMERA_MOVED
             views += [] if judged.row.view is None else [judged.row.view]
-            feedback.progress("finding outliers", number, total)
+            feedback.progress(stage, max(number, earlier), total)
         if strange > total / 2 and (model := self._job.model):
             feedback.warn(f"most frames do not show the scene of {model}; leave out -m to learn theirs")
         elif strange > total / 2:

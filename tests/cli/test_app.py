@@ -111,7 +111,7 @@ def test_a_terminal_gets_a_progress_bar_and_names_as_text(captures, tmp_path):
         while more := terminal.read(4096):
             shown += more
     assert process.wait() == 0
-    assert b"finding outliers" in shown
+    assert b"finding objects" in shown
     assert rb"[red]\x1b[2J.jpg" in shown
 
 

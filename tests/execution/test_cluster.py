@@ -64,7 +64,7 @@ def small_chunks(monkeypatch):
 
 def detect_and_kill(process, captures, output, address):
     def progress(stage, done, total):
-        if stage == "finding outliers" and done == 1:
+        if stage == "finding objects" and done == 1:
             process.kill()
             process.wait()
 

@@ -252,6 +252,16 @@ def test_an_event_alerts_once_when_a_person_joins_it(trap, monkeypatch):
     assert said == [(0, []), (4, [("person", pictures[0])]), (0, []), (4, [("", pictures[1])])]
 
 
+def test_a_word_that_can_raise_no_alert_is_named(trap, tmp_path):
+    trap.burst(0, "#")
+    words = "--alert-for", "people", "--alert-for", "Fox", "--alert-for", "Person"
+    first, second = (rpca(*trap.line("update", *words)).err for _ in range(2))
+    assert "'people'" in first and "'fox'" in first and "'person'" not in first and not second
+    (tmp_path / "seen.csv").write_text(f"frame,label,kind\n{stem(0)}.png,animal,FOX\n")
+    rpca("label", trap.out, tmp_path / "seen.csv")
+    assert rpca(*trap.line("detect-outliers", *words)).err.count("--alert-for") == 1
+
+
 def test_an_alert_that_could_not_be_printed_is_given_again(trap, monkeypatch):
     trap.burst(0, "#")
     line = trap.line("update", "--exit-code", "--alert-on", "event")
@@ -326,12 +336,15 @@ def test_an_interrupted_batch_goes_on_where_it_stopped(trap, monkeypatch, tmp_pa
         patch.setattr(backend, "judge_frame", stopping)
         rpca(*line, trap.out, code=130)
     assert not snapshot(trap.out)
+    assert "has not finished" in rpca("report", trap.out, "-o", tmp_path / "a.html", code=3).err
     seen.clear()
+    monkeypatch.setattr("rpca_cli.cli.console._ProgressLines.__call__", shown := Mock())
     monkeypatch.setattr(
         Reader, "read", lambda self, ref, *size: seen.append(ref.file) or read(self, ref, *size)
     )
     rpca(*line, trap.out)
     assert seen == [f"{stem(7 * number)}.png" for number in range(6, 10)]
+    assert shown.call_args_list[0].args == ("going on where the last run stopped", 6, 10)
     assert results(trap.out) == results(tmp_path / "whole")
 
 

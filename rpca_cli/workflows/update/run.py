@@ -22,7 +22,7 @@ from rpca_cli.store.eigenimages import write_eigenimages
 from rpca_cli.store.locks import holding_model, holding_tables
 from rpca_cli.store.originals import Originals
 from rpca_cli.store.ownership import frame_files
-from rpca_cli.sync.alerts import News
+from rpca_cli.sync.alerts import UNKNOWN_WORD, News, unknown_words
 from rpca_cli.sync.arrivals import Arrivals
 from rpca_cli.sync.judge import Judged
 from rpca_cli.sync.models import ModelTable
@@ -71,6 +71,7 @@ def update(
         sync.said = sync.catalogue.note("said") or list(model.meta.get("advice_given", ()) if model else ())
         if mark_collect_folder(job, roots):
             roots, files, notices = _list(job)
+        notices += map(UNKNOWN_WORD.format, sorted(unknown_words(sync.catalogue, options.alert_for)))
         for notice in notices:
             sync.say_once(notice)
         if len(roots) > 1 and (state.names_folders or _share_a_path(sync, files, roots)):
