@@ -12,6 +12,8 @@ _MOST_KEPT = 512
 _SAME_THING, _UNCHANGED = 0.78, 0.88
 # Boxes are alike if neither side is this many times the other's.
 _SIZE_RATIO = 1.7
+# Intersection over union. A statue keeps its box, and the next animal on the same path does not.
+_SAME_BOX = 0.75
 _REPEATED = 3
 # The recogniser's log odds for what may be a visitor, and for what surely is.
 _MAYBE_VISITOR, SURE_VISITOR = -1.0, 3.0
@@ -61,7 +63,7 @@ class Nuisances(NamedTuple):
         return np.select(
             [recognised < _MAYBE_VISITOR, recognised < SURE_VISITOR],
             [unchanged.any(1) | _is_repeated(alike, self.owners), _is_repeated(there, self.owners)],
-            _is_repeated(unchanged, self.groups),
+            _is_repeated(unchanged & (_overlaps(objects.boxes, self.boxes) >= _SAME_BOX), self.groups),
         )
 
     def _resemble(self, objects: Places) -> np.ndarray:
@@ -69,6 +71,14 @@ class Nuisances(NamedTuple):
         sides, known = objects.boxes[:, None, 2:], self.boxes[:, 2:]
         is_sized = (np.maximum(sides, known) <= _SIZE_RATIO * np.minimum(sides, known)).all(-1)
         return is_sized & (objects.tokens @ self.tokens.T >= _SAME_THING)
+
+
+def _overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Intersection over union, (boxes, others). Both are (n, 4): x, y, width and height."""
+    starts, sides = boxes[:, None, :2], boxes[:, None, 2:]
+    ends = np.minimum(starts + sides, others[:, :2] + others[:, 2:])
+    shared = (ends - np.maximum(starts, others[:, :2])).clip(0).prod(-1)
+    return shared / (sides.prod(-1) + others[:, 2:].prod(-1) - shared + 1e-9)
 
 
 def _is_repeated(matches: np.ndarray, sources: np.ndarray) -> np.ndarray:

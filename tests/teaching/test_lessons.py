@@ -107,6 +107,11 @@ def test_slips_on_one_event_do_not_silence_the_animal_that_rests_there(frame):
     assert verdicts(teach(slips), many(5, frame, "deer", box=SPOT)) == {None}
 
 
+def test_slips_on_an_animal_that_walks_by_do_not_silence_the_next_one_on_its_path(frame):
+    walking = [frame("deer", box=(0.33 + 0.035 * step, *SPOT[1:])) for step in range(5)]
+    assert verdicts(teach(labelled(walking, "empty")), many(5, frame, "deer", box=SPOT)) == {None}
+
+
 def test_labels_on_mistakes_alone_do_not_turn_the_model_round(frame):
     missed, alarms = many(6, frame, missed=["bird"]), many(6, frame, "flag", unlike=0.8)
     lesson = teach(labelled(missed, "occupied") + labelled(alarms, "empty"))
