@@ -82,6 +82,16 @@ def downloaded(page, button, path):
     return path
 
 
+def test_a_count_is_saved_at_once_and_keeps_the_kind(card, open_review):
+    page = open_review(card)
+    page.click("#start")
+    press(page, "k")
+    page.keyboard.type("Fox")
+    press(page, "Enter", "ArrowUp", "+", "+", "ArrowDown")
+    saved(page)
+    assert {(frame.kind, frame.count) for frame in frames_of(card) if frame.label} == {("Fox", 3)}
+
+
 def test_the_queue_labels_whole_events_with_their_kind_and_count(card, open_review):
     change_rows(card, {row: {"score": 0.51 + row / 10000} for row in (30, 31, 60, 61, 75, 76)})
     page = open_review(card)

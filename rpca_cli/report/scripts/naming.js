@@ -33,7 +33,15 @@ export const startNaming = () => {
   kindField.select();
 };
 
-export const changeCount = (by) => (countField.value = clamp((named().count ?? 1) + by, 1, MOST_COUNT));
+// A count is saved at once, and the viewer stays, since more may follow.
+const saveCount = () => give({ label: "occupied" }, { stays: true });
+
+export function changeCount(by) {
+  countField.value = clamp((named().count ?? 1) + by, 1, MOST_COUNT);
+  saveCount();
+}
+
+countField.onchange = saveCount;
 
 function showChoices(typed) {
   const choices = knownKinds().map((kind, place) => ({ kind, key: place < 9 ? String(place + 1) : "", text: kind }));

@@ -168,7 +168,7 @@ async function stepToEvent(by) {
   if (next >= 0 && viewer.open) openViewer({ items, name: "events in order of time", hasEvents: true }, next);
 }
 
-function label(wanted) {
+function label(wanted, { stays } = {}) {
   if (isLoading($("#viewer-picture .stage"))) return;
   const [item, list, place, frame] = [target(), walk, walked, viewed];
   const goBack = () => {
@@ -177,7 +177,7 @@ function label(wanted) {
     if (frame !== viewed) showFrame(frame);
   };
   labelItem(item, wanted.label === "occupied" ? { ...named(), ...wanted } : wanted, goBack);
-  if (!wanted.label) return showNaming(item, label);
+  if (stays || !wanted.label) return showNaming(item, label);
   // After one frame of an event, or a neighbour, the list's own item may still be to see to.
   const labelled = new Set(item.frames);
   const isDone = ({ frames }) => frames.every((one) => labelled.has(one));
