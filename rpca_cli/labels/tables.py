@@ -21,7 +21,8 @@ _WORDS = {
     **dict.fromkeys(("unsure", "unknown"), Label("unsure")),
     "unlabelled": Label(""),
 }
-_OPTIONAL = ("label", "kind", "count", "content", "name", "verdict", "guess")
+_OPTIONAL = ("label", "kind", "count", "content", "name", "verdict", "guess", "kind_source")
+_NO_KINDS = ("empty", "blank", "none", "nothing")
 _ALIASES = {"species": "kind", "category": "kind"}
 _MOST_COUNTED = 10**6
 
@@ -155,7 +156,8 @@ def _labels(
     to_store: bool,
 ) -> Iterator[tuple[Row, _Target, Label]]:
     """The rows that say something. Counts are read only if they are to be stored."""
-    kinds = KindSpellings(table, (row.kind for camera in finder.cameras for row in camera.rows))
+    known = dict.fromkeys(row.kind for camera in finder.cameras for row in camera.rows)
+    kinds = KindSpellings(table, known)
     counts = read_numbers(table, "count") if to_store else [None] * len(targets)
     for row, target, count in zip(table.rows, targets, counts, strict=True):
         if target is None:
@@ -171,14 +173,17 @@ def _labels(
         kind, label, frame = kinds.of(row, "kind"), _WORDS.get(word, Label("occupied")), finder.row(target)
         # In an edited frames.csv or kinds.csv, a guess that was left as it was is still a guess.
         is_guess = row["verdict"] and kind == frame.kind and frame.kind_source != "label"
-        if is_guess or kind == kinds.of(row, "guess") or kind.casefold() in ("empty", "blank"):
+        if is_guess or kind == kinds.of(row, "guess") or kind.casefold() in _NO_KINDS:
             kind = ""
-        if label.label == "empty" and count:
-            raise table.error(
-                row.line, f"an empty frame cannot have the count {row['count']}; change one of them"
-            )
-        if label.label == "unsure" and (kind or count) and to_store:
-            warn(f"{table.path}, line {row.line}: an unsure frame keeps no kind or count")
+        # The kind that a frame had is often left standing when its label is changed.
+        is_new = to_store and kind not in ("", frame.kind) and not row["kind_source"]
+        # A kind beside `empty` may name the false alarm, unless visitors have it or we wrote that `empty`.
+        is_visitor = is_new and (kind in known or (row["verdict"] and frame.label == "empty"))
+        if label.label == "empty" and (count or is_visitor):
+            part = f"count {row['count']}" if count else f"kind {kind!r}"
+            raise table.error(row.line, f"an empty frame cannot have the {part}; change one of them")
+        if (label.label == "unsure" and (kind or count) and to_store) or (label.label == "empty" and is_new):
+            warn(f"{table.path}, line {row.line}: an {label.label} frame keeps no kind or count")
         if label.label == "occupied":
             label = label._replace(kind=kind or None, count=None if count is None else int(count))
         if word or ((kind or count) and (to_store or "label" not in table.columns)):

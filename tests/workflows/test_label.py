@@ -84,6 +84,14 @@ def test_a_bad_row_is_named_and_changes_nothing(folder):
     assert snapshot(folder) == before
 
 
+def test_a_kind_beside_empty_is_never_dropped_in_silence(folder):
+    done = rpca("label", folder, table(folder, "frame,label,kind\n{1},,fox\n{4},empty,grass\n"))
+    assert "line 3: an empty frame keeps no kind" in done.err
+    for text in "frame,label,kind\n{7},empty,Fox\n", "frame,verdict,label,kind\n{4},empty,empty,hare\n":
+        assert "cannot have the kind" in refusal("label", folder, table(folder, text), code=3)
+    assert not rpca("label", folder, table(folder, "frame,label,kind\n{1},empty,fox\n")).err
+
+
 def test_content_finds_a_renamed_frame_and_refuses_another_card(folder, captures, tmp_path):
     rpca("label", folder, table(folder, "frame,label,kind\n{4},animal,fox\n"))
     rpca("export", folder, "--to", "labels", "-o", tmp_path / "saved.csv")
