@@ -214,13 +214,14 @@ def _event_cells(sightings: Sequence[Facts]) -> dict[str, Any]:
     )
     object_class, kind = _class_of(sightings), _kind_of(sightings)
     shared = kind._replace(kind_source="learnt") if kind.kind_source == "label" else kind
+    classes = {one.cells["object_class"] for one in sightings if _kind_of([one]).kind == kind.kind}
     for one in sightings:
+        # A walker is not the deer before them, and an event without a clock may hold several visitors.
+        is_another = one.cells["object_class"] in {ObjectClass.PERSON, ObjectClass.VEHICLE} - classes
+        is_another = is_another or (one.row["taught_kind"] and not first["by_clock"])
         one.cells["object_class"] = one.cells["object_class"] or object_class
-        # An event that was formed without a clock may hold several visitors.
         if not one.cells["kind"]:
-            one.cells.update(
-                (_kind_of([one]) if one.row["taught_kind"] and not first["by_clock"] else shared)._asdict()
-            )
+            one.cells.update((_kind_of([one]) if is_another else shared)._asdict())
     is_in_video = first["offset"] is not None
     return {
         **{column: first[column] for column in ("moment", "sort", "position", "gap")},

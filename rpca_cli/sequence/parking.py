@@ -66,7 +66,7 @@ class Places(NamedTuple):
         if not (boxes or self.places):
             return Places(moves=True)
         boxes = boxes if len(boxes) <= _MOST_BOXES else ()
-        new, matched, moves, shows_parked = [], set(), not boxes, False
+        new, matched, moves, shows_parked = [], dict[int, Place](), not boxes, False
         for box in boxes:
             overlap, at = max(
                 ((one.overlap(box), at) for at, one in enumerate(self.places)), default=(0.0, 0)
@@ -81,14 +81,14 @@ class Places(NamedTuple):
                 shows_parked |= any(one.is_parked and self._stays(one, box, thumbnail) for one in self.places)
                 continue
             place = self.places[at]
-            matched.add(at)
+            may_be_another = place.sightings == 1 and overlap < _SAME_PLACE_AT_FIRST
+            watched = 0.0 if may_be_another and not place.is_parked else place.watched
+            matched[at] = Place(place.box, watched, place.sightings + 1)
             shows_parked |= place.is_parked
-            moves |= place.sightings == 1 and overlap < _SAME_PLACE_AT_FIRST
+            moves |= may_be_another
             moves |= place.is_parked and change_within(self.thumbnail, thumbnail, box).is_local
         kept = [
-            Place(one.box, one.watched, one.sightings + 1)
-            if at in matched
-            else one._replace(misses=one.misses + 1)
+            matched.get(at) or one._replace(misses=one.misses + 1)
             for at, one in enumerate(self.places)
             if at in matched or (one.is_parked and one.sightings > 1 and one.misses < _MOST_MISSES)
         ]

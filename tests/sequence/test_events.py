@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rpca_cli.catalogue import Catalogue
+from rpca_cli.catalogue import Catalogue, Label, labels
 from rpca_cli.catalogue.derive import derive, renumber
 from rpca_cli.records import Blob, FrameResult, Verdict
 from rpca_cli.sequence import cadence
@@ -121,6 +121,21 @@ def test_a_visitor_who_rests_and_moves_on_is_one_event():
 def test_a_second_visit_to_the_same_spot_is_a_second_event():
     assert numbers(table("PP.PP", [0, 1, 2, 9000, 9001])) == "11.22"
     assert numbers(table("PPPPPP", [0, 1, 2, 86400, 86401, 86402])) == "111222"
+
+
+def test_walkers_who_are_caught_at_one_spot_are_not_a_thing_that_stands_there():
+    rows = zip(table("PPP", [0, 360, 6000]), (0, 4, 2), strict=True)
+    assert numbers([replace(row, blobs=(replace(PARKED, x=x),)) for row, x in rows]) == "123"
+
+
+def test_an_animals_kind_does_not_pass_to_a_vehicle_in_its_event():
+    catalogue, classes = Catalogue.empty(Path()), ("animal", "animal", "other", "vehicle")
+    with catalogue.writing():
+        for row, found in zip(table("####", every(5)), classes, strict=True):
+            enter(catalogue, replace(row, blobs=(replace(row.blobs[0], object_class=found),)))
+        derive(catalogue)
+    labels.store(catalogue, {next(catalogue.frames()).key: Label("occupied", kind="fox")}, "test")
+    assert [row.kind for row in catalogue.frames()] == ["fox", "fox", "fox", ""]
 
 
 def test_a_visitor_in_front_of_a_parked_thing_starts_an_event_and_a_change_of_light_does_not():
