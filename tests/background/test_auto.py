@@ -5,7 +5,7 @@ import pytest
 
 import rpca_cli
 from benchmarks.labelled import Labelled
-from rpca_cli.background.detection import evidence, looks, resting, weighing
+from rpca_cli.background.detection import evidence, looks, resting, tracing, weighing
 from rpca_cli.background.features import extraction
 from rpca_cli.background.footage import Footage, Timing, footage_by_timing
 from rpca_cli.background.learning.learn_scene import learn_scene
@@ -167,6 +167,20 @@ def test_the_tracer_spares_the_detector_during_an_event_and_changes_no_verdict(d
     masks = np.stack([one.mask > 0 for one in judged(model, frames)])
     assert np.array_equal(masks.any((1, 2)), truth.any((1, 2))) and f_measure(masks, truth) > 0.93
     assert len(detected) < 64 - 20
+
+
+@pytest.mark.parametrize("tint", [(0.6, 0.6, 0.6), (1.3, 0.8, 1.2)], ids=["darker", "another colour"])
+def test_the_tracer_draws_part_of_the_frame_and_a_second_visitor_elsewhere(day, monkeypatch, tint):
+    noise = np.random.default_rng(0).integers(0, 3, (64, 120, 160, 1), np.uint8)
+    frames = day.clean[:1].clip(0, 190).repeat(64, 0) + noise
+    model, areas, trace = rpca_cli.learn(frames, method="pixels"), [], tracing.trace
+    for step in range(20):
+        frames[step, 76:110, 5 + step : 27 + step] = 250, 30, 200
+    frames[12:15, 30:54, 130:150] = frames[12:15, 30:54, 130:150] * tint
+    monkeypatch.setattr(tracing, "trace", lambda inputs: areas.append(inputs[0].size) or trace(inputs))
+    shown = [one.mask[30:54, 130:150].mean() > 127 for one in judged(model, frames[:20])]
+    assert shown == [12 <= at < 15 for at in range(20)]
+    assert len(areas) > 15 and np.median(areas) < 120 * 160 / 3
 
 
 @pytest.mark.parametrize(

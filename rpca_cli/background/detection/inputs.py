@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from rpca_cli.background.detection.masks import Box
 from rpca_cli.background.exemplars import CELL
 from rpca_cli.background.light import squared_errors
 from rpca_cli.background.texture import detail
@@ -21,6 +22,7 @@ _HALF_RANGE = np.array([0.15, 0.06, 0.06], np.float32)[:, None, None]
 # A neighbour looks like part of a burst if it differs by less than this many times the residual.
 _BURST = 2.5
 _LEAST_MOTION = 0.004**2
+_WHOLE = np.s_[:, :]
 
 
 class Neighbour(NamedTuple):
@@ -60,41 +62,40 @@ def network_inputs_of_each(
     ]
 
 
-def tracer_inputs(view: View, aligned: AlignedFrames, background: np.ndarray) -> np.ndarray:
-    """The `TRACED` channels of `network_inputs`, which need no other frame. background: the frame's."""
-    inputs = np.empty((SCENE + 1, *size_of(aligned.planes)), np.float32)
-    _compare(view, aligned, background, inputs)
-    inputs[2] = inputs[0]
+def tracer_inputs(
+    view: View, aligned: AlignedFrames, background: np.ndarray, box: Box = _WHOLE
+) -> np.ndarray:
+    """The `TRACED` channels of `network_inputs` within a box. They need no other frame."""
+    inputs = np.empty((SCENE + 1, *aligned.known[0][box].shape), np.float32)
+    planes, _ = _compare(view, aligned, background, inputs, box)
+    np.add(planes[0], 1, out=inputs[2])
     return inputs[2:]
 
 
 def _compare(
-    view: View, aligned: AlignedFrames, background: np.ndarray, inputs: np.ndarray
+    view: View, aligned: AlignedFrames, background: np.ndarray, inputs: np.ndarray, box: Box = _WHOLE
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Write the channels up to `SCENE`. Returns the frame's brightness and its residual, (height, width)."""
-    planes, known, level = aligned.planes[0], aligned.known[0], aligned.light.level[0]
-    channels = len(planes)
+    """Write the channels `RESIDUAL` to `SCENE`. Returns the gapless planes and the brightness's residual."""
+    planes, known, level = aligned.planes[0][:, *box], aligned.known[0][box], aligned.light.level[0]
+    channels, background = len(planes), background[:, *box]
     if not aligned.coloured[0]:
         background = np.concatenate([background[:1], planes[1:]])
     if not _all_known(known):
         planes = np.where(known > 0, planes, background)
     residual = planes - background
     deviations = squared_errors(residual[None], detail(residual[0]))[0]
-    deviations *= view.subspace.inverse_variance
+    deviations *= view.subspace.inverse_variance[:, *box]
     deviations *= (level**-2)[:, None, None]
     deviations[1] += deviations[0]
 
     # Each channel is written in place: passes over memory are most of the cost.
-    inputs[FRAME][channels:] = inputs[RESIDUAL][channels:] = 0
-    np.add(planes[0], 1, out=inputs[0])
-    for colour, usual, channel in zip(planes[1:], background[1:], inputs[1:], strict=False):
-        cv2.addWeighted(colour, 4, colour, 0, -4 * cv2.mean(usual)[0], channel)
+    inputs[RESIDUAL][channels:] = 0
     _compress(residual, _HALF_RANGE[:channels], inputs[RESIDUAL][:channels])
     deviations[1:] += 1
     np.multiply(log(deviations[1:]), 0.4, out=inputs[DEVIATIONS])
-    np.add(view.subspace.log_noise, np.log(level[0]) + 3, out=inputs[NOISE])
+    np.add(view.subspace.log_noise[box], np.log(level[0]) + 3, out=inputs[NOISE])
     np.add(background[0], 1, out=inputs[SCENE])
-    return planes[0], residual[0]
+    return planes, residual[0]
 
 
 def _stacked(
@@ -106,8 +107,13 @@ def _stacked(
 ) -> np.ndarray:
     known = aligned.known[0]
     inputs = np.empty((CHANNELS, *known.shape), np.float32)
-    brightness, residual = _compare(view, aligned, background, inputs)
-    changes = _changes(brightness, known, residual, neighbours)
+    planes, residual = _compare(view, aligned, background, inputs)
+    inputs[FRAME][len(planes) :] = 0
+    np.add(planes[0], 1, out=inputs[0])
+    usual_colours = (background if aligned.coloured[0] else aligned.planes[0])[1:]
+    for colour, usual, channel in zip(planes[1:], usual_colours, inputs[1:], strict=False):
+        cv2.addWeighted(colour, 4, colour, 0, -4 * cv2.mean(usual)[0], channel)
+    changes = _changes(planes[0], known, residual, neighbours)
     if changes:
         # The background stands in for a missing neighbour, or the other's objects would seem to be here.
         changes = [*changes, residual][:2]
