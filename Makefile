@@ -23,8 +23,8 @@ test: $(call needs,test)
 
 # The tests of decoding, locks, the weights' fetch and the networks, and one whole run: with the oldest versions
 # that pyproject.toml allows, and with the newest Python on the machine and the newest versions for it.
-LIBRARY_TESTS := tests/frames tests/store/test_filelock.py tests/background/test_runtime.py \
-	tests/background/features/test_weights.py
+LIBRARY_TESTS := tests/frames tests/results/store/test_filelock.py tests/models/networks/test_runtime.py \
+	tests/models/networks/test_weights.py
 test-oldest: INTERPRETER = $(VENV)/bin/python
 test-oldest: RESOLUTION = lowest-direct
 test-newest: INTERPRETER = $(shell .ci/newest-python)

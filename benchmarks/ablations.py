@@ -6,11 +6,11 @@ from unittest.mock import patch
 
 import numpy as np
 
-from rpca_cli.background.detection.evidence import Surroundings
-from rpca_cli.background.detection.inputs import DEVIATIONS
-from rpca_cli.background.detection.network import Logits
-from rpca_cli.background.registration.alignment import Shifts
-from rpca_cli.imageops import totals
+from rpca_cli.core.imageops import totals
+from rpca_cli.models.scene.detection.evidence import Surroundings
+from rpca_cli.models.scene.detection.inputs import DEVIATIONS
+from rpca_cli.models.scene.detection.network import Logits
+from rpca_cli.models.scene.registration.alignment import Shifts
 
 
 def _exposure_only(residual: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -27,7 +27,7 @@ def _four_sigmas(inputs: np.ndarray) -> Logits:
     return Logits(margins, margins.copy())
 
 
-# For each stage, the names in rpca_cli.background to replace, and what replaces them.
+# For each stage, the names in rpca_cli.models.scene to replace, and what replaces them.
 STAGES = {
     "alignment": (["registration.viewpoints.find_shifts", "placement.find_shifts"], _unshifted),
     "states": (["learning.learn_view.light_states"], lambda planes, known: np.zeros(len(planes), int)),
@@ -48,5 +48,5 @@ def without(stage: str) -> Iterator[None]:
     names, replacement = STAGES[stage]
     with ExitStack() as stack:
         for name in names:
-            stack.enter_context(patch(f"rpca_cli.background.{name}", replacement))
+            stack.enter_context(patch(f"rpca_cli.models.scene.{name}", replacement))
         yield

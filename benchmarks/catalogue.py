@@ -17,8 +17,8 @@ from statistics import median
 
 from benchmarks.markdown import print_table
 from benchmarks.rows import enter_still
-from rpca_cli.records import Blob, FrameResult, Verdict
-from rpca_cli.sync.session import syncing
+from rpca_cli.core.records import Blob, FrameResult, Verdict
+from rpca_cli.results.sync.session import syncing
 from sample_data.generate import START, Camera, save_shots
 
 _STEP = timedelta(minutes=10)

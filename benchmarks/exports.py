@@ -12,9 +12,9 @@ from pathlib import Path
 from benchmarks.markdown import print_table
 from benchmarks.processes import measure, rpca
 from benchmarks.rows import enter_still
-from rpca_cli.catalogue import Catalogue, Label, labels
-from rpca_cli.catalogue.derive import derive
-from rpca_cli.records import Blob, FrameResult, Verdict
+from rpca_cli.core.records import Blob, FrameResult, Verdict
+from rpca_cli.results.catalogue import Catalogue, Label, labels
+from rpca_cli.results.catalogue.derive import derive
 
 OUTPUTS = {
     "camtrapr": "tables",

@@ -18,10 +18,10 @@ from unittest.mock import patch
 
 from benchmarks.ablations import STAGES, without
 from benchmarks.markdown import print_table
-from rpca_cli.background.features import recogniser, scoring
-from rpca_cli.catalogue import Results
 from rpca_cli.cli import run
-from rpca_cli.records import Blob, Verdict, class_of
+from rpca_cli.core.records import Blob, Verdict, class_of
+from rpca_cli.models.scene.features import recogniser, scoring
+from rpca_cli.results.catalogue import Results
 from training.sources import MANIFEST, Source, read_manifest
 from training.tokens import cached_tokens
 

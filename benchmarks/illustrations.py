@@ -12,15 +12,15 @@ from scipy.special import expit
 from benchmarks.labelled import Labelled
 from benchmarks.sheets import Tile, save_sheet
 from rpca_cli import detect_outliers, learn, reconstruct
-from rpca_cli.background.detection.evidence import Surroundings
-from rpca_cli.background.detection.inputs import RESIDUAL, network_inputs
-from rpca_cli.background.detection.judging import judge_placed
-from rpca_cli.background.detection.weighing import aligned_logits
-from rpca_cli.background.learning.learn_scene import learn_scene
-from rpca_cli.background.placement import placed_frames
-from rpca_cli.imageops import from_grid
-from rpca_cli.records import DEFAULT_CRITERIA
-from rpca_cli.store.eigenimages import axis_picture
+from rpca_cli.core.imageops import from_grid
+from rpca_cli.core.records import DEFAULT_CRITERIA
+from rpca_cli.models.scene.detection.evidence import Surroundings
+from rpca_cli.models.scene.detection.inputs import RESIDUAL, network_inputs
+from rpca_cli.models.scene.detection.judging import judge_placed
+from rpca_cli.models.scene.detection.weighing import aligned_logits
+from rpca_cli.models.scene.learning.learn_scene import learn_scene
+from rpca_cli.models.scene.placement import placed_frames
+from rpca_cli.results.eigenimages import axis_picture
 from sample_data.generate import Camera, Shot
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from rpca_cli.core.records import Observation, Size
 from rpca_cli.frames import natural_key, read_image
-from rpca_cli.records import Observation, Size
 
 OBJECT, UNSCORED = 255, 170
 

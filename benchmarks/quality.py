@@ -17,8 +17,8 @@ from benchmarks.ablations import STAGES, without
 from benchmarks.labelled import Labelled, counts, f_measure, is_background, is_object, load, sequence_folders
 from benchmarks.markdown import print_table
 from benchmarks.sheets import Tile, save_sheet
-from rpca_cli.model import judge_each, learn_model
-from rpca_cli.records import LearnSettings
+from rpca_cli.core.records import LearnSettings
+from rpca_cli.models import judge_each, learn_model
 from training.variations import VARIATIONS, varied
 
 _WORST_FRAMES = 3

@@ -22,7 +22,7 @@ import numpy as np
 
 from benchmarks.processes import Command, rpca
 from rpca_cli.frames import read_image
-from rpca_cli.store.sequence_files import write_film
+from rpca_cli.results.store.sequence_files import write_film
 
 _SIZE, _RATE, _VISIT_SHARE, _NOISE = (1280, 720), 15, 1 / 7, 2.0
 _SAMPLE = Path(__file__).parents[1] / "sample_data"

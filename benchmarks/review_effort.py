@@ -18,11 +18,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.markdown import print_table
-from rpca_cli.catalogue import Label, Results, StoredFrame, labels, review_queries
 from rpca_cli.cli import run
-from rpca_cli.records import Verdict
-from rpca_cli.review.queue import queue
-from rpca_cli.sync import labelling
+from rpca_cli.core.records import Verdict
+from rpca_cli.outputs.review.queue import queue
+from rpca_cli.results.catalogue import Label, Results, StoredFrame, labels, review_queries
+from rpca_cli.results.sync import labelling
 from training.sources import MANIFEST, Source, read_manifest
 
 _MOST_LOST = 0.01

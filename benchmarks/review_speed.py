@@ -26,14 +26,14 @@ from playwright.sync_api import sync_playwright
 from benchmarks.browser import launch
 from benchmarks.markdown import print_table
 from benchmarks.rows import enter_still
-from rpca_cli.background.features.descriptor import Places
-from rpca_cli.background.features.extraction import TOKEN_WIDTH
-from rpca_cli.catalogue import Results
-from rpca_cli.catalogue.derive import derive
 from rpca_cli.cli import run
-from rpca_cli.records import Blob, Verdict
-from rpca_cli.store.contents import content_of_bytes
-from rpca_cli.sync import labelling
+from rpca_cli.core.records import Blob, Verdict
+from rpca_cli.models.scene.features.descriptor import Places
+from rpca_cli.models.scene.features.extraction import TOKEN_WIDTH
+from rpca_cli.results.catalogue import Results
+from rpca_cli.results.catalogue.derive import derive
+from rpca_cli.results.store.contents import content_of_bytes
+from rpca_cli.results.sync import labelling
 from sample_data.generate import START, Camera, save_shots
 
 _LOADED = """() => document.querySelector("html.ready") &&

@@ -1,9 +1,9 @@
 """Entering made-up rows in a catalogue."""
 
-from rpca_cli.catalogue import Catalogue, entering
+from rpca_cli.core.records import FrameResult
+from rpca_cli.core.sequence.lines import TIMED, Timing
 from rpca_cli.frames import FrameRef
-from rpca_cli.records import FrameResult
-from rpca_cli.sequence.lines import TIMED, Timing
+from rpca_cli.results.catalogue import Catalogue, entering
 
 
 def enter_still(

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from rpca_cli.store.eigenimages import contact_sheet
-from rpca_cli.store.pictures import to_bytes
+from rpca_cli.results.eigenimages import contact_sheet
+from rpca_cli.results.store.pictures import to_bytes
 
 Tile = tuple[str, np.ndarray]
 

@@ -17,15 +17,15 @@ from pathlib import Path
 from benchmarks.markdown import print_table
 from benchmarks.processes import Command, Cost, in_turns, measure, peer, rpca, typical
 from benchmarks.workloads import Workloads
-from rpca_cli.background.features.weights import choose
-from rpca_cli.errors import RpcaError
-from rpca_cli.execution import chunks_of, open_executor, single_threaded, usable_cores
+from rpca_cli.core import disk
+from rpca_cli.core.errors import RpcaError
+from rpca_cli.core.execution import chunks_of, open_executor, single_threaded, usable_cores
 from rpca_cli.frames import open_frames
-from rpca_cli.model import LearnSettings, decode_size, judge_each, learn_model
-from rpca_cli.pipeline import row_of
-from rpca_cli.store import disk
-from rpca_cli.store.frame_files import mask_file
-from rpca_cli.store.tables import encode_rows
+from rpca_cli.models import LearnSettings, decode_size, judge_each, learn_model
+from rpca_cli.models.networks.weights import choose
+from rpca_cli.results.pipeline import row_of
+from rpca_cli.results.store.frame_files import mask_file
+from rpca_cli.results.store.tables import encode_rows
 
 _COMPARISON = ("job", "frames", "peer", "rpca, s", "peer, s", "ratio", "CPU ratio", "rpca, MB", "peer, MB")
 _LIBRARIES = "import numpy, cv2, typer, PIL.Image"

@@ -11,8 +11,8 @@ from experiments.output import table
 from experiments.scenes import morphs, random_boxes, read_grey
 from rpca_cli.api.arrays import ArraySource
 from rpca_cli.frames import first_level_folders
-from rpca_cli.model import LearnSettings
-from rpca_cli.model.categories import learn_categories
+from rpca_cli.models import LearnSettings
+from rpca_cli.models.categories.per_category import learn_categories
 
 _MOST_PER_CATEGORY = 36
 

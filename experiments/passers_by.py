@@ -9,7 +9,7 @@ import numpy as np
 import rpca_cli
 from experiments.output import save_sheet, table
 from experiments.scenes import read_grey
-from rpca_cli.maps import conformed
+from rpca_cli.core.maps import conformed
 from sample_data.generate import Camera
 
 _SIZE, _RANK = (120, 160), 10

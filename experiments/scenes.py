@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rpca_cli.core.maps import conformed
 from rpca_cli.frames import open_frames
-from rpca_cli.maps import conformed
 from sample_data.generate import START, Camera
 
 # A toy duck, as spheres: the centre's x, y and z, the radius and the brightness.

@@ -7,7 +7,7 @@ line starts without the numerical libraries.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from rpca_cli.errors import BusyError, InputError, RpcaError, UsageError
+from rpca_cli.core.errors import BusyError, InputError, RpcaError, UsageError
 
 if TYPE_CHECKING:
     from rpca_cli.api import (

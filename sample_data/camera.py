@@ -8,8 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from rpca_cli.maps import resized
-from rpca_cli.records import Size
+from rpca_cli.core.maps import resized
+from rpca_cli.core.records import Size
 from sample_data import light
 from sample_data.drawing import rgb
 from sample_data.figures import sprite

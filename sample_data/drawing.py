@@ -6,7 +6,7 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from rpca_cli.records import Size
+from rpca_cli.core.records import Size
 
 Point = tuple[float, float]
 Colour = Sequence[float] | np.ndarray

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rpca_cli.maps import resized
+from rpca_cli.core.maps import resized
 from sample_data.drawing import Canvas, Colour, noise
 
 _PAINTS = ((190, 44, 40), (36, 78, 160), (232, 176, 40), (226, 228, 232), (112, 52, 132), (228, 108, 36))

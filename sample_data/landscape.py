@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from rpca_cli.maps import resized
-from rpca_cli.records import Size
+from rpca_cli.core.maps import resized
+from rpca_cli.core.records import Size
 from sample_data.drawing import Canvas, Material, Point, noise
 
 EXTENT = (1.3, 1.12)

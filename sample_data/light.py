@@ -6,7 +6,7 @@ from datetime import datetime
 import cv2
 import numpy as np
 
-from rpca_cli.maps import resized
+from rpca_cli.core.maps import resized
 from sample_data.drawing import Canvas, mixed, noise, rgb
 from sample_data.landscape import HORIZON, SHADOW_CASTERS, View
 

@@ -10,8 +10,8 @@ import cv2
 import pytest
 from threadpoolctl import ThreadpoolController
 
-from rpca_cli.execution import threads
-from rpca_cli.memory import keep_freed_memory
+from rpca_cli.core.execution import threads
+from rpca_cli.core.memory import keep_freed_memory
 from sample_data.generate import Camera, save_shots
 from tests.random_weights import save_random_weights
 

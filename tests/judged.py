@@ -7,14 +7,14 @@ from itertools import zip_longest
 
 import numpy as np
 
-from rpca_cli.catalogue import Results, entering
+from rpca_cli.core.records import Blob, Verdict
+from rpca_cli.core.sequence.lines import Timing
 from rpca_cli.frames import FrameRef
-from rpca_cli.frames.kinds_table import EVENT_COLUMNS, KINDS
-from rpca_cli.records import Blob, Verdict
-from rpca_cli.sequence.lines import Timing
-from rpca_cli.store import tables
-from rpca_cli.sync.publish import publish, write_run
-from rpca_cli.sync.session import syncing
+from rpca_cli.results.catalogue import Results, entering
+from rpca_cli.results.store import tables
+from rpca_cli.results.sync.publish import publish, write_run
+from rpca_cli.results.sync.session import syncing
+from rpca_cli.tables.kinds import EVENT_COLUMNS, KINDS
 from sample_data.generate import save_image
 from tests.running import QUICK, copy_frames, rpca
 

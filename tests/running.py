@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import numpy as np
 from PIL import Image
 
-from rpca_cli.catalogue import database
 from rpca_cli.cli import run
-from rpca_cli.store import disk
+from rpca_cli.core import disk
+from rpca_cli.results.catalogue import database
 
 # No test cuts the power, and waiting for the disk would take most of their time.
 database.SYNCHRONOUS, os.fsync = "OFF", lambda descriptor: None

@@ -11,14 +11,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-import rpca_cli.background
+import rpca_cli.models.scene
 from benchmarks.labelled import OBJECT, Labelled
-from rpca_cli.background.learning.learn_scene import learn_scene
-from rpca_cli.background.placement import best_views
-from rpca_cli.background.registration.alignment import Shifts
-from rpca_cli.background.space import Space
-from rpca_cli.background.view import View
-from rpca_cli.imageops import shrunk
+from rpca_cli.core.imageops import shrunk
+from rpca_cli.models.scene.learning.learn_scene import learn_scene
+from rpca_cli.models.scene.placement import best_views
+from rpca_cli.models.scene.registration.alignment import Shifts
+from rpca_cli.models.scene.space import Space
+from rpca_cli.models.scene.view import View
 from sample_data.generate import Camera
 from training.sources import Source
 from training.variations import bare, varied
@@ -92,7 +92,7 @@ def _cached(work: Path, name: str, make: Callable[[], Labelled]) -> Clip:
 
 @cache
 def _code_hash() -> str:
-    package, here = Path(rpca_cli.background.__file__).parent, Path(__file__).parent
+    package, here = Path(rpca_cli.models.scene.__file__).parent, Path(__file__).parent
     files = [*package.glob("*.py"), *package.glob("learning/*.py"), *package.glob("registration/*.py")]
     files += [
         *package.parent.glob("imageops/*.py"),

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from rpca_cli.background.detection.inputs import CHANNELS
-from rpca_cli.execution import single_threaded
+from rpca_cli.core.execution import single_threaded
+from rpca_cli.models.scene.detection.inputs import CHANNELS
 from training.clips import prepared_clips
 from training.examples import batches, cropped, whole
 from training.fitting import export, fit

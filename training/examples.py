@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 
 from benchmarks.labelled import UNSCORED, is_background, is_object
-from rpca_cli.background.detection import inputs as channels
-from rpca_cli.background.detection.inputs import Neighbour, network_inputs
-from rpca_cli.background.detection.network import STRIDE
-from rpca_cli.background.exemplars import Exemplars
-from rpca_cli.background.registration.alignment import moved
-from rpca_cli.imageops import dilate
+from rpca_cli.core.imageops import dilate
+from rpca_cli.models.scene.detection import inputs as channels
+from rpca_cli.models.scene.detection.inputs import Neighbour, network_inputs
+from rpca_cli.models.scene.detection.network import STRIDE
+from rpca_cli.models.scene.exemplars import Exemplars
+from rpca_cli.models.scene.registration.alignment import moved
 from training.clips import Clip
 from training.distractors import CHANCES, burst, litter
 from training.pasting import CREEPING, RESTING, Cutouts, paste

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from rpca_cli.background.features.recogniser import visitor_odds
-from rpca_cli.background.features.scoring import CHANNELS, PER_LOGIT, RECOGNISED
-from rpca_cli.execution import single_threaded
+from rpca_cli.core.execution import single_threaded
+from rpca_cli.core.records import ObjectClass
 from rpca_cli.frames import read_image
-from rpca_cli.records import ObjectClass
+from rpca_cli.models.scene.features.recogniser import visitor_odds
+from rpca_cli.models.scene.features.scoring import CHANNELS, PER_LOGIT, RECOGNISED
 from training.fitting import export
 from training.options import parser_for
 from training.pasting import Cutouts, read_cutout

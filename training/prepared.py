@@ -11,19 +11,19 @@ import cv2
 import numpy as np
 
 from benchmarks.labelled import UNSCORED, Labelled, is_background
-from rpca_cli.background.detection.evidence import evidence_for, pixel_logits, surroundings_of
-from rpca_cli.background.detection.judging import FEATURE_REACH
-from rpca_cli.background.detection.network import Logits
-from rpca_cli.background.features import extraction
-from rpca_cli.background.features.close_ups import GRID, Window, close_up
-from rpca_cli.background.features.weights import load
-from rpca_cli.background.learning.learn_scene import learn_scene
-from rpca_cli.background.placement import PlacedFrame, placed_frames
-from rpca_cli.background.registration.alignment import moved
-from rpca_cli.errors import InputError
-from rpca_cli.imageops import enlarge
-from rpca_cli.records import LearnSettings
-from rpca_cli.sequence.neighbours import neighbourhoods
+from rpca_cli.core.errors import InputError
+from rpca_cli.core.imageops import enlarge
+from rpca_cli.core.records import LearnSettings
+from rpca_cli.core.sequence.neighbours import neighbourhoods
+from rpca_cli.models.networks.weights import load
+from rpca_cli.models.scene.detection.evidence import evidence_for, pixel_logits, surroundings_of
+from rpca_cli.models.scene.detection.judging import FEATURE_REACH
+from rpca_cli.models.scene.detection.network import Logits
+from rpca_cli.models.scene.features import extraction
+from rpca_cli.models.scene.features.close_ups import GRID, Window, close_up
+from rpca_cli.models.scene.learning.learn_scene import learn_scene
+from rpca_cli.models.scene.placement import PlacedFrame, placed_frames
+from rpca_cli.models.scene.registration.alignment import moved
 from training.pasting import Cutouts
 from training.sources import ANYWHERE, PRESENT, Source
 from training.staging import staged

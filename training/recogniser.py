@@ -10,9 +10,9 @@ from torch import nn
 from torch.nn.functional import dropout, relu
 
 from benchmarks.labelled import UNSCORED, is_background, is_object
-from rpca_cli.background.features.extraction import TOKEN_WIDTH
-from rpca_cli.background.features.recogniser import CLASSES, VISITORS, visitor_odds
-from rpca_cli.background.features.scoring import OUTLINE, PER_LOGIT, PRESENCE
+from rpca_cli.models.scene.features.extraction import TOKEN_WIDTH
+from rpca_cli.models.scene.features.recogniser import CLASSES, VISITORS, visitor_odds
+from rpca_cli.models.scene.features.scoring import OUTLINE, PER_LOGIT, PRESENCE
 from training.prepared import CELL, Picture, Prepared
 from training.sources import ANYWHERE, IN_BOX, PRESENT, SCENERY
 from training.variations import Rng

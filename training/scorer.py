@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn.functional import dropout2d, relu
 
 from benchmarks.labelled import UNSCORED
-from rpca_cli.background.features.scoring import CHANNELS, OUTLINE, PER_LOGIT, PRESENCE, RECOGNISED, SHOWN
+from rpca_cli.models.scene.features.scoring import CHANNELS, OUTLINE, PER_LOGIT, PRESENCE, RECOGNISED, SHOWN
 from training.fitting import fit
 from training.losses import presence_loss
 from training.prepared import CELL, Picture

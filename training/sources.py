@@ -13,8 +13,8 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from benchmarks.labelled import UNSCORED, Labelled, evenly
+from rpca_cli.core.records import ObjectClass
 from rpca_cli.frames import natural_key, read_image
-from rpca_cli.records import ObjectClass
 
 MANIFEST = Path(__file__).with_name("manifest.toml")
 SCENERY = 40

@@ -8,8 +8,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from rpca_cli.background.features import extraction
-from rpca_cli.background.features.transformer import VisionTransformer
+from rpca_cli.models.networks.transformer import VisionTransformer
+from rpca_cli.models.scene.features import extraction
 
 
 def cached_tokens(work: Path) -> AbstractContextManager:

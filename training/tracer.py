@@ -7,9 +7,9 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from benchmarks.labelled import is_background, is_object
-from rpca_cli.background.detection.inputs import TRACED
-from rpca_cli.background.detection.network import CELL, detect
-from rpca_cli.execution import single_threaded
+from rpca_cli.core.execution import single_threaded
+from rpca_cli.models.scene.detection.inputs import TRACED
+from rpca_cli.models.scene.detection.network import CELL, detect
 from training.clips import prepared_clips
 from training.examples import Example, cropped, example_of
 from training.fitting import export, fit

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from rpca_cli.background.detection.inputs import CHANNELS
+from rpca_cli.models.scene.detection.inputs import CHANNELS
 
 LEVELS = (CHANNELS, 16, 0), (16, 32, 1), (32, 48, 1), (48, 80, 2)
 # What training leaves a normalised convolution's weights at. The optimiser's steps are sized for it.

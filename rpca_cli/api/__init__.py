@@ -12,18 +12,14 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rpca_cli import model as models
-from rpca_cli import pipeline
+from rpca_cli import models
 from rpca_cli.api.arrays import ArraySource
 from rpca_cli.api.folders import Frames, read_frames
 from rpca_cli.api.options import checking_options
 from rpca_cli.api.results import Detection, Reconstruction
-from rpca_cli.errors import UsageError
-from rpca_cli.execution import open_executor, single_threaded
-from rpca_cli.frames import Frame
-from rpca_cli.model import Model
-from rpca_cli.model.categoriser import Categoriser, Match
-from rpca_cli.records import (
+from rpca_cli.core.errors import UsageError
+from rpca_cli.core.execution import open_executor, single_threaded
+from rpca_cli.core.records import (
     DEFAULT_SENSITIVITY,
     Criteria,
     Fill,
@@ -33,9 +29,13 @@ from rpca_cli.records import (
     Verdict,
     class_of,
 )
-from rpca_cli.sequence.ordered import OrderedStage
-from rpca_cli.store import model_file
-from rpca_cli.store.reconstructions import restored_arrays
+from rpca_cli.core.sequence.ordered import OrderedStage
+from rpca_cli.frames import Frame
+from rpca_cli.models import Model
+from rpca_cli.models.categories.categoriser import Categoriser, Match
+from rpca_cli.results import pipeline
+from rpca_cli.results.store import model_file
+from rpca_cli.results.store.reconstructions import restored_arrays
 
 __all__ = [
     "Frames",

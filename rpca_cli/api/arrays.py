@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rpca_cli.errors import InputError
-from rpca_cli.execution import usable_cores
+from rpca_cli.core.errors import InputError
+from rpca_cli.core.execution import usable_cores
+from rpca_cli.core.records import Observation, Size
 from rpca_cli.frames import Frame, FrameRef
 from rpca_cli.frames.picture import picture_of
-from rpca_cli.pipeline import Feed
-from rpca_cli.records import Observation, Size
+from rpca_cli.results.pipeline import Feed
 
 _MOST_WEIGHT = np.float64(1e30)
 

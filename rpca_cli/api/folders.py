@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from rpca_cli.api.options import checking_options
-from rpca_cli.errors import InputError
+from rpca_cli.core.errors import InputError
+from rpca_cli.core.maps import conformed, share
+from rpca_cli.core.memory import machine_memory
+from rpca_cli.core.records import Observation
 from rpca_cli.frames import InputOptions, open_frames
-from rpca_cli.maps import conformed, share
-from rpca_cli.memory import machine_memory
-from rpca_cli.records import Observation
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ import os
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from rpca_cli.errors import UsageError
-from rpca_cli.model import Model
+from rpca_cli.core.errors import UsageError
+from rpca_cli.models import Model
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rpca_cli.records import Blob, Verdict
+from rpca_cli.core.records import Blob, Verdict
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -27,8 +27,8 @@ from rpca_cli.cli.reconstruct import reconstruct
 from rpca_cli.cli.report import report
 from rpca_cli.cli.review import review
 from rpca_cli.cli.update import update
-from rpca_cli.errors import RpcaError, UsageError
-from rpca_cli.memory import keep_freed_memory
+from rpca_cli.core.errors import RpcaError, UsageError
+from rpca_cli.core.memory import keep_freed_memory
 
 _EXIT_CODES = """\b
 Exit codes:

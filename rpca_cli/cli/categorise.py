@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 from rpca_cli.cli.console import Console, counted, tally
-from rpca_cli.cli.options import Frames, Jobs, Learning, Reading, fraction, option
+from rpca_cli.cli.options import Frames, Jobs, LearningOptions, Reading, fraction, option
 
 _CATEGORIES_SHOWN = 8
 
@@ -48,7 +48,7 @@ def categorise(
         frames,
         output,
         reading.options(),
-        learning=Learning(param=param, rank=rank).settings("auto"),
+        learning=LearningOptions(param=param, rank=rank).settings("auto"),
         jobs=jobs,
     )
     with console.feedback() as feedback:

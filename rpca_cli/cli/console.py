@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rpca_cli.records import silent
+from rpca_cli.core.records import silent
 from rpca_cli.workflows.feedback import Feedback
 
 RUNNING_PANEL = "Running"

@@ -5,7 +5,7 @@ from rpca_cli.cli.options import (
     Detecting,
     Frames,
     Jobs,
-    Learning,
+    LearningOptions,
     Reading,
     ResultFolder,
     SavedModel,
@@ -20,7 +20,7 @@ def detect_outliers(
     output: ResultFolder,
     detecting: Detecting,
     reading: Reading,
-    learning: Learning,
+    learning: LearningOptions,
     console: Console,
     model: SavedModel = None,
     per_camera: Annotated[

@@ -46,7 +46,7 @@ def evaluate(
 
     True categories are a table of frame,category, or a folder with a subfolder for each.
     """
-    from rpca_cli import evaluation
+    from rpca_cli.outputs import evaluation
 
     with console.feedback() as feedback:
         scores = evaluation.evaluate(found, truth, masks, feedback.warn, feedback.progress)

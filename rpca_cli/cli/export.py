@@ -7,7 +7,7 @@ import typer
 
 from rpca_cli.cli.console import Console, counted, tally
 from rpca_cli.cli.options.durations import parse_duration
-from rpca_cli.errors import UsageError
+from rpca_cli.core.errors import UsageError
 
 _SURVEYS, _PROJECT = "Surveys and clips", "Camtrap DP (remembered)"
 
@@ -99,8 +99,8 @@ def export(
       rpca export results/ --to clips --pad 5s -o clips/
       rpca export results/ --to megadetector -o recognitions.json
     """
-    from rpca_cli.export.datapackage import Project
-    from rpca_cli.export.request import Request
+    from rpca_cli.outputs.export.datapackage import Project
+    from rpca_cli.outputs.export.request import ExportRequest
     from rpca_cli.workflows import export as workflow
 
     project = Project(title, contributor or (), sampling_design or "", capture_method or (), labelled_by)
@@ -111,7 +111,7 @@ def export(
     ):
         if given and to not in formats:
             raise UsageError(f"{options} is for --to {formats[0]}; leave it out")
-    request = Request(
+    request = ExportRequest(
         *(results, to, output, labels or (), deployments),
         independence=None
         if independence is None

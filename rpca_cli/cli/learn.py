@@ -3,7 +3,7 @@ from typing import Annotated
 
 from rpca_cli.cli.console import Console, counted
 from rpca_cli.cli.info import convergence
-from rpca_cli.cli.options import Frames, Jobs, Learning, Reading, make_job, option
+from rpca_cli.cli.options import Frames, Jobs, LearningOptions, Reading, make_job, option
 
 
 def learn(
@@ -11,7 +11,7 @@ def learn(
     output: Annotated[
         Path, option(None, "MODEL", "The model file; with --per-category, a folder.", "-o", "--output")
     ],
-    learning: Learning,
+    learning: LearningOptions,
     reading: Reading,
     console: Console,
     per_category: Annotated[

@@ -4,7 +4,7 @@ from rpca_cli.cli.console import Console, counted, tally
 from rpca_cli.cli.options import (
     Frames,
     Jobs,
-    Learning,
+    LearningOptions,
     Reading,
     ResultFolder,
     SavedModel,
@@ -18,7 +18,7 @@ def reconstruct(
     frames: Frames,
     output: ResultFolder,
     reading: Reading,
-    learning: Learning,
+    learning: LearningOptions,
     console: Console,
     model: SavedModel = None,
     fill: Annotated[

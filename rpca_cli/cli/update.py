@@ -3,7 +3,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from rpca_cli.cli.console import Console, counted, tally
-from rpca_cli.cli.options import Detecting, Frames, Jobs, Learning, Reading, ResultFolder, make_job, option
+from rpca_cli.cli.options import (
+    Detecting,
+    Frames,
+    Jobs,
+    LearningOptions,
+    Reading,
+    ResultFolder,
+    make_job,
+    option,
+)
 from rpca_cli.cli.options.durations import parse_duration, parse_half_life
 
 
@@ -15,7 +24,7 @@ def update(
     output: ResultFolder,
     detecting: Detecting,
     reading: Reading,
-    learning: Learning,
+    learning: LearningOptions,
     console: Console,
     half_life: Annotated[
         str | None,

@@ -10,10 +10,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from rpca_cli.eigenspace.matching import PixelMatcher
-from rpca_cli.eigenspace.space import Eigenspace
 from rpca_cli.estimators.fitting import SubspaceEstimator, checked_weights, distinct
-from rpca_cli.model.categories import MOST_DEFAULT_RANK
+from rpca_cli.models.categories.per_category import MOST_DEFAULT_RANK
+from rpca_cli.models.eigenspace.matching import PixelMatcher
+from rpca_cli.models.eigenspace.space import Eigenspace
 
 
 class SubspaceClassifier(ClassifierMixin, SubspaceEstimator):

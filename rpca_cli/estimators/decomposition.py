@@ -12,8 +12,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from rpca_cli.api.arrays import ArraySource
-from rpca_cli.eigenspace.space import Eigenspace
 from rpca_cli.estimators.fitting import SubspaceEstimator, checked_weights, repeated
+from rpca_cli.models.eigenspace.space import Eigenspace
 from rpca_cli.solvers.catalogue import METHODS
 from rpca_cli.solvers.online import Memory, Sample, step_share
 from rpca_cli.solvers.ppca import infer

@@ -14,10 +14,10 @@ from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rpca_cli.api.arrays import ArraySource
-from rpca_cli.eigenspace.learning import learn_eigenspace
-from rpca_cli.eigenspace.space import Eigenspace
-from rpca_cli.errors import InputError, UsageError
-from rpca_cli.records import LearnSettings, Observation, silent
+from rpca_cli.core.errors import InputError, UsageError
+from rpca_cli.core.records import LearnSettings, Observation, silent
+from rpca_cli.models.eigenspace.learning import learn_eigenspace
+from rpca_cli.models.eigenspace.space import Eigenspace
 from rpca_cli.solvers.catalogue import FRAME_WEIGHTS, METHODS, MISSING, Method, methods_that_take
 
 _MOST_REPEATED_VALUES = 100_000_000

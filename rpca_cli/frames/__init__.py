@@ -18,9 +18,7 @@ from rpca_cli.frames.ordering import frames_in
 from rpca_cli.frames.picture import Origin
 from rpca_cli.frames.reader import Frame, Reader
 from rpca_cli.frames.source import FrameSet, frame_set, open_frames
-from rpca_cli.frames.table import read_table
 from rpca_cli.frames.times import TimeSource
-from rpca_cli.frames.weights_table import read_frame_weights
 
 __all__ = [
     "COLLECTED_MARKER",
@@ -45,9 +43,7 @@ __all__ = [
     "locate",
     "natural_key",
     "open_frames",
-    "read_frame_weights",
     "read_image",
-    "read_table",
     "require_channel",
     "split_by_camera",
     "stack_notices",

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import imageio.v3 as iio
 
+from rpca_cli.core.records import Size
 from rpca_cli.frames.picture import Header, Origin, Picture, check_size, grey_if_neutral, picture_of
 from rpca_cli.frames.stills import animation_length, open_image
-from rpca_cli.records import Size
 
 
 class Animation:

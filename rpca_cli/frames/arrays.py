@@ -9,8 +9,8 @@ from typing import IO
 
 import numpy as np
 
+from rpca_cli.core.records import Size
 from rpca_cli.frames.picture import DAMAGED, Header, Origin, Picture, Unreadable, check_size, picture_of
-from rpca_cli.records import Size
 
 _USUAL_KEYS = ("frames", "images", "data", "x", "arr_0")
 _EXPECTED = "save numbers of shape (N, D), (N, height, width) or (N, height, width, 3)"

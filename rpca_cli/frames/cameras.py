@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby, islice
 from typing import NamedTuple
 
+from rpca_cli.core.maps import comparable
 from rpca_cli.frames.naming import FrameRef
 from rpca_cli.frames.picture import Layout
-from rpca_cli.maps import comparable
 
 _VOTES_PER_STACK = 10
 # Days outweigh nights here: a camera that is grey in the dark still deserves a colour model.

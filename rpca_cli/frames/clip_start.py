@@ -13,14 +13,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from rpca_cli.core.records import TimeSource
+from rpca_cli.core.sequence.zone import unix_time
 from rpca_cli.frames.faults import explained
 from rpca_cli.frames.formats import VIDEOS, suffix_of
 from rpca_cli.frames.picture import Unreadable
 from rpca_cli.frames.stills import still_header
 from rpca_cli.frames.times import avi_time, stated_time, time_in_name
 from rpca_cli.frames.video_index import open_video
-from rpca_cli.records import TimeSource
-from rpca_cli.sequence.zone import unix_time
 
 _DATED_STILLS = (".jpg", ".jpeg", ".thm")
 _AVI_HEADER_BYTES = 1 << 16

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
-from rpca_cli.errors import InputError
+from rpca_cli.core.errors import InputError
+from rpca_cli.core.records import Size
+from rpca_cli.core.sequence.zone import unix_time
 from rpca_cli.frames.faults import explained
 from rpca_cli.frames.formats import ARRAYS, REMEDIES, VIDEOS, suffix_of
 from rpca_cli.frames.picture import Header, Origin, Picture, Stack, Unreadable
 from rpca_cli.frames.stills import animation_length, may_be_animated, open_image, read_still, still_header
 from rpca_cli.frames.times import capture_time, time_in_name
-from rpca_cli.records import Size
-from rpca_cli.sequence.zone import unix_time
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix")

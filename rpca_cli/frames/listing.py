@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from rpca_cli.errors import InputError
+from rpca_cli.core.errors import InputError
 from rpca_cli.frames.formats import ARRAYS, LISTED, suffix_of
 from rpca_cli.frames.options import NO_OPTIONS, InputOptions
 

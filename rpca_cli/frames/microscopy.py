@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from rpca_cli.errors import UsageError
+from rpca_cli.core.errors import UsageError
 from rpca_cli.frames.decoding import stack_at
 from rpca_cli.frames.formats import TIFFS, suffix_of
 from rpca_cli.frames.naming import FrameRef

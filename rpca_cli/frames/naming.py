@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from rpca_cli.errors import UsageError
+from rpca_cli.core.errors import UsageError
 from rpca_cli.frames.formats import REMEDIES, suffix_of
 from rpca_cli.frames.listing import InputFile, natural_key
 from rpca_cli.frames.picture import Origin

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
 
+from rpca_cli.core.sequence.clocks import read_clock
 from rpca_cli.frames.decoding import FileHeader, file_header
 from rpca_cli.frames.listing import InputFile
 from rpca_cli.frames.naming import FrameRef
 from rpca_cli.frames.picture import Origin
-from rpca_cli.sequence.clocks import read_clock
 
 # An editor drops the metadata of a few stills. More than that are from a camera that writes none.
 _MOST_STRIPPED_SHARE, _MOST_STRIPPED_IN_A_ROW = 0.25, 5

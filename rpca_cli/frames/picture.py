@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from rpca_cli.errors import InputError
-from rpca_cli.records import Size, TimeSource
+from rpca_cli.core.errors import InputError
+from rpca_cli.core.records import Size, TimeSource
 
 MAX_PIXELS = 300_000_000
 DAMAGED = "it is damaged or cut off; copy it again, or remove it"

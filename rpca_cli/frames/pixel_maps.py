@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from rpca_cli.errors import InputError, UsageError
+from rpca_cli.core.errors import InputError, UsageError
+from rpca_cli.core.maps import comparable, share
 from rpca_cli.frames.decoding import required_picture
 from rpca_cli.frames.formats import IMAGES, suffix_of
 from rpca_cli.frames.listing import absolute
 from rpca_cli.frames.naming import FrameRef, plain_name
 from rpca_cli.frames.options import InputOptions
 from rpca_cli.frames.picture import white
-from rpca_cli.maps import comparable, share
 
 _MAP_SUFFIXES = [case for suffix in (".png", ".npy", *sorted(IMAGES)) for case in (suffix, suffix.upper())]
 _BOX = re.compile(r"\s*(\d{1,9})\s*,\s*(\d{1,9})\s*,\s*(\d{1,9})\s*,\s*(\d{1,9})\s*")
@@ -91,7 +91,7 @@ class FrameMaps(_LoadedOnUse):
         return self._convert(_fitting(values, path, self._shape), path)
 
 
-class Region(_LoadedOnUse):
+class RegionOfInterest(_LoadedOnUse):
     """`--roi` less every `--ignore`. Boxes are in the pixels of `drawn_on`, by default the usual frame."""
 
     def __init__(

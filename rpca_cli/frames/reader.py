@@ -6,17 +6,17 @@ from datetime import datetime
 
 import numpy as np
 
+from rpca_cli.core.maps import comparable, share
+from rpca_cli.core.records import Observation, Size, Verdict
+from rpca_cli.core.sequence.zone import unix_time
 from rpca_cli.frames.decoding import decode
 from rpca_cli.frames.faults import ReaderError
 from rpca_cli.frames.formats import VIDEOS, suffix_of
 from rpca_cli.frames.naming import FrameRef
 from rpca_cli.frames.options import NO_OPTIONS, InputOptions
 from rpca_cli.frames.picture import Layout, Picture, Unreadable, white
-from rpca_cli.frames.pixel_maps import FrameMaps, Region, as_flags, as_weights, describe
+from rpca_cli.frames.pixel_maps import FrameMaps, RegionOfInterest, as_flags, as_weights, describe
 from rpca_cli.frames.times import TimeSource, capture_time
-from rpca_cli.maps import comparable, share
-from rpca_cli.records import Observation, Size, Verdict
-from rpca_cli.sequence.zone import unix_time
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Reader:
         self.usual, self.channel = usual, options.channel
         self._weights = self._missing = self._region = None
         if usual is not None:
-            self._region = Region(options, usual.shape, drawn_on)
+            self._region = RegionOfInterest(options, usual.shape, drawn_on)
             if options.pixel_weights:
                 self._weights = FrameMaps(options.pixel_weights, usual.shape, as_weights, drawn_on)
             if options.missing:

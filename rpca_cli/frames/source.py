@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from itertools import count, groupby
 from pathlib import Path
 
-from rpca_cli.errors import InputError, RpcaError
+from rpca_cli.core.errors import InputError, RpcaError
+from rpca_cli.core.records import Observation, Size
 from rpca_cli.frames.cameras import majority_layout
 from rpca_cli.frames.formats import ARRAYS, suffix_of
 from rpca_cli.frames.key_frames import key_frame_of, near_key_frames
@@ -20,7 +21,6 @@ from rpca_cli.frames.ordering import frames_in
 from rpca_cli.frames.picture import Layout
 from rpca_cli.frames.pixel_maps import describe
 from rpca_cli.frames.reader import Frame, Reader
-from rpca_cli.records import Observation, Size
 
 _MOST_FRAMES_IN_A_TASK, _MOST_PIXELS_AHEAD = 16, 40_000_000
 

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from rpca_cli.core.records import Size
 from rpca_cli.frames.exif import read_exif
 from rpca_cli.frames.picture import (
     DAMAGED,
@@ -26,7 +27,6 @@ from rpca_cli.frames.picture import (
     upright,
     upright_shape,
 )
-from rpca_cli.records import Size
 
 try:
     import simplejpeg

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
+from rpca_cli.core.records import Size
 from rpca_cli.frames.options import RememberedChannel
 from rpca_cli.frames.picture import (
     DAMAGED,
@@ -25,7 +26,6 @@ from rpca_cli.frames.picture import (
 from rpca_cli.frames.tiff_axes import ABSENT, Axes, read_axes, stated_planes
 from rpca_cli.frames.tiff_colours import GREY, as_grey_or_rgb, has_alpha
 from rpca_cli.frames.times import EXIF_TIME_PARTS, stated_time
-from rpca_cli.records import Size
 
 _MOST_SAMPLES = 8
 # Unless told otherwise, tifffile labels a film's planes as channels when it writes for ImageJ.

@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta, timezone
 
 from PIL import ExifTags
 
-from rpca_cli.records import TimeSource
-from rpca_cli.sequence.zone import local_time, unix_time
+from rpca_cli.core.records import TimeSource
+from rpca_cli.core.sequence.zone import local_time, unix_time
 
 _DATE_IN_NAME = re.compile(
     r"""(?<!\d) (?P<year>(?:19|20)\d\d) ([-_./]?) (?P<month>\d\d) \2 (?P<day>\d\d)

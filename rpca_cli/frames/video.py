@@ -11,6 +11,7 @@ from pathlib import Path
 import av
 import numpy as np
 
+from rpca_cli.core.records import Size
 from rpca_cli.frames.clip_start import clip_start
 from rpca_cli.frames.picture import (
     Header,
@@ -24,7 +25,6 @@ from rpca_cli.frames.picture import (
 )
 from rpca_cli.frames.video_colours import full_samples, reduced_samples
 from rpca_cli.frames.video_index import decoded, index_video, open_video
-from rpca_cli.records import Size
 
 _SEEK_COSTS_FRAMES = 4
 # Chunks overlap by their neighbours, and without stamps a step back means decoding from the start.

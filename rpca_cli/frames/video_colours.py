@@ -4,9 +4,9 @@ import av
 import cv2
 import numpy as np
 
+from rpca_cli.core.imageops import shrunk
+from rpca_cli.core.records import Size
 from rpca_cli.frames.picture import Unreadable, white
-from rpca_cli.imageops import shrunk
-from rpca_cli.records import Size
 
 # FFmpeg's numbers for a colour space and a range.
 _YCGCO = 8

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rpca_cli.errors import InputError
+from rpca_cli.core.errors import InputError
 from rpca_cli.solvers.iteration import iterate
 from rpca_cli.solvers.least_squares import solve_rows
 from rpca_cli.solvers.problem import Problem, fit_axes_and_mean, fit_coefficients, row_blocks, squared_error

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
 
-from rpca_cli.records import Progress, silent
+from rpca_cli.core.records import Progress, silent
 
 Estimate = TypeVar("Estimate")
 

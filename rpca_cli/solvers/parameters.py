@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rpca_cli.errors import UsageError
+from rpca_cli.core.errors import UsageError
 
 # What a method can take, and what it can be robust to.
 FRAME_WEIGHTS, PIXEL_WEIGHTS, MISSING = "frame weights", "pixel weights", "missing pixels"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rpca_cli.errors import InputError
+from rpca_cli.core.errors import InputError
 from rpca_cli.solvers.problem import Problem
 from rpca_cli.solvers.spectrum import leading_axes
 from rpca_cli.solvers.subspace import Factors, Subspace, principal_form

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rpca_cli.errors import InputError
-from rpca_cli.records import Progress, silent
+from rpca_cli.core.errors import InputError
+from rpca_cli.core.records import Progress, silent
 from rpca_cli.solvers.catalogue import Method
 from rpca_cli.solvers.iteration import Limits
 from rpca_cli.solvers.levelled import solve_levelled

@@ -13,22 +13,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rpca_cli.catalogue import Results, entering
-from rpca_cli.catalogue import sync_queries as queries
-from rpca_cli.errors import InputError, RpcaError, UsageError
-from rpca_cli.execution import Executor, check_cancelled, open_executor
+from rpca_cli.core import disk
+from rpca_cli.core.errors import InputError, RpcaError, UsageError
+from rpca_cli.core.execution import Executor, check_cancelled, open_executor
+from rpca_cli.core.records import Verdict
 from rpca_cli.frames import FrameSet, list_files, natural_key
-from rpca_cli.model import can_settle
-from rpca_cli.records import Verdict
-from rpca_cli.store import disk, tables
-from rpca_cli.store.documents import CATALOGUE, MODEL, RUN
-from rpca_cli.store.model_file import load_model
-from rpca_cli.store.ownership import DETECT, RESULT_FILES, Ownership
-from rpca_cli.sync.alerts import UNKNOWN_WORD, News, unknown_words
-from rpca_cli.sync.publish import publish_survey
-from rpca_cli.sync.rerun import Rerun
-from rpca_cli.sync.scan import stamped
-from rpca_cli.sync.session import Sync, syncing
+from rpca_cli.models import can_settle
+from rpca_cli.results.catalogue import Results, entering
+from rpca_cli.results.catalogue import sync_queries as queries
+from rpca_cli.results.store import tables
+from rpca_cli.results.store.documents import CATALOGUE, MODEL, RUN
+from rpca_cli.results.store.model_file import load_model
+from rpca_cli.results.store.ownership import DETECT, RESULT_FILES, Ownership
+from rpca_cli.results.sync.alerts import UNKNOWN_WORD, News, unknown_words
+from rpca_cli.results.sync.publish import publish_survey
+from rpca_cli.results.sync.rerun import Rerun
+from rpca_cli.results.sync.scan import stamped
+from rpca_cli.results.sync.session import Sync, syncing
 from rpca_cli.workflows import detect
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.folders import jobs_by_folder, weights_by_folder

@@ -4,15 +4,15 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from rpca_cli import pipeline
-from rpca_cli.errors import UsageError
+from rpca_cli.core import disk
+from rpca_cli.core.errors import UsageError
+from rpca_cli.core.records import Size
 from rpca_cli.frames import Frame, FrameRef, FrameSet, InputOptions, Reader
-from rpca_cli.records import Size
-from rpca_cli.store import disk
-from rpca_cli.store.eigenimages import write_eigenimages
-from rpca_cli.store.model_file import encode_model
-from rpca_cli.store.ownership import Ownership
-from rpca_cli.store.staging import replacing_outputs
+from rpca_cli.results import pipeline
+from rpca_cli.results.eigenimages import write_eigenimages
+from rpca_cli.results.store.model_file import encode_model
+from rpca_cli.results.store.ownership import Ownership
+from rpca_cli.results.store.staging import replacing_outputs
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.folders import jobs_by_folder, weights_by_folder
 from rpca_cli.workflows.job import Job

@@ -9,19 +9,20 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rpca_cli.catalogue import Results
-from rpca_cli.errors import InputError, UsageError
-from rpca_cli.execution import check_cancelled, chunks_of, open_executor
+from rpca_cli.core import disk
+from rpca_cli.core.errors import InputError, UsageError
+from rpca_cli.core.execution import check_cancelled, chunks_of, open_executor
+from rpca_cli.core.maps import comparable, described
 from rpca_cli.frames import FrameRef, Reader, natural_key
-from rpca_cli.frames.kinds_table import COLUMNS, EVENT_COLUMNS, KINDS
-from rpca_cli.labels.earlier_kinds import EarlierKinds
-from rpca_cli.maps import comparable, described
-from rpca_cli.model import Model, leading_each, method_named, with_paths
-from rpca_cli.model.categoriser import Categoriser, Match
-from rpca_cli.store import disk, tables
-from rpca_cli.store.model_file import load_model
-from rpca_cli.store.originals import Originals, require_output_file
-from rpca_cli.sync import labelling
+from rpca_cli.models import Model, leading_each, method_named, with_paths
+from rpca_cli.models.categories.categoriser import Categoriser, Match
+from rpca_cli.results.catalogue import Results
+from rpca_cli.results.labels.earlier_kinds import EarlierKinds
+from rpca_cli.results.store import tables
+from rpca_cli.results.store.model_file import load_model
+from rpca_cli.results.store.originals import Originals, require_output_file
+from rpca_cli.results.sync import labelling
+from rpca_cli.tables.kinds import COLUMNS, EVENT_COLUMNS, KINDS
 from rpca_cli.workflows.categories import with_any_aspect
 from rpca_cli.workflows.event_frames import EventFrames, frames_by_event, result_folder
 from rpca_cli.workflows.feedback import Feedback

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from rpca_cli.errors import InputError, UsageError
+from rpca_cli.core import disk
+from rpca_cli.core.errors import InputError, UsageError
 from rpca_cli.frames import COLLECTED_MARKER, InputOptions, list_files
-from rpca_cli.store import disk
-from rpca_cli.store.collection import read_copies
-from rpca_cli.store.documents import RUN, read_document
+from rpca_cli.results.store.collection import read_copies
+from rpca_cli.results.store.documents import RUN, read_document
 from rpca_cli.workflows.job import Job
 
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from rpca_cli.errors import UsageError
-from rpca_cli.model.methods import MethodEntry, all_methods, method_named
-from rpca_cli.store.eigenimages import require_room_for_eigenimages, write_eigenimages
-from rpca_cli.store.model_file import load_model
-from rpca_cli.store.originals import Originals
+from rpca_cli.core.errors import UsageError
+from rpca_cli.models.methods import MethodEntry, all_methods, method_named
+from rpca_cli.results.eigenimages import require_room_for_eigenimages, write_eigenimages
+from rpca_cli.results.store.model_file import load_model
+from rpca_cli.results.store.originals import Originals
 
 
 def describe_model(path: Path, eigenimages: Path | None = None) -> dict[str, Any]:

@@ -11,28 +11,28 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rpca_cli import pipeline
-from rpca_cli.catalogue import sync_queries as queries
-from rpca_cli.catalogue.lesson_queries import labelled_frames
-from rpca_cli.errors import RpcaError
-from rpca_cli.execution import Executor, open_executor
+from rpca_cli.core import disk
+from rpca_cli.core.errors import RpcaError
+from rpca_cli.core.execution import Executor, open_executor
+from rpca_cli.core.records import Verdict
+from rpca_cli.core.sequence.ordered import OrderedStage
 from rpca_cli.frames import FrameSet, InputFile
 from rpca_cli.frames.views import find_views, with_views
-from rpca_cli.labels.lessons import learn_lesson
-from rpca_cli.model import Model
-from rpca_cli.records import Verdict
-from rpca_cli.sequence.ordered import OrderedStage
-from rpca_cli.store import disk
-from rpca_cli.store.documents import FORMAT_VERSION, MODEL
-from rpca_cli.store.eigenimages import write_eigenimages
-from rpca_cli.store.model_file import drop_successor
-from rpca_cli.store.ownership import DETECT, claim_model
-from rpca_cli.sync.alerts import UNKNOWN_WORD, News, unknown_words
-from rpca_cli.sync.judge import Journal, Judged
-from rpca_cli.sync.models import ModelTable, Part
-from rpca_cli.sync.rerun import Rerun
-from rpca_cli.sync.scan import Found, stamped
-from rpca_cli.sync.session import Sync, syncing
+from rpca_cli.models import Model
+from rpca_cli.results import pipeline
+from rpca_cli.results.catalogue import sync_queries as queries
+from rpca_cli.results.catalogue.lesson_queries import labelled_frames
+from rpca_cli.results.eigenimages import write_eigenimages
+from rpca_cli.results.labels.lessons import learn_lesson
+from rpca_cli.results.store.documents import FORMAT_VERSION, MODEL
+from rpca_cli.results.store.model_file import drop_successor
+from rpca_cli.results.store.ownership import DETECT, claim_model
+from rpca_cli.results.sync.alerts import UNKNOWN_WORD, News, unknown_words
+from rpca_cli.results.sync.judge import Journal, Judged
+from rpca_cli.results.sync.models import ModelTable, Part
+from rpca_cli.results.sync.rerun import Rerun
+from rpca_cli.results.sync.scan import Scanned, stamped
+from rpca_cli.results.sync.session import Sync, syncing
 from rpca_cli.workflows.collect import check_collect_folder, mark_collect_folder
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
@@ -86,7 +86,7 @@ def learn(
     return Learnt(learn_parts(job, with_views(frames.refs, views), model, by_frame, feedback, staged), views)
 
 
-def fingerprint(job: Job, options: DetectOptions, found: Iterable[Found | None], *more: object) -> str:
+def fingerprint(job: Job, options: DetectOptions, found: Iterable[Scanned | None], *more: object) -> str:
     """Changes with the settings, the version, and the name, size or time of any file that is read."""
     from importlib.metadata import version
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from rpca_cli.catalogue import Results, StoredEvent, StoredFrame
-from rpca_cli.catalogue.kinds import refuse
+from rpca_cli.core.records import FrameResult, Observation, Size
 from rpca_cli.frames import InputOptions, Reader
-from rpca_cli.records import FrameResult, Observation, Size
+from rpca_cli.results.catalogue import Results, StoredEvent, StoredFrame
+from rpca_cli.results.catalogue.kinds import refuse
+from rpca_cli.results.store import tables
+from rpca_cli.results.store.documents import RUN
 from rpca_cli.solvers.statistics import evenly_spaced
-from rpca_cli.store import tables
-from rpca_cli.store.documents import RUN
 
 _MOST_FRAMES = 5
 

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from rpca_cli.catalogue import Results
-from rpca_cli.errors import RpcaError
-from rpca_cli.export.request import Cameras, Request
-from rpca_cli.export.writing import WRITERS
-from rpca_cli.survey import Deployment
-from rpca_cli.survey.cameras import keep_deployments
+from rpca_cli.core.errors import RpcaError
+from rpca_cli.outputs.export.request import Cameras, ExportRequest
+from rpca_cli.outputs.export.writing import WRITERS
+from rpca_cli.outputs.survey import Deployment
+from rpca_cli.outputs.survey.cameras import keep_deployments
+from rpca_cli.results.catalogue import Results
 from rpca_cli.workflows.feedback import Feedback
 
 
-def export(request: Request, feedback: Feedback) -> dict[str, Any]:
+def export(request: ExportRequest, feedback: Feedback) -> dict[str, Any]:
     with Results.open(request.folder, warn=feedback.warn) as results:
         cameras = Cameras(results, request, feedback.progress, feedback.warn)
         summary = WRITERS[request.to](request, cameras)
@@ -23,7 +23,7 @@ def export(request: Request, feedback: Feedback) -> dict[str, Any]:
     return {"export": request.output, "to": request.to, **summary}
 
 
-def _remember(request: Request, deployments: list[Deployment]) -> None:
+def _remember(request: ExportRequest, deployments: list[Deployment]) -> None:
     with Results.open(request.folder, live=True) as results:
         if any(request.project):
             project = request.project.over(results.catalogue.note("project", {}))

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from rpca_cli.errors import InputError, UsageError
-from rpca_cli.frames import FrameSet, first_level_folders, list_files, read_frame_weights
+from rpca_cli.core.errors import InputError, UsageError
+from rpca_cli.frames import FrameSet, first_level_folders, list_files
+from rpca_cli.tables.weights import read_frame_weights
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 

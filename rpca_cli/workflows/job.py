@@ -8,13 +8,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from rpca_cli.execution import usable_cores
+from rpca_cli.core import disk
+from rpca_cli.core.execution import usable_cores
 from rpca_cli.frames import FrameSet, InputOptions, open_frames
-from rpca_cli.model import LearnSettings
-from rpca_cli.store import disk
-from rpca_cli.store.documents import MODEL
-from rpca_cli.store.locks import holding_folder, holding_model
-from rpca_cli.store.originals import Originals
+from rpca_cli.models import LearnSettings
+from rpca_cli.results.store.documents import MODEL
+from rpca_cli.results.store.locks import holding_folder, holding_model
+from rpca_cli.results.store.originals import Originals
 from rpca_cli.workflows.feedback import Feedback
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rpca_cli.catalogue import Results
-from rpca_cli.catalogue.kinds import refuse
-from rpca_cli.frames.kinds_table import KINDS
-from rpca_cli.labels.tables import read_labels
-from rpca_cli.sync import labelling
+from rpca_cli.results.catalogue import Results
+from rpca_cli.results.catalogue.kinds import refuse
+from rpca_cli.results.labels.tables import read_labels
+from rpca_cli.results.sync import labelling
+from rpca_cli.tables.kinds import KINDS
 from rpca_cli.workflows.feedback import Feedback
 
 

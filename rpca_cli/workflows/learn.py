@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from rpca_cli import pipeline
-from rpca_cli.errors import InputError, UsageError
-from rpca_cli.frames import FrameRef, FrameSet, read_frame_weights, split_by_camera
-from rpca_cli.maps import comparable
-from rpca_cli.model import Model, annotated, leading, method_named, notices, with_paths
-from rpca_cli.records import Observation, Size
-from rpca_cli.store.eigenimages import require_room_for_eigenimages, write_eigenimages
-from rpca_cli.store.locks import holding_model
-from rpca_cli.store.model_file import load_model, save_model
-from rpca_cli.store.originals import require_output_file
+from rpca_cli.core.errors import InputError, UsageError
+from rpca_cli.core.maps import comparable
+from rpca_cli.core.records import Observation, Size
+from rpca_cli.frames import FrameRef, FrameSet, split_by_camera
+from rpca_cli.models import Model, annotated, leading, method_named, notices, with_paths
+from rpca_cli.results import pipeline
+from rpca_cli.results.eigenimages import require_room_for_eigenimages, write_eigenimages
+from rpca_cli.results.store.locks import holding_model
+from rpca_cli.results.store.model_file import load_model, save_model
+from rpca_cli.results.store.originals import require_output_file
+from rpca_cli.tables.weights import read_frame_weights
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 

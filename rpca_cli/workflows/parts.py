@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from rpca_cli.errors import InputError
-from rpca_cli.execution import usable_cores
+from rpca_cli.core.errors import InputError
+from rpca_cli.core.execution import usable_cores
+from rpca_cli.core.maps import comparable
 from rpca_cli.frames import FrameRef, FrameSet, InputOptions, Reader, frame_set, split_by_camera
 from rpca_cli.frames.naming import free_name
 from rpca_cli.frames.pixel_maps import describe
-from rpca_cli.maps import comparable
-from rpca_cli.model import Model
-from rpca_cli.store.documents import MODEL
-from rpca_cli.store.model_file import load_model
-from rpca_cli.sync.models import Part
+from rpca_cli.models import Model
+from rpca_cli.results.store.documents import MODEL
+from rpca_cli.results.store.model_file import load_model
+from rpca_cli.results.sync.models import Part
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 from rpca_cli.workflows.learn import learn_from

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rpca_cli.model import Model
-from rpca_cli.records import DEFAULT_SENSITIVITY
-from rpca_cli.store.frame_files import MaskOutput
-from rpca_cli.store.results import describe_run
-from rpca_cli.sync.judge import Judge
+from rpca_cli.core.records import DEFAULT_SENSITIVITY
+from rpca_cli.models import Model
+from rpca_cli.results.store.frame_files import MaskOutput
+from rpca_cli.results.store.results import describe_run
+from rpca_cli.results.sync.judge import Judge
 from rpca_cli.workflows.job import Job
 
 

@@ -12,22 +12,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rpca_cli import pipeline
-from rpca_cli.errors import InputError
-from rpca_cli.execution import Executor, open_executor
+from rpca_cli.core import disk
+from rpca_cli.core.errors import InputError
+from rpca_cli.core.execution import Executor, open_executor
+from rpca_cli.core.records import Criteria, Restoration
 from rpca_cli.frames import Frame, FrameRef, FrameSet, calibration_of
-from rpca_cli.model import Model
-from rpca_cli.records import Criteria, Restoration
-from rpca_cli.store import disk, pictures, reconstructions
-from rpca_cli.store.documents import MODEL, RECONSTRUCTIONS, encode_document
-from rpca_cli.store.eigenimages import require_room_for_eigenimages, write_eigenimages
-from rpca_cli.store.model_file import drop_successor, encode_model
-from rpca_cli.store.names import with_writable_names
-from rpca_cli.store.originals import Originals
-from rpca_cli.store.ownership import RECONSTRUCT, Ownership
-from rpca_cli.store.results import describe_run
-from rpca_cli.store.sequence_files import write_film, write_tiff_stack
-from rpca_cli.store.staging import replacing_outputs, write_staged
+from rpca_cli.models import Model
+from rpca_cli.results import pipeline
+from rpca_cli.results.eigenimages import require_room_for_eigenimages, write_eigenimages
+from rpca_cli.results.store import pictures, reconstructions
+from rpca_cli.results.store.documents import MODEL, RECONSTRUCTIONS, encode_document
+from rpca_cli.results.store.model_file import drop_successor, encode_model
+from rpca_cli.results.store.names import with_writable_names
+from rpca_cli.results.store.originals import Originals
+from rpca_cli.results.store.ownership import RECONSTRUCT, Ownership
+from rpca_cli.results.store.results import describe_run
+from rpca_cli.results.store.sequence_files import write_film, write_tiff_stack
+from rpca_cli.results.store.staging import replacing_outputs, write_staged
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 from rpca_cli.workflows.learn import fits, given_model, weights_of

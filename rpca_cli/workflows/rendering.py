@@ -8,13 +8,13 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from rpca_cli.errors import UsageError
+from rpca_cli.core.errors import UsageError
+from rpca_cli.core.records import Fill, Restoration
+from rpca_cli.core.sequence.deflicker import channel_means, steady_means, with_means
 from rpca_cli.frames import Frame, FrameSet
 from rpca_cli.frames.picture import Layout
-from rpca_cli.records import Fill, Restoration
-from rpca_cli.sequence.deflicker import channel_means, steady_means, with_means
-from rpca_cli.store import pictures
-from rpca_cli.store.reconstructions import corrected
+from rpca_cli.results.store import pictures
+from rpca_cli.results.store.reconstructions import corrected
 from rpca_cli.workflows.feedback import Feedback
 
 _THUMBNAIL = (64, 64)

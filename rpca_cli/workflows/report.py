@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 from typing import Any
 
-from rpca_cli.catalogue import Results
-from rpca_cli.errors import UsageError
-from rpca_cli.execution import open_executor
-from rpca_cli.report import INDEX, SIZE_LIMIT, Status, Workers, render_single_file, write_site
-from rpca_cli.store import disk
-from rpca_cli.store.originals import Originals
-from rpca_cli.store.ownership import Ownership
-from rpca_cli.store.staging import replacing_outputs
+from rpca_cli.core import disk
+from rpca_cli.core.errors import UsageError
+from rpca_cli.core.execution import open_executor
+from rpca_cli.outputs.report import INDEX, SIZE_LIMIT, Status, Workers, render_single_file, write_site
+from rpca_cli.results.catalogue import Results
+from rpca_cli.results.store.originals import Originals
+from rpca_cli.results.store.ownership import Ownership
+from rpca_cli.results.store.staging import replacing_outputs
 from rpca_cli.workflows.feedback import Feedback
 
 _KIND = "report"

@@ -5,12 +5,12 @@ from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 
-from rpca_cli.catalogue import Results
-from rpca_cli.review.app import Review
-from rpca_cli.review.learner import Learner
-from rpca_cli.review.server import Server
-from rpca_cli.review.teacher import Teacher
-from rpca_cli.store import disk
+from rpca_cli.core import disk
+from rpca_cli.outputs.review.app import Review
+from rpca_cli.outputs.review.learner import BackgroundTeaching
+from rpca_cli.outputs.review.server import Server
+from rpca_cli.outputs.review.teacher import Teacher
+from rpca_cli.results.catalogue import Results
 
 
 @contextmanager
@@ -19,7 +19,7 @@ def reviewing(folder: Path, port: int, warn: Callable[[str], None]) -> Iterator[
     warn = cache(warn)  # Each round would say the same again.
     with (
         Results.open(folder, live=True, warn=warn) as results,
-        closing(Learner(Teacher(folder, warn))) as learner,
+        closing(BackgroundTeaching(Teacher(folder, warn))) as learner,
     ):
         disk.require_writable(folder)
         yield Server(Review(results, learner), port)

@@ -13,7 +13,7 @@ import pytest
 import typer
 
 from rpca_cli.cli.app import app
-from rpca_cli.model import all_methods
+from rpca_cli.models import all_methods
 from rpca_cli.solvers.catalogue import METHODS
 from tests.running import QUICK, copy_frames, refusal, rpca, snapshot, summary
 

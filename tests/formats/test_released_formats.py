@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rpca_cli.background.features.extraction import REDUCTION
-from rpca_cli.catalogue import Results
-from rpca_cli.store import disk
-from rpca_cli.store.documents import FORMAT_VERSION
+from rpca_cli.core import disk
+from rpca_cli.models.scene.features.extraction import REDUCTION
+from rpca_cli.results.catalogue import Results
+from rpca_cli.results.store.documents import FORMAT_VERSION
 from tests.running import failing_write, results, rows, rpca, summary
 
 

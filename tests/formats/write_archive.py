@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from rpca_cli.store.documents import FORMAT_VERSION
+from rpca_cli.results.store.documents import FORMAT_VERSION
 from sample_data.generate import Camera, save_shots
 from tests.random_weights import save_random_weights
 from tests.running import rpca

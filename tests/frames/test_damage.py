@@ -10,8 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from rpca_cli.errors import InputError, RpcaError
-from rpca_cli.frames import FrameRef, InputOptions, Reader, open_frames, read_frame_weights
+from rpca_cli.core.errors import InputError, RpcaError
+from rpca_cli.frames import FrameRef, InputOptions, Reader, open_frames
+from rpca_cli.tables.weights import read_frame_weights
 
 seeded = settings(
     max_examples=25, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

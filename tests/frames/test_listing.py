@@ -4,7 +4,7 @@ import pickle
 import numpy as np
 import pytest
 
-from rpca_cli.errors import InputError
+from rpca_cli.core.errors import InputError
 from rpca_cli.frames import COLLECTED_MARKER, InputOptions, Reader, first_level_folders, locate, open_frames
 
 RECURSIVE = InputOptions(recursive=True)

@@ -5,7 +5,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from rpca_cli.errors import UsageError
+from rpca_cli.core.errors import UsageError
 from rpca_cli.frames import InputOptions, calibration_of, open_frames, stack_notices
 
 DATA = np.random.default_rng(0).integers(0, 4096, (10, 5, 2, 6, 8), np.uint16)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rpca_cli.errors import InputError, UsageError
+from rpca_cli.core.errors import InputError, UsageError
 from rpca_cli.frames import InputOptions, open_frames
 from rpca_cli.frames.times import time_in_name
 

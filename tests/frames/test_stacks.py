@@ -4,7 +4,7 @@ import tifffile
 from PIL import Image
 
 import rpca_cli
-from rpca_cli.errors import InputError
+from rpca_cli.core.errors import InputError
 from rpca_cli.frames import Reader, locate, open_frames
 
 

@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageOps, PngImagePlugin
 
-from rpca_cli.errors import InputError
+from rpca_cli.core.errors import InputError
 from rpca_cli.frames import InputOptions, open_frames, read_image, stills
 
 

@@ -6,7 +6,7 @@ import av
 import numpy as np
 import pytest
 
-from rpca_cli.errors import InputError
+from rpca_cli.core.errors import InputError
 from rpca_cli.frames import key_frames, open_frames
 from tests.frames.interlaced import field_coded_h264
 

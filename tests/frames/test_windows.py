@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rpca_cli.errors import UsageError
+from rpca_cli.core.errors import UsageError
 from rpca_cli.frames import InputFile, formats, naming, times
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from benchmarks.labelled import OBJECT, load
-from rpca_cli.background.detection.evidence import surroundings_of
-from rpca_cli.background.detection.inputs import CHANNELS, RESIDUAL, network_inputs
-from rpca_cli.background.learning.learn_scene import learn_scene
-from rpca_cli.background.placement import placed_frames
+from rpca_cli.models.scene.detection.evidence import surroundings_of
+from rpca_cli.models.scene.detection.inputs import CHANNELS, RESIDUAL, network_inputs
+from rpca_cli.models.scene.learning.learn_scene import learn_scene
+from rpca_cli.models.scene.placement import placed_frames
 from training import clips
 from training.distractors import CHANCES
 from training.examples import CROP, batches, cropped, example_of

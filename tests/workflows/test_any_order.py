@@ -14,7 +14,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from rpca_cli.store import disk
+from rpca_cli.core import disk
 from sample_data.generate import save_image
 from tests.running import rows, rpca
 from tests.workflows.traps import Trap, pixels

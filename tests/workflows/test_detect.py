@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rpca_cli.execution.processes import WorkerProcess
+from rpca_cli.core.execution.processes import WorkerProcess
 from sample_data.generate import START, Camera, save_image, save_shots
 from tests.running import (
     QUICK,
@@ -71,9 +71,9 @@ def test_a_long_run_uses_worker_processes_and_gives_the_same(captures, tmp_path,
     rpca("detect-outliers", captures / "frames", "-o", tmp_path / "threads", "--overlays")
     tasks, call = [], WorkerProcess.__call__
     monkeypatch.setattr(WorkerProcess, "__call__", lambda self, task: tasks.append(task) or call(self, task))
-    monkeypatch.setattr("rpca_cli.pipeline._LEAST_FRAMES_FOR_PROCESSES", 10)
-    monkeypatch.setattr("rpca_cli.pipeline._FRAMES_PER_PROCESS", 10)
-    monkeypatch.setattr("rpca_cli.pipeline.chunk_length", lambda shape, reach: 5)
+    monkeypatch.setattr("rpca_cli.results.pipeline._LEAST_FRAMES_FOR_PROCESSES", 10)
+    monkeypatch.setattr("rpca_cli.results.pipeline._FRAMES_PER_PROCESS", 10)
+    monkeypatch.setattr("rpca_cli.results.pipeline.chunk_length", lambda shape, reach: 5)
     rpca("detect-outliers", captures / "frames", "-o", tmp_path / "processes", "--overlays", "--jobs", 2)
     assert tasks
     assert results(tmp_path / "processes") == results(tmp_path / "threads")

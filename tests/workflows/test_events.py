@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import pytest
 
-from rpca_cli.catalogue import Results
-from rpca_cli.eigenspace import backend
-from rpca_cli.records import Blob, Verdict
+from rpca_cli.core.records import Blob, Verdict
+from rpca_cli.models.eigenspace import backend
+from rpca_cli.results.catalogue import Results
 from tests.running import picture, refusal, rows, rpca, snapshot, summary
 from tests.workflows.traps import Trap, pixels, stem
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import rpca_cli
-from rpca_cli.appearance import descriptor
-from rpca_cli.background.features import weights
-from rpca_cli.catalogue import Results
-from rpca_cli.sync import labelling
+from rpca_cli.models.categories import descriptor
+from rpca_cli.models.networks import weights
+from rpca_cli.results.catalogue import Results
+from rpca_cli.results.sync import labelling
 from rpca_cli.workflows.review import reviewing
 from sample_data.generate import save_image
 from tests.running import refusal, rows, rpca, snapshot, summary

@@ -2,8 +2,8 @@
 
 import pytest
 
-from rpca_cli.catalogue import Results
-from rpca_cli.records import Verdict
+from rpca_cli.core.records import Verdict
+from rpca_cli.results.catalogue import Results
 from tests.judged import change_rows, frames_of, judged_folder, survey_folder
 from tests.running import QUICK, copy_frames, refusal, rows, rpca, snapshot, summary
 

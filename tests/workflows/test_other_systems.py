@@ -11,8 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from rpca_cli.memory import machine_memory
-from rpca_cli.store import disk
+from rpca_cli.core import disk
+from rpca_cli.core.memory import machine_memory
 from sample_data.generate import save_image
 from tests.running import refusal, rows, rpca, snapshot
 from tests.workflows.traps import ONLINE, Trap, pixels

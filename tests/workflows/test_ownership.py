@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rpca_cli.catalogue import Results
-from rpca_cli.store import locks
-from rpca_cli.sync.copies import Copier
+from rpca_cli.results.catalogue import Results
+from rpca_cli.results.store import locks
+from rpca_cli.results.sync.copies import Copier
 from sample_data.generate import save_image
 from tests.running import refusal, rows, rpca, snapshot
 from tests.workflows.traps import ONLINE, Trap, pixels, stem
@@ -45,7 +45,7 @@ def put(path, content=b"mine"):
 )
 def test_a_users_file_is_named_before_any_learning_and_kept(trap, monkeypatch, command, name):
     put(trap.out / name)
-    monkeypatch.setattr("rpca_cli.pipeline.learn", None)
+    monkeypatch.setattr("rpca_cli.results.pipeline.learn", None)
     model = ("-m", trap.model) if command == "update" else ("--eigenimages", trap.out / "eigenimages")
     assert name in refusal(command, trap.cam, *model, "-o", trap.out, code=2)
     assert {name: content for name, (content, _) in snapshot(trap.out).items()} == {name: b"mine"}

@@ -2,7 +2,7 @@
 
 from rpca_cli.cli.options.detecting import Detecting
 from rpca_cli.cli.options.job import make_job
-from rpca_cli.cli.options.learning import Learning, method_names
+from rpca_cli.cli.options.learning import LearningOptions, method_names
 from rpca_cli.cli.options.reading import Reading
 from rpca_cli.cli.options.shared import (
     Format,
@@ -20,7 +20,7 @@ __all__ = [
     "Format",
     "Frames",
     "Jobs",
-    "Learning",
+    "LearningOptions",
     "Reading",
     "ResultFolder",
     "SavedModel",

@@ -8,8 +8,8 @@ import typer
 
 from rpca_cli.cli.options.durations import parse_duration
 from rpca_cli.cli.options.shared import Format, fraction, option
-from rpca_cli.errors import UsageError
-from rpca_cli.records import DEFAULT_SENSITIVITY
+from rpca_cli.core.errors import UsageError
+from rpca_cli.core.records import DEFAULT_SENSITIVITY
 
 if TYPE_CHECKING:
     from rpca_cli.workflows.presets import DetectOptions
@@ -53,7 +53,7 @@ class Detecting:
     ] = None
 
     def options(self, pictures: bool = False, replaces: bool = False) -> "DetectOptions":
-        from rpca_cli.store.frame_files import MaskOutput
+        from rpca_cli.results.store.frame_files import MaskOutput
         from rpca_cli.workflows.presets import DetectOptions
 
         if self.collect_events and not self.collect:

@@ -3,8 +3,8 @@
 import re
 from datetime import timedelta
 
-from rpca_cli.errors import UsageError
-from rpca_cli.sequence.durations import NUMBER, duration_of
+from rpca_cli.core.errors import UsageError
+from rpca_cli.core.sequence.durations import NUMBER, duration_of
 
 
 def parse_duration(text: str, name: str, expected: str = "a time", may_be_zero: bool = False) -> timedelta:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rpca_cli.cli.options.learning import Learning
+from rpca_cli.cli.options.learning import LearningOptions
 from rpca_cli.cli.options.reading import Reading
 
 if TYPE_CHECKING:
@@ -14,13 +14,13 @@ def make_job(
     frames: list[str],
     output: Path,
     reading: Reading,
-    learning: Learning,
+    learning: LearningOptions,
     default_method: str = "auto",
     is_learnt: bool = False,
     **more: Any,
 ) -> "Job":
     """If the model `is_learnt` already, the options are checked against its method once it is read."""
-    from rpca_cli.model import check_settings
+    from rpca_cli.models import check_settings
     from rpca_cli.workflows.job import Job
 
     settings = learning.settings(default_method)

@@ -10,10 +10,10 @@ import typer
 
 from rpca_cli.cli.console import print_warning
 from rpca_cli.cli.options.shared import option
-from rpca_cli.errors import UsageError
-from rpca_cli.records import LearnSettings, MinSize
+from rpca_cli.core.errors import UsageError
+from rpca_cli.core.records import LearnSettings, MinSize
 
-_LEARNING = "Learning"
+_LEARNING = "LearningOptions"
 
 
 def _shrinking(value: float | None) -> float | None:
@@ -36,7 +36,7 @@ def method_names() -> list[str]:
 
 
 @dataclass(frozen=True)
-class Learning:
+class LearningOptions:
     method: Annotated[
         str | None,
         option(_LEARNING, "NAME", "One of `rpca methods`. Default: auto.", autocompletion=method_names),

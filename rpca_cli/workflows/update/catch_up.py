@@ -10,31 +10,24 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from rpca_cli import model as models
-from rpca_cli.background import DEFAULT_HALF_LIFE
-from rpca_cli.catalogue import sync_queries as queries
-from rpca_cli.execution import Executor
-from rpca_cli.frames import (
-    Frame,
-    FrameRef,
-    Reader,
-    read_frame_weights,
-    require_channel,
-    split_by_camera,
-    stack_notices,
-)
+from rpca_cli import models
+from rpca_cli.core.execution import Executor
+from rpca_cli.core.maps import comparable
+from rpca_cli.core.records import Verdict
+from rpca_cli.frames import Frame, FrameRef, Reader, require_channel, split_by_camera, stack_notices
 from rpca_cli.frames.naming import plain_name
 from rpca_cli.frames.picture import Layout
 from rpca_cli.frames.views import find_views, with_views
-from rpca_cli.maps import comparable
-from rpca_cli.records import Verdict
-from rpca_cli.store.documents import MODEL
-from rpca_cli.store.ownership import claim_model
-from rpca_cli.sync.arrivals import Arrivals
-from rpca_cli.sync.judge import Judge, Judged
-from rpca_cli.sync.learner import Learner
-from rpca_cli.sync.models import ModelTable, Part
-from rpca_cli.sync.session import Sync
+from rpca_cli.models.scene import DEFAULT_HALF_LIFE
+from rpca_cli.results.catalogue import sync_queries as queries
+from rpca_cli.results.store.documents import MODEL
+from rpca_cli.results.store.ownership import claim_model
+from rpca_cli.results.sync.arrivals import Arrivals
+from rpca_cli.results.sync.judge import Judge, Judged
+from rpca_cli.results.sync.learner import ModelUpdater
+from rpca_cli.results.sync.models import ModelTable, Part
+from rpca_cli.results.sync.session import Sync
+from rpca_cli.tables.weights import read_frame_weights
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 from rpca_cli.workflows.parts import learn_parts
@@ -164,7 +157,7 @@ class CatchUp:
             yield from self._apply(parts, [ref for ref in strays if ref in judged])
             refs = [ref for ref in refs if ref not in judged]
         if refs:
-            learner = Learner(self.judge, table, self.executor, self._elapsed, self.sync.say_once)
+            learner = ModelUpdater(self.judge, table, self.executor, self._elapsed, self.sync.say_once)
             weights = self._weights(refs) if origins else None
             yield from learner.follow(self._parts(refs), refs, weights or {})
 

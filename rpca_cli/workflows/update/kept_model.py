@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rpca_cli.catalogue import Catalogue
-from rpca_cli.errors import InputError, UsageError
-from rpca_cli.model import (
+from rpca_cli.core import disk
+from rpca_cli.core.errors import InputError, UsageError
+from rpca_cli.models import (
     LearnSettings,
     Model,
     check_settings,
@@ -17,9 +17,9 @@ from rpca_cli.model import (
     require_updatable,
     with_paths,
 )
-from rpca_cli.store import disk
-from rpca_cli.store.contents import content_of_bytes, holds
-from rpca_cli.store.model_file import encode_model, load_model, successor_of
+from rpca_cli.results.catalogue import Catalogue
+from rpca_cli.results.store.contents import content_of_bytes, holds
+from rpca_cli.results.store.model_file import encode_model, load_model, successor_of
 
 
 def stage_model(path: Path, model: Model, modified: float) -> str:

@@ -8,26 +8,26 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from rpca_cli import model as models
-from rpca_cli.catalogue import sync_queries as queries
-from rpca_cli.errors import InputError, RpcaError, UsageError
-from rpca_cli.execution import open_executor
+from rpca_cli import models
+from rpca_cli.core import disk
+from rpca_cli.core.errors import InputError, RpcaError, UsageError
+from rpca_cli.core.execution import open_executor
 from rpca_cli.frames import InputFile, list_input
 from rpca_cli.frames.listing import absolute
 from rpca_cli.frames.source import is_one_file
-from rpca_cli.store import disk
-from rpca_cli.store.contents import content_of
-from rpca_cli.store.documents import MODEL, RUN, read_document
-from rpca_cli.store.eigenimages import write_eigenimages
-from rpca_cli.store.locks import holding_model, holding_tables
-from rpca_cli.store.originals import Originals
-from rpca_cli.store.ownership import frame_files
-from rpca_cli.sync.alerts import UNKNOWN_WORD, News, unknown_words
-from rpca_cli.sync.arrivals import Arrivals
-from rpca_cli.sync.judge import Judged
-from rpca_cli.sync.models import ModelTable
-from rpca_cli.sync.publish import totals, write_run
-from rpca_cli.sync.session import Sync, syncing
+from rpca_cli.results.catalogue import sync_queries as queries
+from rpca_cli.results.eigenimages import write_eigenimages
+from rpca_cli.results.store.contents import content_of
+from rpca_cli.results.store.documents import MODEL, RUN, read_document
+from rpca_cli.results.store.locks import holding_model, holding_tables
+from rpca_cli.results.store.originals import Originals
+from rpca_cli.results.store.ownership import frame_files
+from rpca_cli.results.sync.alerts import UNKNOWN_WORD, News, unknown_words
+from rpca_cli.results.sync.arrivals import Arrivals
+from rpca_cli.results.sync.judge import Judged
+from rpca_cli.results.sync.models import ModelTable
+from rpca_cli.results.sync.publish import totals, write_run
+from rpca_cli.results.sync.session import Sync, syncing
 from rpca_cli.workflows.collect import mark_collect_folder
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job

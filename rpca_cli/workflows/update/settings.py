@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
-from rpca_cli.sequence.freshness import Freshness
+from rpca_cli.core.sequence.freshness import Freshness
 
 COMMAND = "update"
 

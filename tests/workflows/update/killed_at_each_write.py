@@ -13,7 +13,7 @@ from pathlib import Path
 
 import tests.running  # noqa: F401 (for speed, it syncs nothing)
 from rpca_cli.cli import run
-from rpca_cli.store import disk
+from rpca_cli.core import disk
 from rpca_cli.workflows.update import catch_up
 
 

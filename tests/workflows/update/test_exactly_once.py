@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rpca_cli.errors import RpcaError
-from rpca_cli.store import disk
-from rpca_cli.store.locks import holding_folder, holding_model
-from rpca_cli.sync.session import Sync
+from rpca_cli.core import disk
+from rpca_cli.core.errors import RpcaError
+from rpca_cli.results.store.locks import holding_folder, holding_model
+from rpca_cli.results.sync.session import Sync
 from rpca_cli.workflows.update import catch_up, run
 from tests.running import failing_write, refusal
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from rpca_cli.catalogue import Results
+from rpca_cli.results.catalogue import Results
 from tests.running import refusal, rpca
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rpca_cli import model as models
-from rpca_cli.catalogue import Results
+from rpca_cli import models
+from rpca_cli.core.records import Verdict
 from rpca_cli.frames import Frame, Reader
-from rpca_cli.records import Verdict
+from rpca_cli.results.catalogue import Results
 from sample_data.generate import Camera
 from tests.running import picture, refusal, rpca, snapshot
 
@@ -252,10 +252,10 @@ def test_a_run_from_cron_loads_only_what_it_needs(site):
     command = [sys.executable, "-X", "importtime", "-m", "rpca_cli", *map(str, site.command)]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "rpca_cli.pipeline" in imported
+    assert "rpca_cli.results.pipeline" in imported
     assert not imported & {
         "rpca_cli.solvers.catalogue",
-        "rpca_cli.report",
+        "rpca_cli.outputs.report",
         "scipy",
         "rich",
         "jinja2",

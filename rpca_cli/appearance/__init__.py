@@ -1,1 +1,0 @@
-"""Categories by pretrained features: `--per-category --method deep`, which needs no fixed camera."""

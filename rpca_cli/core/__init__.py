@@ -1,0 +1,1 @@
+"""What every layer uses: errors, records, the disk, image operations, time, and working in parallel."""

@@ -1,5 +1,0 @@
-"""`evaluate`: masks, reconstructions, verdicts or categories scored against the truth."""
-
-from rpca_cli.evaluation.choosing import evaluate
-
-__all__ = ["evaluate"]

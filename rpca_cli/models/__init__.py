@@ -1,0 +1,56 @@
+"""A learnt model of any method, and learning, judging and restoring with it."""
+
+from rpca_cli.core.records import LearnSettings
+from rpca_cli.models.methods import all_methods, method_named
+from rpca_cli.models.model import (
+    Model,
+    advance,
+    annotated,
+    axis_images,
+    can_settle,
+    decode_size,
+    from_arrays,
+    holds_gil,
+    is_steady,
+    judge_each,
+    leading,
+    leading_each,
+    learn_model,
+    mean_image,
+    notices,
+    reach,
+    restore,
+    restore_each,
+    to_arrays,
+    with_paths,
+)
+from rpca_cli.models.settings import check_settings, describe_settings, require_updatable
+
+__all__ = [
+    "LearnSettings",
+    "Model",
+    "advance",
+    "all_methods",
+    "annotated",
+    "axis_images",
+    "can_settle",
+    "check_settings",
+    "decode_size",
+    "describe_settings",
+    "from_arrays",
+    "holds_gil",
+    "is_steady",
+    "judge_each",
+    "leading",
+    "leading_each",
+    "learn_model",
+    "mean_image",
+    "method_named",
+    "notices",
+    "reach",
+    "require_updatable",
+    "restore",
+    "restore_each",
+    "to_arrays",
+    "with_paths",
+]

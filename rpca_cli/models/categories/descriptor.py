@@ -1,0 +1,94 @@
+"""One vector for the object in a frame, from two views: the whole frame, and a close-up of the object."""
+
+import cv2
+import numpy as np
+
+from rpca_cli.core.maps import conformed, share
+from rpca_cli.core.records import Observation, Size
+from rpca_cli.models.networks.attention import AttendingTransformer
+from rpca_cli.models.networks.transformer import PATCH
+
+_WHOLE_PATCHES = 400
+_CLOSE_UP_SIDE = 12 * PATCH
+_MARGIN = 1.3
+_LEAST_CROP = 0.3
+_MOST_GAIN = 4.0
+
+DECODE_SIZE: Size = (round(_CLOSE_UP_SIDE / _LEAST_CROP),) * 2
+"""A frame decoded at this size has all the detail that the smallest close-up can hold."""
+
+
+def describe(network: AttendingTransformer, frame: Observation, grey: bool = False) -> np.ndarray:
+    """A unit vector, (2 × width,): the class token, then the patch tokens averaged by its attention.
+
+    Each half is the mean over the two views. The frame's region, weights and gaps say where the object may
+    be; a mask is such a region. With nowhere left to look, the vector is 0.
+    """
+    picture = _levels(frame.pixels)
+    picture = conformed(picture, picture.shape[:2]) if grey else picture
+    height, width = picture.shape[:2]
+    scale = (_WHOLE_PATCHES / (height * width)) ** 0.5
+    grid = tuple(int(np.clip(round(side * scale), 1, _WHOLE_PATCHES)) for side in (height, width))
+    allowed = _allowed(frame, grid)
+    if not allowed.any():
+        return np.zeros(2 * network.width, np.float32)
+    tokens, attention = network.attend(_resampled(picture, (grid[0] * PATCH, grid[1] * PATCH)))
+    attention = (attention.reshape(grid) + np.float32(1e-12)) * allowed
+    close_up = _resampled(picture[_around_object(attention, (height, width))], (_CLOSE_UP_SIDE,) * 2)
+    views = _pooled(tokens, attention.ravel()) + _pooled(*network.attend(_stretched(close_up)))
+    return _unit(_unit(views).ravel())
+
+
+def _levels(pixels: np.ndarray) -> np.ndarray:
+    """From 0 to 255. Deep frames seldom fill their range, so their own brightest value is white."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    darkest, brightest = min(float(pixels.min()), 0.0), float(pixels.max())
+    return ((pixels.astype(np.float64) - darkest) * (255 / (brightest - darkest or 1))).astype(np.float32)
+
+
+def _allowed(frame: Observation, grid: tuple[int, ...]) -> np.ndarray:
+    """The weight of each patch, from 0 to 1. Even a mask of a few pixels leaves its patch some."""
+    allowed = np.ones(grid, np.float32)
+    if frame.weights is not None:
+        allowed *= conformed(frame.weights.astype(np.float32), grid)
+    if frame.missing is not None:
+        allowed *= share(~frame.missing, grid)
+    if frame.region is not None:
+        allowed *= conformed(frame.region.astype(np.float32), grid)
+    return allowed / (allowed.max() or 1)
+
+
+def _resampled(picture: np.ndarray, size: Size) -> np.ndarray:
+    """RGB in float32."""
+    how = cv2.INTER_AREA if picture.shape[1] > size[1] else cv2.INTER_CUBIC
+    return conformed(cv2.resize(picture, size[::-1], interpolation=how).astype(np.float32), (*size, 3))
+
+
+def _around_object(attention: np.ndarray, size: Size) -> tuple[slice, ...]:
+    """The rows and columns of a square around the connected patches that hold the most attention."""
+    smooth = cv2.GaussianBlur(attention, (0, 0), 0.8, borderType=cv2.BORDER_CONSTANT)
+    level = (3 * np.median(smooth) + smooth.max()) / 4
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats((smooth >= level).astype(np.uint8))
+    left, top, across, down, _ = boxes[1 + np.bincount(labels.ravel(), smooth.ravel())[1:].argmax()]
+    patch = np.divide(size, attention.shape)
+    centre, extent = patch * (top + down / 2, left + across / 2), patch * (down, across)
+    sides = np.minimum(max(_MARGIN * extent.max(), _LEAST_CROP * min(size), 1), size).astype(int)
+    starts = np.clip(centre - sides / 2, 0, size - sides).astype(int)
+    return tuple(slice(start, start + side) for start, side in zip(starts, sides, strict=True))
+
+
+def _stretched(picture: np.ndarray) -> np.ndarray:
+    """With more contrast, for dim animals at night."""
+    low, high = np.percentile(picture, (0.5, 99.5))
+    return ((picture - low) * min(255 / max(high - low, 1), _MOST_GAIN)).clip(0, 255)
+
+
+def _pooled(tokens: np.ndarray, attention: np.ndarray) -> np.ndarray:
+    """(2, width): the class token and the weighted mean of the patches, each of unit length."""
+    tokens = _unit(tokens)
+    return np.stack([tokens[0], _unit(attention / attention.sum() @ tokens[1:])])
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-12))

@@ -1,0 +1,1 @@
+"""Pretrained transformers: fetching and checking their weights, and running them without PyTorch."""

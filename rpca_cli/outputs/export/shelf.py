@@ -1,0 +1,174 @@
+"""A folder of clips or copies. One may outlive its card, so only a spare one is replaced or removed."""
+
+import itertools
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from rpca_cli.core import disk
+from rpca_cli.core.errors import InputError
+from rpca_cli.frames import COLLECTED_MARKER
+from rpca_cli.frames.naming import as_text
+from rpca_cli.results.catalogue.scratch import Scratch
+from rpca_cli.results.store.contents import content_of, holds
+from rpca_cli.results.store.documents import PRIVATE_FOLDER
+from rpca_cli.results.store.locks import holding_folder
+from rpca_cli.results.store.names import can_write, portable
+
+_RECORD = ".rpca-exported.jsonl"
+
+
+class Item(NamedTuple):
+    """A file that an export wrote, below the shelf's folder.
+
+    Items with the same `subject` show the same thing. `origins` are the path and the content of each file
+    that it was made from. `owner` tells apart the exports that share the folder.
+    """
+
+    file: str
+    content: str
+    subject: str
+    origins: Sequence[Sequence[str]]
+    owner: str
+
+
+class Shelf:
+    """What is put on it waits aside, until the block of `shelf` ends without a fault."""
+
+    def __init__(
+        self, folder: Path, owner: str, earlier: Scratch[Item], wanted: Scratch[tuple[Item, str]]
+    ) -> None:
+        self._folder, self._owner, self._earlier, self._wanted = folder, owner, earlier, wanted
+        self._aside = (folder / PRIVATE_FOLDER / "export.tmp" / str(number) for number in itertools.count())
+
+    def earlier(self, subject: str) -> Iterator[Path]:
+        """The files of an earlier export that still show this subject."""
+        for item in self._earlier.under(subject):
+            if holds(str(path := self._folder / item.file), item.content):
+                yield path
+
+    def copy(self, file: str, source: Path, content: str) -> None:
+        """A copy of a file that has this content."""
+        item = Item(self._writable(file), content, content, [(str(source.absolute()), content)], self._owner)
+        if holds(str(self._folder / item.file), content):
+            # A file that was there before is not ours to remove later.
+            is_ours = any(
+                (one.file, one.owner) == (item.file, item.owner) for one in self._earlier.under(content)
+            )
+            self._wanted.add(content, (item if is_ours else item._replace(owner=""), ""))
+        else:
+            disk.copy_atomically(source, staged := next(self._aside))
+            if not holds(str(staged), content):
+                raise InputError(f"{source} changed while it was copied; run this again")
+            self._wanted.add(content, (item, str(staged)))
+
+    def make(self, file: str, subject: str, origins: Sequence[str], write: Callable[[Path], object]) -> bool:
+        """`write` makes the file at the path that it is given. False if it made none."""
+        disk.make_folder((staged := next(self._aside)).parent)
+        write(staged)
+        if not staged.exists():
+            return False
+        sources = [(os.path.abspath(path), content_of(path)) for path in origins]  # noqa: PTH100
+        item = Item(self._writable(file), content_of(str(staged)), subject, sources, self._owner)
+        self._wanted.add(subject, (item, str(staged)))
+        return True
+
+    def _writable(self, file: str) -> str:
+        top, _, rest = file.partition("/")
+        return file if can_write(self._folder, file) else f"{top}/{portable(rest)}" if rest else portable(top)
+
+
+@contextmanager
+def shelf(folder: Path, results: Path, kind: str) -> Iterator[Shelf]:
+    """All or nothing. Afterwards, what the last export of this `kind` from `results` left is withdrawn."""
+    disk.require_writable(folder)
+    owner, aside = f"{kind} {as_text(str(results.resolve()))}", folder / PRIVATE_FOLDER / "export.tmp"
+    is_new = not (folder.is_dir() and any(folder.iterdir()))
+    with holding_folder(folder), Scratch[Item]() as earlier, Scratch[tuple[Item, str]]() as wanted:
+        for item in _read_record(folder):
+            earlier.add(item.subject, item)
+        disk.discard(aside)
+        try:
+            yield Shelf(folder, owner, earlier, wanted)
+            _commit(folder, owner, earlier, wanted)
+            if is_new:
+                # So that its pictures are not taken for frames, should it lie among them.
+                disk.write(folder / COLLECTED_MARKER, b"")
+        finally:
+            disk.discard(aside)
+
+
+def _commit(folder: Path, owner: str, earlier: Scratch[Item], wanted: Scratch[tuple[Item, str]]) -> None:
+    """Spare files are set aside first, so that their names are free and every step can be undone."""
+    retired = folder / PRIVATE_FOLDER / "export.tmp/retired"
+    with Scratch[tuple[Path, Path]]() as moves, Scratch[Item]() as record:
+        steps = itertools.count(1)
+
+        def move(source: Path, target: Path) -> None:
+            moves.add(f"{10**12 - next(steps):012}", (source, target))
+            disk.move_across(source, target)
+
+        try:
+            for number, item in enumerate(earlier):
+                successors = wanted.under(item.subject)
+                if any(one.file == item.file and not staged for one, staged in successors):
+                    continue
+                is_ours = item.owner == owner and holds(str(folder / item.file), item.content)
+                if is_ours and (successors or _can_be_made_again(item, folder)):
+                    move(folder / item.file, retired / str(number))
+                elif os.path.lexists(folder / item.file):
+                    record.add("", item)
+            for item, staged in wanted:
+                if staged:
+                    item = item._replace(file=_place(folder, item))
+                    if os.path.lexists(folder / item.file):
+                        continue
+                    move(Path(staged), folder / item.file)
+                record.add("", item)
+            _write_record(folder, record)
+        except BaseException:
+            for source, target in moves:
+                disk.move_back(target, source)
+            raise
+        finally:
+            for pair in moves:
+                disk.discard_empty_parents(folder, [path.relative_to(folder).as_posix() for path in pair])
+
+
+def _can_be_made_again(item: Item, folder: Path) -> bool:
+    inside = folder.resolve()
+    return all(
+        holds(path, content) and not Path(path).resolve().is_relative_to(inside)
+        for path, content in item.origins
+    )
+
+
+def _place(folder: Path, item: Item) -> str:
+    """Its own name, or with `-2` and so on: the first that is free or already has its content."""
+    path = PurePosixPath(item.file)
+    places = itertools.chain(
+        [path], (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    )
+    return next(
+        str(one)
+        for one in places
+        if not os.path.lexists(folder / one) or holds(str(folder / one), item.content)
+    )
+
+
+def _read_record(folder: Path) -> Iterator[Item]:
+    """A lost or damaged record claims no file."""
+    with suppress(OSError, ValueError, TypeError), (folder / _RECORD).open("rb") as lines:
+        yield from (item for line in lines if disk.is_below((item := Item(*json.loads(line))).file))
+
+
+def _write_record(folder: Path, items: Scratch[Item]) -> None:
+    with (
+        disk.replacing(folder / _RECORD) as temporary,
+        disk.changing(temporary),
+        temporary.open("w") as record,
+    ):
+        record.writelines(f"{json.dumps(item)}\n" for item in items)

@@ -1,0 +1,64 @@
+"""Encoding images as data URIs, and masks as SVG."""
+
+from base64 import b64encode
+
+import cv2
+import numpy as np
+
+from rpca_cli.core.maps import resized
+from rpca_cli.core.records import Size
+from rpca_cli.results.store.pictures import encode_jpeg
+
+_JPEG_QUALITY = 70
+_STRIP = (128, 512)
+_MOST_CONTOURS = 300
+
+
+def fitted(shape: tuple[int, ...], side: int) -> Size:
+    """The size at which a frame is shown: its own, or less if that is longer than `side`."""
+    if len(shape) == 1:
+        return _STRIP
+    factor = min(1, side / max(shape[:2]))
+    return max(1, round(shape[0] * factor)), max(1, round(shape[1] * factor))
+
+
+def drawn_at(values: np.ndarray, size: Size) -> np.ndarray:
+    """A frame or a map at `size`. A feature vector becomes a strip, with a stripe for each value."""
+    if values.ndim == 1 or len(values) == 1:
+        return cv2.resize(np.atleast_2d(values), size[::-1], interpolation=cv2.INTER_NEAREST)
+    return resized(values, size)
+
+
+def jpeg(picture: np.ndarray) -> bytes:
+    return encode_jpeg(picture, _JPEG_QUALITY)
+
+
+def as_data_uri(content: bytes) -> str:
+    """Of a JPEG or an SVG file."""
+    kind = "svg+xml" if content.startswith(b"<svg") else "jpeg"
+    return f"data:image/{kind};base64,{b64encode(content).decode()}"
+
+
+def data_uri(picture: np.ndarray) -> str:
+    return as_data_uri(jpeg(picture))
+
+
+def _cover(mask: np.ndarray, size: Size) -> np.ndarray:
+    """How much of each pixel at `size` a boolean mask covers, from 0 to 255."""
+    return drawn_at(mask.astype(np.uint8) * np.uint8(255), size)
+
+
+def outline_svg(mask: np.ndarray, size: Size) -> bytes:
+    """The outlines, yellow on black, in the pixels of `size`. No object is too small to keep one."""
+    contours, _ = cv2.findContours(_cover(mask, size), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    longest = sorted(contours, key=len, reverse=True)[:_MOST_CONTOURS]
+    polygons = (cv2.approxPolyDP(contour, 0.7, closed=True) for contour in longest)
+    path = "".join(f"M{' '.join(map(str, corners.ravel().tolist()))}z" for corners in polygons)
+    # Contours run through the centres of pixels.
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="-.5 -.5 {size[1]} {size[0]}" fill="none" '
+        'stroke-linejoin="round" stroke-linecap="round">'
+        f'<defs><path id="p" vector-effect="non-scaling-stroke" d="{path}"/></defs>'
+        '<use href="#p" stroke="#000a" stroke-width="3.5"/>'
+        '<use href="#p" stroke="#ffe600" stroke-width="1.5"/></svg>'
+    ).encode()

@@ -1,8 +1,0 @@
-"""A result folder's pages: as one HTML file to mail, as a complete site, or for `rpca review` to serve."""
-
-from rpca_cli.report.frame_images import Status
-from rpca_cli.report.single_file import SIZE_LIMIT, render_single_file
-from rpca_cli.report.site import INDEX, write_site
-from rpca_cli.report.writing import Workers
-
-__all__ = ["INDEX", "SIZE_LIMIT", "Status", "Workers", "render_single_file", "write_site"]

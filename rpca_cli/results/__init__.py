@@ -1,0 +1,1 @@
+"""A result folder: its catalogue, the run that fills it, and the labels that correct it."""

@@ -1,0 +1,302 @@
+"""What follows from the frames, the lesson and the labels: verdicts, then events, classes and kinds.
+
+It is a pure function of those rows. Whoever changes one marks its frame `stale`, and calls `derive` in the
+same transaction, which works out the stretches around the stale frames again and no others.
+"""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from rpca_cli.core.records import Blob, ObjectClass, Verdict, class_of
+from rpca_cli.core.sequence.cadence import WINDOW, Pace, Span, paces
+from rpca_cli.core.sequence.events import Group, Mark, Stretch, stretches
+from rpca_cli.results.catalogue.database import IN_TIME, Catalogue
+from rpca_cli.results.catalogue.rows import KEPT, KEPT_WITH_EVENTS, decode_blobs, decode_path, file_name
+
+LABELLED = {"occupied": Verdict.OBJECTS, "empty": Verdict.EMPTY, "unsure": Verdict.UNSURE}
+_TEACHABLE = (Verdict.EMPTY, Verdict.OBJECTS, Verdict.UNSURE)
+_FACTS = """SELECT frames.*, files.root, files.path, files.gap, files.by_clock, files.anchor,
+    files.ended - files.length + coalesce(frames.offset, 0) AS seconds,
+    labels.label AS given, labels.object_class AS given_class, labels.kind AS given_kind,
+    labels.count AS given_count, guesses.kind AS guess, guesses.confidence AS guess_confidence
+    FROM frames JOIN files ON files.id = frames.file
+    LEFT JOIN labels ON labels.content = files.content AND labels.position = frames.position
+    LEFT JOIN guesses ON guesses.content = files.content AND guesses.position = frames.position"""
+_ORDER = ", ".join(IN_TIME)
+_BACKWARDS = " DESC, ".join(IN_TIME) + " DESC"
+_AT_ONCE = 500
+
+
+class Kind(NamedTuple):
+    kind: str = ""
+    kind_source: str = ""
+    kind_confidence: float = 0.0
+
+
+_NO_KIND = Kind()._asdict()
+
+
+class Facts(NamedTuple):
+    """A frame's stored row with its boxes, and the derived cells that it is to have."""
+
+    row: dict[str, Any]
+    blobs: Sequence[Blob]
+    cells: dict[str, Any]
+
+
+def derive(catalogue: Catalogue) -> None:
+    _pace_stale_files(catalogue)
+    gap, collects = catalogue.note("event_gap"), bool(catalogue.note("collect"))
+    before, after = set[int](), set[int]()
+    first_stale = f"SELECT line, {_ORDER} FROM frames WHERE stale ORDER BY line, {_ORDER} LIMIT 1"
+    has_changed = False
+    while stale := catalogue.select(first_stale):
+        has_changed, unsaved = True, list[tuple[Facts, int, bool]]()
+        for stretch, facts in _stretches_around(catalogue, stale[0], gap):
+            before.update(one.row["event"] for one in facts.values())
+            for group in stretch.events:
+                after.add(_save_event(catalogue, group, [facts[id] for id in group.members], after))
+            unsaved += _with_bursts(stretch, facts)
+            if len(unsaved) >= _AT_ONCE:
+                _save_frames(catalogue, unsaved, collects)
+                unsaved = []
+        _save_frames(catalogue, unsaved, collects)
+    catalogue.execute_many("DELETE FROM events WHERE id = ?", zip(before - after))
+    if has_changed:
+        catalogue.set_note("revision", catalogue.note("revision", 0) + 1)
+
+
+def derive_as_numbered(catalogue: Catalogue, numbers: Mapping[int, int | None]) -> None:
+    """For rows from tables, with their events' numbers by id: those events stay until their frames change."""
+    _pace_stale_files(catalogue)
+    facts = list(map(_facts, catalogue.paged(_FACTS, "frames", IN_TIME)))
+    events = defaultdict(list)
+    for one in facts:
+        events[numbers[one.row["id"]]].append(one)
+    last, starts = max(filter(None, events), default=0), set()
+    for number, members in events.items():
+        if number and (sightings := [one for one in members if one.cells["has_objects"]]):
+            state = {"id": number, "number": number, "is_open": number == last}
+            catalogue.insert("events", _event_cells(sightings) | state)
+            _join(members, number)
+            starts.add(members[0].row["id"])
+    _save_frames(catalogue, [(one, one.row["id"], one.row["id"] in starts) for one in facts], False)
+
+
+def _pace_stale_files(catalogue: Catalogue) -> None:
+    while file := catalogue.select("SELECT * FROM files WHERE stale ORDER BY line, ended, sort, id LIMIT 1"):
+        _pace(catalogue, file[0])
+
+
+def _pace(catalogue: Catalogue, first: sqlite3.Row) -> None:
+    """Give a pace to this file and to those whose window it lies in, and put their frames in order."""
+    line, near = first["line"], "SELECT * FROM files WHERE line = ? AND (ended, sort, id)"
+    key = line, first["ended"], first["sort"], first["id"]
+    backwards = f"{near} < (?, ?, ?) ORDER BY ended DESC, sort DESC, id DESC LIMIT {WINDOW + 1}"
+    before = catalogue.select(backwards, *key)
+    later = catalogue.select(f"{near} >= (?, ?, ?) ORDER BY ended, sort, id LIMIT {4 * WINDOW}", *key)
+    known = _pace_of(before[0]) if len(before) > WINDOW else None
+    files = [*reversed(before[:WINDOW]), *later]
+    spans = [Span(file["ended"], file["length"], file["frames"]) for file in files]
+    is_unsettled, paced = False, {}
+    for file, pace in zip(
+        files[WINDOW if known else 0 :], paces(spans, first["is_timed"], known), strict=True
+    ):
+        is_unsettled = pace != _pace_of(file)
+        if is_unsettled or file["stale"]:
+            paced[file["id"]] = {**pace._asdict(), "stale": 0}
+    catalogue.update_many("files", paced)
+    catalogue.execute_many(
+        """UPDATE frames SET stale = 1, (line, sort, moment) = (SELECT line, sort,
+            CASE WHEN is_timed THEN ended - length + coalesce(frames.offset, 0) ELSE anchor END
+            FROM files WHERE id = ?1) WHERE file = ?1""",
+        zip(paced),
+    )
+    if len(later) == 4 * WINDOW and (is_unsettled or any(file["stale"] for file in later[-WINDOW:])):
+        beyond = f"SELECT id FROM ({near} > (?, ?, ?) ORDER BY ended, sort, id LIMIT 1)"
+        last = (later[-1][column] for column in ("ended", "sort", "id"))
+        catalogue.execute(f"UPDATE files SET stale = 1 WHERE id IN ({beyond})", line, *last)
+
+
+def _pace_of(row: sqlite3.Row | Mapping[str, Any]) -> Pace:
+    return Pace(row["gap"], bool(row["by_clock"]), row["anchor"])
+
+
+def _stretches_around(
+    catalogue: Catalogue, stale: sqlite3.Row, gap: float | None
+) -> Iterator[tuple[Stretch, dict[int, Facts]]]:
+    """From the last stretch that starts before this frame, until one starts where it did before."""
+    earlier = f"SELECT {_ORDER} FROM frames WHERE line = ? AND ({_ORDER}) < (?, ?, ?, ?) AND starts_stretch"
+    start = next(map(tuple, catalogue.select(f"{earlier} ORDER BY {_BACKWARDS} LIMIT 1", *stale)), ())
+    facts: dict[int, Facts] = {}
+
+    def marks() -> Iterator[Mark]:
+        for row in catalogue.paged(_FACTS, "frames", IN_TIME, "frames.line = ?", stale["line"], start=start):
+            facts[row["id"]] = one = _facts(row)
+            yield _mark(*one)
+
+    for stretch in stretches(marks(), gap):
+        yield stretch, {id: facts.pop(id) for burst in stretch.bursts for id in burst}
+        following = stretch.following and facts[stretch.following.id].row
+        if following and following["starts_stretch"] and not following["stale"]:
+            return
+
+
+def _facts(stored: sqlite3.Row) -> Facts:
+    """With the derived cells that depend on no other frame."""
+    row = dict(zip(stored.keys(), stored, strict=True))
+    blobs, unlabelled = decode_blobs(row["boxes"]), row["model_verdict"]
+    if row["taught"] is not None and unlabelled in _TEACHABLE:
+        unlabelled = Verdict.OBJECTS if row["taught"] else Verdict.EMPTY
+    verdict = LABELLED.get(row["given"], unlabelled)
+    has_objects = verdict == Verdict.OBJECTS or bool(row["boxes"] and verdict not in _TEACHABLE)
+    is_kept = verdict != Verdict.EMPTY and (verdict in _TEACHABLE or not row["is_blank"])
+    found = class_of(blobs) if verdict != Verdict.EMPTY else ""
+    cells = {
+        "verdict": verdict,
+        "unlabelled_verdict": unlabelled,
+        "score": row["model_score"] if row["taught_score"] is None else row["taught_score"],
+        "has_objects": has_objects,
+        "wanted": KEPT if is_kept else 0,
+        "event": None,
+        "object_class": row["given_class"] or found,
+        "label": row["given"] or "",
+        "count": row["given_count"],
+        **(Kind(row["given_kind"], "label", 1.0)._asdict() if row["given_kind"] else _NO_KIND),
+    }
+    return Facts(row, blobs, cells)
+
+
+def _mark(row: Mapping[str, Any], blobs: Sequence[Blob], cells: dict[str, Any]) -> Mark:
+    width, height = row["width"] or 1, row["height"] or 1
+    boxes = [
+        (blob.x / width, blob.y / height, blob.width / width, blob.height / height)
+        for blob in (blobs if cells["has_objects"] else ())
+    ]
+    is_empty, video = cells["verdict"] == Verdict.EMPTY, None if row["offset"] is None else row["file"]
+    pace, has_objects = _pace_of(row), cells["has_objects"]
+    return Mark(row["id"], row["seconds"], pace, has_objects, is_empty, boxes, row["thumbnail"], video)
+
+
+def _kind_of(sightings: Sequence[Facts]) -> Kind:
+    """The user's word comes first, then what was learnt from their other labels, then `categorise`."""
+    rows = [one.row for one in sightings]
+    for source, votes in (
+        ("label", [(row["given_kind"], 1.0) for row in rows]),
+        ("learnt", [(row["taught_kind"], row["taught_confidence"]) for row in rows]),
+        ("categorise", [(row["guess"], row["guess_confidence"]) for row in rows]),
+    ):
+        confidences = defaultdict(list)
+        for kind, confidence in votes:
+            if kind:
+                confidences[kind].append(confidence)
+        if confidences:
+            kind = max(confidences, key=lambda kind: sum(confidences[kind]))
+            return Kind(kind, source, max(confidences[kind]))
+    return Kind()
+
+
+def _class_of(sightings: Sequence[Facts]) -> str:
+    classes = [one.cells["object_class"] for one in sightings]
+    given = [one.row["given_class"] for one in sightings if one.row["given_class"]]
+    if ObjectClass.PERSON in classes:
+        return ObjectClass.PERSON
+    return given[0] if given else class_of(blob for one in sightings for blob in one.blobs)
+
+
+def _event_cells(sightings: Sequence[Facts]) -> dict[str, Any]:
+    """The row of an event with these frames with objects, which get its class and kind if they have none."""
+    first, last = sightings[0].row, sightings[-1].row
+    best = max(
+        sightings, key=lambda one: (round(one.cells["score"], 4), round(one.row["outlier_fraction"], 6))
+    )
+    object_class, kind = _class_of(sightings), _kind_of(sightings)
+    shared = kind._replace(kind_source="learnt") if kind.kind_source == "label" else kind
+    classes = {one.cells["object_class"] for one in sightings if _kind_of([one]).kind == kind.kind}
+    for one in sightings:
+        # A walker is not the deer before them, and an event without a clock may hold several visitors.
+        is_another = one.cells["object_class"] in {ObjectClass.PERSON, ObjectClass.VEHICLE} - classes
+        is_another = is_another or (one.row["taught_kind"] and not first["by_clock"])
+        one.cells["object_class"] = one.cells["object_class"] or object_class
+        if not one.cells["kind"]:
+            one.cells.update((_kind_of([one]) if is_another else shared)._asdict())
+    is_in_video = first["offset"] is not None
+    return {
+        **{column: first[column] for column in ("moment", "sort", "position", "gap")},
+        "start": first["time"],
+        "end": last["time"],
+        "frames": len(sightings),
+        "best": best.row["id"],
+        "best_frame": best.row["frame"],
+        "score": best.cells["score"],
+        "object_class": object_class,
+        **kind._asdict(),
+        "count": max((one.cells["count"] for one in sightings if one.cells["count"]), default=None),
+        "file": file_name(decode_path(first["root"]), decode_path(first["path"])) if is_in_video else "",
+        "start_offset": first["offset"],
+        "end_offset": first["offset"] + max(last["seconds"] - first["seconds"], 0) if is_in_video else None,
+    }
+
+
+def _save_event(catalogue: Catalogue, group: Group, members: Sequence[Facts], taken: set[int]) -> int:
+    """It takes the id of an event that its frames were in, and is no news if any of those was not."""
+    sightings = [one for one in members if one.cells["has_objects"]]
+    ids = dict.fromkeys(one.row["event"] for one in sightings if one.row["event"])
+    earlier = [row for id in ids for row in catalogue.select("SELECT * FROM events WHERE id = ?", id)]
+    cells = _event_cells(sightings) | {"is_open": group.is_open}
+    cells |= {flag: max((row[flag] for row in earlier), default=0) for flag in ("told", "has_alerted")}
+    if stored := next((row for row in earlier if row["id"] not in taken), None):
+        id = stored["id"]
+        if any(stored[column] != value for column, value in cells.items()):
+            catalogue.update_many("events", {id: cells})
+    else:
+        # Until `renumber`, a number that no other event has.
+        id = catalogue.insert("events", cells)
+        catalogue.update_many("events", {id: {"number": id}})
+    _join(members, id)
+    return id
+
+
+def _join(members: Sequence[Facts], event: int) -> None:
+    for *_, cells in members:
+        if cells["verdict"] not in (Verdict.SKIPPED, Verdict.UNREADABLE):
+            cells.update(event=event, wanted=max(cells["wanted"], KEPT_WITH_EVENTS))
+
+
+def _with_bursts(stretch: Stretch, facts: Mapping[int, Facts]) -> Iterator[tuple[Facts, int, bool]]:
+    """Each frame, the first of its burst, and whether it starts the stretch. A burst is wanted as a whole."""
+    for burst in stretch.bursts:
+        is_kept = any(facts[id].cells["wanted"] == KEPT for id in burst)
+        for id in burst:
+            facts[id].cells["wanted"] = max(facts[id].cells["wanted"], KEPT_WITH_EVENTS * is_kept)
+            yield facts[id], burst[0], id == stretch.bursts[0][0]
+
+
+def _save_frames(catalogue: Catalogue, frames: Sequence[tuple[Facts, int, bool]], collects: bool) -> None:
+    """Only a frame whose cells change is written whole, since that makes the tables out of date."""
+    changed, regrouped = {}, {}
+    for (row, _, cells), burst, starts in frames:
+        grouping = {"stale": 0, "burst": burst, "starts_stretch": int(starts)}
+        if not cells.items() <= row.items():
+            uncopied = row["uncopied"] or (collects and row["wanted"] != cells["wanted"])
+            changed[row["id"]] = cells | grouping | {"uncopied": int(uncopied)}
+        elif not grouping.items() <= row.items():
+            regrouped[row["id"]] = grouping
+    catalogue.update_many("frames", changed)
+    catalogue.update_many("frames", regrouped)
+
+
+def renumber(catalogue: Catalogue) -> None:
+    """Number the events in order of time. It is put off until they are read, as one label may shift all."""
+    since = catalogue.value("SELECT since FROM unpublished WHERE name = 'events'")
+    last = catalogue.value(f"SELECT number FROM events WHERE moment < ? ORDER BY {_BACKWARDS} LIMIT 1", since)
+    for number, event in enumerate(catalogue.events(since), (last or 0) + 1):
+        if number != event.number:
+            catalogue.update_many("events", {event.id: {"number": number}})
+            catalogue.execute(
+                "UPDATE unpublished SET since = min(since, (SELECT min(place) FROM frames WHERE event = ?)) "
+                "WHERE name = 'frames'",
+                event.id,
+            )

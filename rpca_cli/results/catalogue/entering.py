@@ -1,0 +1,163 @@
+"""Entering files and judged frames, many at a time. The caller is `writing`, and derives before it ends."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count, groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from rpca_cli.core.records import FrameResult
+from rpca_cli.core.sequence.lines import Timing
+from rpca_cli.frames.listing import natural_key
+from rpca_cli.frames.naming import FrameRef, as_text, folded
+from rpca_cli.results.catalogue.database import Catalogue
+from rpca_cli.results.catalogue.rows import Copy, encode_blobs, encode_path, position_of
+
+_AS_JUDGED = ("frame", "name", "time", "timestamp", "offset", "width", "height", "outlier_fraction")
+# With the derived cells of an empty frame, so that `derive` need not write those again.
+_AS_EMPTY = {"verdict": "empty", "unlabelled_verdict": "empty", "has_objects": 0, "wanted": 0}
+_UNTAUGHT = {"taught": None, "taught_score": None, "taught_kind": ""}
+
+
+class FileEntry(NamedTuple):
+    """A row of `files`, which is where `ref` says. A new one has no `id`."""
+
+    id: int | None
+    ref: FrameRef
+    content: str
+    stamp: int | None = None
+    modified: float = 0
+    handled: int = 1
+    digest: str | None = None
+
+
+class FrameEntry(NamedTuple):
+    """A row of `frames`: a still, or the one at `index` in a stack. `outputs` are staged for it."""
+
+    file: int
+    index: int | None  # type: ignore[assignment]
+    row: FrameResult
+    outputs: Sequence[str] = ()
+
+
+def put_files(catalogue: Catalogue, files: Sequence[FileEntry]) -> list[int]:
+    """Enter new files, and say where known ones now are. If one has grown, its labels go with it."""
+    known, new = {}, []
+    for id, ref, *rest in files:
+        cells = dict[str, object](zip(FileEntry._fields[2:], rest, strict=True))
+        cells.update(root=encode_path(ref.root), path=encode_path(ref.file))
+        if id is None:
+            new.append(cells | {"sort": encode_path(natural_key(ref.file or ref.root))})
+        else:
+            known[id] = cells
+    query = "SELECT id, content, path FROM files WHERE id IN (SELECT value FROM json_each(?))"
+    earlier = {id: rest for id, *rest in catalogue.select(query, json.dumps(list(known)))}
+    for id, ref, content, *_ in (file for file in files if file.id):
+        if earlier[id][1] != encode_path(ref.file):
+            called = "CASE WHEN position < 0 THEN ?1 ELSE ?1 || '#' || position END"
+            renaming = f"UPDATE frames SET stale = 1, frame = {called} WHERE file = ?2"
+            catalogue.execute(renaming, as_text(ref.file), id)
+        if (old := earlier[id][0]) != content:
+            for table in ("labels", "history", "guesses"):
+                catalogue.execute(f"UPDATE OR IGNORE {table} SET content = ? WHERE content = ?", content, old)
+            catalogue.execute("UPDATE frames SET stale = 1, frame = frame WHERE file = ?", id)
+    catalogue.update_many("files", known)
+    ids = iter(catalogue.insert_many("files", new))
+    return [file.id or next(ids) for file in files]
+
+
+def put_frames(catalogue: Catalogue, frames: Sequence[FrameEntry], is_news: bool = False) -> list[int]:
+    """Enter judgements, each in place of any earlier one of its frame."""
+    keys = [(frame.file, position_of(frame.index)) for frame in frames]
+    query = """SELECT file, position, frames.id FROM json_each(?) CROSS JOIN frames
+        ON file = json_extract(value, '$[0]') AND position = json_extract(value, '$[1]')"""
+    ids = {(file, position): id for file, position, id in catalogue.select(query, json.dumps(keys))}
+    places, known, new = count((catalogue.value("SELECT max(place) FROM frames") or 0) + 1), {}, {}
+    flags = {"is_news": int(is_news), "uncopied": int(bool(catalogue.note("collect"))), "stale": 1}
+    for key, (_, _, row, _) in zip(keys, frames, strict=True):
+        cells = {column: getattr(row, column) for column in _AS_JUDGED} | {
+            "folded_name": folded(row.name),
+            "time_source": str(row.time_source),
+            "reason": row.reason.encode(errors="backslashreplace").decode(),
+            "boxes": encode_blobs(row.blobs),
+            "near_misses": encode_blobs(row.near_misses),
+            "is_blank": int(row.is_blank),
+            "thumbnail": row.thumbnail,
+            "model_verdict": str(row.verdict),
+            "model_score": float(row.score),
+            **flags,
+        }
+        if key in ids:
+            known[ids[key]] = cells | _UNTAUGHT
+        else:
+            cells.update(_AS_EMPTY, file=key[0], position=key[1], place=next(places), score=float(row.score))
+            new[key] = cells
+    catalogue.update_many("frames", known)
+    catalogue.execute_many("DELETE FROM descriptors WHERE frame = ?", zip(known))
+    catalogue.execute_many("UPDATE outputs SET due = 'remove' WHERE frame = ?", zip(known))
+    ids.update(zip(new, catalogue.insert_many("frames", list(new.values())), strict=True))
+    entered = [(ids[key], frame) for key, frame in zip(keys, frames, strict=True)]
+    outputs = [(path, id) for id, frame in entered for path in frame.outputs]
+    catalogue.execute_many("REPLACE INTO outputs VALUES (?, ?, 'place')", outputs)
+    descriptors = [(id, frame.row.descriptor) for id, frame in entered if frame.row.descriptor]
+    catalogue.execute_many("REPLACE INTO descriptors VALUES (?, ?)", descriptors)
+    return [id for id, _ in entered]
+
+
+def time_files(catalogue: Catalogue, timings: Mapping[int, Timing], camera: str = "") -> None:
+    """By their ids, once their frames are entered."""
+    catalogue.execute_many(
+        """UPDATE files SET stale = 1, camera = ?2, line = ?3, is_timed = ?4, taken = ?6,
+        (length, ended, frames) = (SELECT coalesce(max(offset), 0), ?5 + coalesce(max(offset), 0), count(*)
+            FROM frames WHERE file = ?1) WHERE id = ?1""",
+        [(id, camera, *timing) for id, timing in timings.items()],
+    )
+
+
+def put_models(catalogue: Catalogue, staged: Iterable[str], kept: Iterable[str]) -> None:
+    """Any other in models/ goes. model.npz may be replaced, but is never removed."""
+    others = "frame IS NULL AND path LIKE 'models/%' AND path NOT IN (SELECT value FROM json_each(?))"
+    catalogue.execute(f"UPDATE outputs SET due = 'remove' WHERE {others}", json.dumps(list(kept)))
+    catalogue.execute_many("REPLACE INTO outputs VALUES (?, NULL, 'place')", zip(staged))
+
+
+def drop_file(catalogue: Catalogue, file: int) -> None:
+    """An unreadable one, which is in no event."""
+    catalogue.execute("DELETE FROM frames WHERE file = ?", file)
+    catalogue.execute("DELETE FROM files WHERE id = ?", file)
+
+
+def drop_frames(catalogue: Catalogue, ids: Iterable[int]) -> None:
+    """With the files and events that then have no frame. The rest are grouped anew."""
+    catalogue.execute_many("DELETE FROM frames WHERE id = ?", zip(ids))
+    catalogue.execute("DELETE FROM files WHERE id NOT IN (SELECT file FROM frames)")
+    catalogue.execute("DELETE FROM events WHERE id NOT IN (SELECT event FROM frames WHERE event)")
+    regroup_all(catalogue)
+
+
+def order_batch(catalogue: Catalogue, judged: Sequence[int]) -> None:
+    """Give these frames, in this order, the places that they have between them. Note those as `batch`."""
+    places, last = dict(map(tuple, catalogue.select("SELECT id, place FROM frames"))), set(judged)
+    order = iter(judged)
+    ids = [next(order) if id in last else id for id in sorted(places, key=places.__getitem__)]
+    moved = [(place, id) for place, id in enumerate(ids, 1) if places[id] != place]
+    catalogue.execute_many("UPDATE frames SET place = ? WHERE id = ?", moved)
+    runs = groupby(enumerate(ids, 1), lambda row: row[1] in last)
+    spans = [[place for place, _ in rows] for is_judged, rows in runs if is_judged]
+    catalogue.set_note("batch", [(span[0], span[-1]) for span in spans])
+
+
+def regroup_all(catalogue: Catalogue) -> None:
+    catalogue.execute("UPDATE files SET stale = 1 WHERE line IS NOT NULL AND NOT stale")
+
+
+def put_copy(catalogue: Catalogue, file: int, folder: Path, copy: Copy) -> None:
+    """`copy` lies in `folder`."""
+    below = copy.path.relative_to(folder).as_posix()
+    cells = file, copy.position, encode_path(folder), encode_path(below), copy.content, copy.is_ours
+    catalogue.execute("REPLACE INTO copies VALUES (?, ?, ?, ?, ?, ?)", *cells)
+
+
+def drop_copy(catalogue: Catalogue, file: int, folder: Path, copy: Copy) -> None:
+    query = "DELETE FROM copies WHERE file = ? AND position = ? AND folder = ?"
+    catalogue.execute(query, file, copy.position, encode_path(folder))

@@ -1,0 +1,358 @@
+"""Taking rows from a folder's tables: in formats 1 and 2, or where the catalogue was lost or is older."""
+
+import base64
+import hashlib
+import json
+import os
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+from rpca_cli.core import disk
+from rpca_cli.core.errors import InputError
+from rpca_cli.core.records import Blob, FrameResult, ObjectClass, TimeSource, Verdict
+from rpca_cli.core.sequence.lines import COPIED, TIMED, Timing
+from rpca_cli.core.sequence.zone import unix_time
+from rpca_cli.frames import FrameRef, locate
+from rpca_cli.results.catalogue import entering, labels
+from rpca_cli.results.catalogue import sync_queries as queries
+from rpca_cli.results.catalogue.database import Catalogue
+from rpca_cli.results.catalogue.derive import LABELLED, derive, derive_as_numbered
+from rpca_cli.results.catalogue.entering import FileEntry, FrameEntry
+from rpca_cli.results.catalogue.rows import UNKNOWN, Copy, Label, key_of, position_of
+from rpca_cli.results.store import tables
+from rpca_cli.results.store.collection import ListedCopy, read_copies
+from rpca_cli.results.store.documents import MODEL, UPDATE_FOLDER
+from rpca_cli.results.store.ownership import (
+    DETECT,
+    claim_model,
+    frame_files,
+    listing_path,
+    owns_model,
+    read_listing,
+)
+
+_LATER_COLUMNS = (*tables.FORMAT_2_COLUMNS, "class", "label", "kind", "count", "kind_source")
+
+
+class Written(NamedTuple):
+    """A result folder, what its run.json says, and where that run's `inputs` and `collect` now are."""
+
+    folder: Path
+    run: Mapping[str, Any]
+    inputs: Sequence[str]
+    collect: str | None
+
+
+@dataclass(eq=False)
+class _File:
+    """`ref` is its last frame."""
+
+    ref: FrameRef
+    content: str
+    timing: Timing
+
+
+class _Row(NamedTuple):
+    file: _File
+    ref: FrameRef
+    judged: FrameResult
+    cells: Mapping[str, str]
+
+
+def from_tables(written: Written) -> Catalogue:
+    """A private catalogue."""
+    folder, run, _, collect = written
+    catalogue, settings, state = Catalogue.empty(folder), run.get("settings", {}), _update_state(folder)
+    is_survey = "cameras" in run if run else (folder / tables.CAMERAS).exists()
+    with catalogue.writing():
+        catalogue.set_note("run", run or None)
+        catalogue.set_note("folder", folder.absolute())
+        catalogue.set_note("event_gap", float((settings.get("event_gap") or "0s")[:-1]) or None)
+        catalogue.set_note(
+            "update", {key: value for key, value in state.items() if not isinstance(value, list | dict)}
+        )
+        events = {"events": settings.get("collect_events", False), "channel": settings.get("channel")}
+        catalogue.set_note("collect", collect and {"folder": collect, **events})
+        with suppress(OSError):
+            keys = (folder / UPDATE_FOLDER / "ledger").read_bytes()
+            catalogue.execute_many(
+                "REPLACE INTO ledger VALUES (?)", zip(array("q", keys[: len(keys) // 8 * 8]))
+            )
+        if (folder / tables.FRAMES).exists() and not is_survey:
+            take_rows(catalogue, written, state)
+    return catalogue
+
+
+def take_rows(catalogue: Catalogue, written: Written, state: Mapping[str, Any]) -> None:
+    """Enter the files and labels that only the tables have. `state` is that of `update` in format 1 or 2.
+
+    In a catalogue from a backup, a row makes way if its `NAME` has since passed to another file.
+    """
+    rows, stored = list(_in_files(written)), {row.name: row for row in catalogue.frames()}
+    given = {} if tables.are_of_older_format(written.folder) else dict(_new_labels(catalogue, rows))
+    frames = {row.frame for row in stored.values()}
+
+    def is_newer(row: FrameResult) -> bool:
+        """A spreadsheet may have respelt the name, which then has no content on record."""
+        if row.content:
+            return row.name not in stored or stored[row.name].content != row.content
+        return row.name not in stored and row.frame not in frames
+
+    newer = {row.file for row in rows if is_newer(row.judged)}
+    with catalogue.writing():
+        if rows := [row for row in rows if row.file in newer]:
+            names = (row.judged.name for row in rows)
+            entering.drop_frames(catalogue, [stored[name].id for name in names if name in stored])
+            numbers = _enter_rows(catalogue, written, rows)
+            if not (stored or given) and "event" in tables.header_of(written.folder / tables.FRAMES):
+                derive_as_numbered(catalogue, numbers)
+        if given:
+            labels.store(catalogue, given, tables.FRAMES)
+        if rows:
+            derive(catalogue)
+            _enter_news(catalogue, state)
+
+
+def _in_files(written: Written) -> Iterator[_Row]:
+    """The rows of frames.csv. Those of a stack are of one file for as long as their indices rise."""
+    rows, latest = list(_rows(written.folder, written.run)), dict[str, _File]()
+    # Format 1 does not say where a time is from, but files are copied faster than one a second.
+    unsourced = [row.timestamp or 0.0 for row, _ in rows if not (row.time_source or row.fault)]
+    timed = {TimeSource.METADATA, TimeSource.NAME, TimeSource.NEIGHBOURS, *[""] * _are_captures(unsourced)}
+    for row, cells in rows:
+        ref = _ref(row.frame, [cells["root"]] if os.path.lexists(cells.get("root", "")) else written.inputs)
+        file = latest.get(ref.path)
+        if not file or file.ref.index is None or position_of(ref.index) <= file.ref.index:
+            stand_in = hashlib.sha256(ascii((ref.file, row.name, row.time)).encode()).hexdigest()[:16]
+            is_timed = row.time_source in timed and row.timestamp is not None
+            line = "" if row.verdict == Verdict.UNREADABLE else TIMED if is_timed else COPIED
+            timing = Timing(line, is_timed, row.timestamp or 0.0, row.timestamp if is_timed else None)
+            file = latest[ref.path] = _File(ref, UNKNOWN + stand_in, timing)
+        file.ref, file.content = ref, row.content or file.content
+        if ref.index is not None and row.time_source != TimeSource.ORDER and row.timestamp is not None:
+            row = replace(row, offset=round(row.timestamp - file.timing.start, 3))
+        yield _Row(file, ref, row, cells)
+
+
+def _enter_rows(catalogue: Catalogue, written: Written, rows: Sequence[_Row]) -> dict[int, int | None]:
+    """Returns their events' numbers by their ids."""
+    catalogue.set_note("tables_modified", (written.folder / tables.FRAMES).stat().st_mtime)
+    files, outputs = dict.fromkeys(row.file for row in rows), _owned_outputs(written.folder, written.run)
+    entries = [FileEntry(None, file.ref, file.content, handled=(file.ref.index or 0) + 1) for file in files]
+    ids = dict(zip(files, entering.put_files(catalogue, entries), strict=True))
+    frames = [FrameEntry(ids[file], ref.index, row, outputs(row)) for file, ref, row, _ in rows]
+    numbers = dict(
+        zip(entering.put_frames(catalogue, frames), (one.row.event for one in frames), strict=True)
+    )
+    entering.time_files(catalogue, {id: file.timing for file, id in ids.items()})
+    queries.settle_outputs(catalogue)
+    if written.collect:
+        listed = {(copy.name, copy.source): copy for copy in read_copies(Path(written.collect))}
+        for file, ref, row, _ in rows:
+            for copy in _copies(Path(written.collect), listed.get((row.name, row.content)), ref, row):
+                entering.put_copy(catalogue, ids[file], Path(written.collect), copy)
+    return numbers
+
+
+def _copies(folder: Path, listed: ListedCopy | None, ref: FrameRef, row: FrameResult) -> Iterator[Copy]:
+    """A row's copy that is on record, or else any file that is named as one would be."""
+    position = position_of(ref.index)
+    if listed:
+        yield Copy(
+            folder / listed.file, listed.content, -1 if listed.content == listed.source else position, True
+        )
+    elif row.has_objects:
+        for name in row.frame, row.name + (PurePosixPath(row.frame).suffix if position < 0 else ".png"):
+            if disk.is_below(name) and os.path.lexists(folder / name):
+                yield Copy(folder / name, row.content * (position < 0), position, False)
+
+
+def _new_labels(catalogue: Catalogue, rows: Sequence[_Row]) -> Iterator[tuple[str, Label]]:
+    """A stored label that the tables have yet to get is newer than theirs."""
+    is_published = queries.is_published(catalogue)
+    for file, ref, _, cells in (row for row in rows if row.cells["label"] in LABELLED):
+        key, count = (
+            key_of(file.content, position_of(ref.index)),
+            int(cells["count"]) if cells["count"].isdecimal() else None,
+        )
+        label = Label(
+            cells["label"], cells["class"], cells["kind"] * (cells["kind_source"] == "label"), count
+        )
+        old, _ = labels.stored(catalogue, key) or (None, None)
+        # The table does not say whether a class is the user's.
+        if not old or (is_published and old._replace(object_class=label.object_class) != label):
+            yield key, label._replace(count=count or 0)
+
+
+def _owned_outputs(folder: Path, run: Mapping[str, Any]) -> Callable[[FrameResult], list[str]]:
+    """A row's masks and overlays: those on record or, without a record, those that the settings allow."""
+    recorded = set(read_listing(listing_path(folder, DETECT))) - {MODEL}
+    by_update = run.get("command") == "update"
+    try:
+        recorded.update(
+            row["file"] for row in tables.read_table(folder / UPDATE_FOLDER / "files.csv", ["file"])
+        )
+    except InputError:
+        recorded = set() if by_update else recorded
+    # The options of `update` may have changed from run to run.
+    settings = {} if by_update else run.get("settings", {})
+
+    def outputs(row: FrameResult) -> list[str]:
+        *masks, overlay = frame_files(row.name)
+        has_mask = {"none": False, "objects": row.verdict != Verdict.EMPTY}.get(
+            settings.get("masks", ""), True
+        )
+        allowed = [*masks * has_mask, *[overlay] * settings.get("overlays", True)]
+        ours = recorded.intersection([*masks, overlay]) if recorded else allowed
+        return [name for name in ours if disk.is_below(name) and os.path.isfile(f"{folder}/{name}")]  # noqa: PTH113
+
+    return outputs
+
+
+def finish_format_2(folder: Path) -> None:
+    """Carry out the change that a killed `update` had committed in format 1 or 2. The folder is locked."""
+    pending = folder / UPDATE_FOLDER / "pending.json"
+    if not pending.exists():
+        return
+    try:
+        change = json.loads(pending.read_bytes())
+        for number, name in enumerate(change["files"]):
+            if (staged := pending.with_name("staged") / str(number)).exists():
+                disk.move_across(staged, folder / name)
+        for name, (size, tail) in change["appended"].items():
+            if not size or (folder / name).stat().st_size >= size:
+                disk.replace_tail(folder / name, size, base64.b64decode(tail))
+        change["state"]["model_is_due"] = change["model"]
+    except (KeyError, TypeError, ValueError, AttributeError, FileNotFoundError):
+        raise InputError(f"{pending} is damaged; delete it and run again") from None
+    disk.write_atomically(pending.with_name("state.json"), json.dumps(change).encode())
+    disk.remove(pending)
+
+
+def remove_format_2(folder: Path) -> None:
+    """Once the catalogue is stored. Of the lists of outputs, only the model's entry is still needed."""
+    records = [
+        folder / UPDATE_FOLDER / name for name in ("ledger", "state.json", "files.csv", "staged", "lock")
+    ]
+    if any(map(os.path.lexists, records)) or set(read_listing(listing_path(folder, DETECT))) - {MODEL}:
+        claim_model(folder, owns_model(folder, DETECT))
+        for path in records:
+            disk.discard(path)
+
+
+def _are_captures(times: Sequence[float]) -> bool:
+    return max(times, default=0) - min(times, default=0) >= len(times) - 1
+
+
+def _ref(frame: str, roots: Sequence[str]) -> FrameRef:
+    """Where a row's frame is or was."""
+    root = roots[0] if roots else ""
+    if frame.isdecimal():
+        return FrameRef(root, "", index=int(frame))
+    if (len(roots) > 1 or "\\x" in frame) and (found := locate(roots, frame)):
+        return found
+    file, mark, index = frame.rpartition("#")
+    return FrameRef(root, file, index=int(index)) if mark and index.isdecimal() else FrameRef(root, frame)
+
+
+def _rows(folder: Path, run: Mapping[str, Any]) -> Iterator[tuple[FrameResult, dict[str, str]]]:
+    """The rows of frames.csv as they were judged, each with its cells."""
+    path, sources = folder / tables.FRAMES, {}
+    # Iterators, because a file that its camera overwrites has several rows under one `frame`.
+    blobs = {frame: iter(listed) for frame, listed in _boxes(folder / tables.OBJECTS, "frame").items()}
+    near_misses = _boxes(folder / tables.NEAR_MISSES, "name")
+    with suppress(InputError):
+        listed = tables.read_table(folder / tables.CONTENTS, ("name", "content"), ("root", "verdict"))
+        sources = {cells["name"]: cells for cells in listed}
+    try:
+        for cells in tables.read_table(path, tables.FORMAT_1_COLUMNS, _LATER_COLUMNS):
+            name, is_read = cells["name"], cells["verdict"] != Verdict.UNREADABLE
+            source = sources.get(name, {}) if is_read else {}
+            event, width, height = (
+                int(cells[key]) if cells[key] else None for key in ("event", "width", "height")
+            )
+            row = FrameResult(
+                cells["frame"],
+                name,
+                cells["time"],
+                Verdict(source.get("verdict") or cells["verdict"]),
+                _number(cells["outlier_fraction"]),
+                _number(cells["score"]),
+                tuple(islice(blobs.get(cells["frame"], ()), int(cells["objects"] or 0))),
+                cells["reason"],
+                near_misses=tuple(near_misses.get(name, ())) if is_read else (),
+                event=event,
+                width=width,
+                height=height,
+                time_source=cells["time_source"],
+                content=source.get("content", ""),
+                timestamp=_timestamp(cells["time"]),
+            )
+            yield row if width or row.fault else _sized(row, folder, run.get("shape")), cells | source
+    except ValueError:
+        raise tables.damaged_table(path) from None
+
+
+def _boxes(path: Path, key: str) -> dict[str, list[Blob]]:
+    blobs = defaultdict(list)
+    try:
+        for row in tables.read_table(path, (*tables.BOX_COLUMNS, key), ["class"]) if path.exists() else ():
+            x, y, width, height, area = (int(row[column]) for column in tables.BOX_COLUMNS[1:6])
+            object_class = row["class"] if row["class"] in tuple(ObjectClass) else ""
+            blobs[row[key]].append(Blob(x, y, width, height, area, _number(row["score"]), object_class))
+    except ValueError:
+        raise tables.damaged_table(path) from None
+    return blobs
+
+
+def _sized(row: FrameResult, folder: Path, shape: Sequence[int] | None) -> FrameResult:
+    """A row of format 1 has the size of its mask, or without one that of the model."""
+    from PIL import Image
+
+    width, height = (shape[:2][-1], shape[0] if len(shape) > 1 else 1) if shape else (None, None)
+    with suppress(OSError, ValueError), Image.open(folder / f"masks/{row.name}.png") as mask:
+        width, height = mask.size
+    return replace(row, width=width, height=height)
+
+
+def _number(cell: str) -> float:
+    """A spreadsheet may have saved it with a decimal comma."""
+    return float(cell.replace(",", ".") or 0)
+
+
+def _timestamp(time: str) -> float | None:
+    with suppress(ValueError, OverflowError, OSError):
+        return unix_time(datetime.fromisoformat(time))
+    return None
+
+
+def _update_state(folder: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return dict(json.loads((folder / UPDATE_FOLDER / "state.json").read_bytes())["state"])
+    return {}
+
+
+def _enter_news(catalogue: Catalogue, state: Mapping[str, Any]) -> None:
+    """The user knows of all that is in the tables, but for what a killed `update` had yet to tell.
+
+    Nor are any copies due.
+    """
+    queries.mark_copied(catalogue)
+    catalogue.execute("UPDATE events SET has_alerted = 1, told = 2 - is_open")
+    with suppress(KeyError, TypeError):
+        if all(timeline["has_ended"] for timeline in state["events"]["timelines"]):
+            catalogue.execute("UPDATE events SET told = 2")
+    with suppress(KeyError, TypeError):
+        latest = "SELECT id FROM frames ORDER BY place DESC LIMIT ?"
+        catalogue.execute(
+            f"UPDATE frames SET is_news = 1 WHERE id IN ({latest})", sum(state["new_counts"].values())
+        )
+        began = [[event["event"]] for event in state["began"]]
+        catalogue.execute_many("UPDATE events SET has_alerted = 0, told = 0 WHERE number = ?", began)

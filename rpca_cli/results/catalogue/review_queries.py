@@ -1,0 +1,201 @@
+"""What the report and the review ask of a catalogue. Only the "every" queries grow with the card."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rpca_cli.core.records import Blob, Verdict
+from rpca_cli.results.catalogue.database import IN_TIME, Catalogue
+from rpca_cli.results.catalogue.labels import NO_LABEL
+from rpca_cli.results.catalogue.rows import KEPT, Label, decode_blobs, decode_path, file_name, key_of
+
+_SHOWN = """SELECT frames.id, frames.frame, files.content, frames.position, frames.sort, frames.time,
+    files.by_clock, files.is_timed, files.root, files.path, frames.offset, frames.verdict,
+    frames.unlabelled_verdict, frames.score, frames.has_objects, frames.boxes, frames.near_misses,
+    frames.reason, frames.width, frames.height, frames.event, events.number, events.best,
+    frames.object_class, frames.kind, frames.kind_source, frames.kind_confidence,
+    labels.label, labels.object_class AS given_class, labels.kind AS given_kind, labels.count,
+    frames.line, frames.moment, files.gap
+    FROM frames JOIN files ON files.id = frames.file LEFT JOIN events ON events.id = frames.event
+    LEFT JOIN labels ON labels.content = files.content AND labels.position = frames.position"""
+_ORDER = ", ".join(f"frames.{column}" for column in IN_TIME)
+_BACKWARDS = ", ".join(f"frames.{column} DESC" for column in IN_TIME)
+_PLACE = f"(SELECT {', '.join(IN_TIME)} FROM frames WHERE id = ?)"
+_UNJUDGED = (Verdict.UNREADABLE, Verdict.SKIPPED)
+
+
+class ShownFrame(NamedTuple):
+    """What a page shows of a frame. `judged` is its verdict before its label, and `blobs` are the model's.
+
+    `event` is an id, and is None unless the frame has objects. `is_timed` if `time` tells of the capture.
+    `file` is blank for a still. Frames of one `line` whose `moment`s lie within `gap` can share an event.
+    """
+
+    id: int
+    frame: str
+    key: str
+    time: str
+    is_timed: bool
+    file: str
+    offset: float | None
+    verdict: str
+    judged: str
+    score: float
+    blobs: tuple[Blob, ...]
+    near_misses: tuple[Blob, ...]
+    reason: str
+    width: int | None
+    height: int | None
+    event: int | None
+    event_number: int | None
+    is_best: bool
+    object_class: str
+    guess: str
+    confidence: float
+    given: Label
+    line: str
+    moment: float
+    gap: float
+
+
+def _shown(row: sqlite3.Row) -> ShownFrame:
+    is_guess = row["kind_source"] != "label"
+    return ShownFrame(
+        row["id"],
+        row["frame"],
+        key_of(row["content"], row["position"]),
+        row["time"],
+        bool(row["time"] and (row["is_timed"] or (row["by_clock"] and row["verdict"] not in _UNJUDGED))),
+        "" if row["offset"] is None else file_name(decode_path(row["root"]), decode_path(row["path"])),
+        row["offset"],
+        row["verdict"],
+        row["unlabelled_verdict"],
+        row["score"],
+        decode_blobs(row["boxes"]),
+        decode_blobs(row["near_misses"]),
+        row["reason"],
+        row["width"],
+        row["height"],
+        row["event"] if row["has_objects"] else None,
+        row["number"] if row["has_objects"] else None,
+        row["best"] == row["id"],
+        row["object_class"],
+        row["kind"] if is_guess else "",
+        row["kind_confidence"] if is_guess else 0.0,
+        Label(row["label"], row["given_class"], row["given_kind"], row["count"])
+        if row["label"]
+        else NO_LABEL,
+        row["line"],
+        row["moment"],
+        row["gap"],
+    )
+
+
+def _select(catalogue: Catalogue, clauses: str, *values: object) -> list[ShownFrame]:
+    return [_shown(row) for row in catalogue.select(f"{_SHOWN} {clauses}", *values)]
+
+
+def every_frame(catalogue: Catalogue) -> Iterator[ShownFrame]:
+    """In order of time. It holds no lock, so labels are saved meanwhile."""
+    return map(_shown, catalogue.paged(_SHOWN, "frames", IN_TIME))
+
+
+def shown_frame(catalogue: Catalogue, id: int) -> ShownFrame | None:
+    return next(iter(_select(catalogue, "WHERE frames.id = ?", id)), None)
+
+
+def before(catalogue: Catalogue, id: int, most: int) -> list[ShownFrame]:
+    """The frames that come just before this one in time, the nearest first."""
+    return _select(catalogue, f"WHERE ({_ORDER}) < {_PLACE} ORDER BY {_BACKWARDS} LIMIT ?", id, most)
+
+
+def after(catalogue: Catalogue, id: int, most: int) -> list[ShownFrame]:
+    return _select(catalogue, f"WHERE ({_ORDER}) > {_PLACE} ORDER BY {_ORDER} LIMIT ?", id, most)
+
+
+def event_span(catalogue: Catalogue, event: int) -> list[ShownFrame]:
+    """An event's frames, and whatever others lie between them in time."""
+    ends = "SELECT id FROM frames WHERE event = ? ORDER BY {} LIMIT 1"
+    first, last = (catalogue.value(ends.format(order), event) for order in (_ORDER, _BACKWARDS))
+    between = f"WHERE ({_ORDER}) BETWEEN {_PLACE} AND {_PLACE} ORDER BY {_ORDER}"
+    return _select(catalogue, between, first, last)
+
+
+def timed_ends(catalogue: Catalogue, reach: int = 100) -> list[ShownFrame]:
+    """The first and the last frame with a time of capture, if both lie within `reach` of the ends."""
+    sides = (_select(catalogue, f"ORDER BY {order} LIMIT ?", reach) for order in (_ORDER, _BACKWARDS))
+    ends = [frame for side in sides for frame in [one for one in side if one.is_timed][:1]]
+    return ends if len(ends) == 2 else []
+
+
+def cover_frame(catalogue: Catalogue) -> int | None:
+    """The best frame of the best event, or else the last frame that was read."""
+    return catalogue.value("SELECT best FROM events ORDER BY score DESC LIMIT 1") or catalogue.value(
+        f"SELECT id FROM frames WHERE verdict != 'unreadable' ORDER BY {_BACKWARDS} LIMIT 1"
+    )
+
+
+def unlabelled_frames(catalogue: Catalogue, verdict: str, most: int) -> list[ShownFrame]:
+    """The highest scores first."""
+    clauses = "WHERE frames.label = '' AND frames.verdict = ? ORDER BY frames.score DESC LIMIT ?"
+    return _select(catalogue, clauses, verdict, most)
+
+
+def unlabelled_events(catalogue: Catalogue, most: int) -> list[ShownFrame]:
+    """The best frames of the events that have an unlabelled frame with objects, the weakest first."""
+    events = """SELECT best FROM events WHERE EXISTS (
+        SELECT 1 FROM frames WHERE event = events.id AND has_objects AND label = '')
+        ORDER BY score LIMIT ?"""
+    return _select(catalogue, f"WHERE frames.id IN ({events})", most)
+
+
+def revision(catalogue: Catalogue) -> int:
+    """It rises with each change to the labels."""
+    return catalogue.value("SELECT max(id) FROM changes") or 0
+
+
+def labelled_since(catalogue: Catalogue, since: int, most: int = -1) -> list[ShownFrame]:
+    """The frames whose labels were changed after a `revision`, or the `most` latest of them."""
+    changed = """SELECT frames.id FROM history CROSS JOIN files ON files.content = history.content
+        CROSS JOIN frames ON frames.file = files.id AND frames.position = history.position
+        WHERE history.change > ? ORDER BY history.change DESC LIMIT ?"""
+    return _select(catalogue, f"WHERE frames.id IN ({changed})", since, most)
+
+
+def given_kinds(catalogue: Catalogue, since: int = 0) -> list[str]:
+    """The kinds that were given after a `revision` and are still in use, in the order of their first use."""
+    query = """SELECT history.kind FROM history INDEXED BY history_by_change
+        CROSS JOIN labels USING (content, position, kind) WHERE history.change > ? AND history.kind != ''
+        GROUP BY history.kind ORDER BY min(history.change), history.kind"""
+    return [kind for (kind,) in catalogue.select(query, since)]
+
+
+def is_published(catalogue: Catalogue) -> bool:
+    """False if the tables or the copies lag behind, as after a server was killed."""
+    lagging = "SELECT 1 FROM unpublished WHERE min(since, writing) < 9e999 AND name = 'frames'"
+    return not catalogue.value(f"SELECT EXISTS ({lagging}) OR EXISTS (SELECT 1 FROM frames WHERE uncopied)")
+
+
+def every_kept_frame(catalogue: Catalogue) -> Iterator[tuple[int, int]]:
+    """Each one's id, and its file's."""
+    rows = catalogue.paged("SELECT id, file FROM frames", "frames", ["id"], "wanted = ?", KEPT)
+    return ((id, file) for id, file in rows)
+
+
+def every_unreviewed_empty(catalogue: Catalogue) -> list[tuple[int, int]]:
+    """Each one's id, and its file's."""
+    rows = catalogue.select("SELECT id, file FROM frames WHERE label = '' AND verdict = 'empty'")
+    return [(id, file) for id, file in rows]
+
+
+def store_sample(catalogue: Catalogue, ids: Sequence[int]) -> None:
+    with catalogue.writing():
+        catalogue.execute("DELETE FROM sample")
+        catalogue.execute_many("INSERT INTO sample VALUES ('', ?, ?)", enumerate(ids))
+
+
+def every_sampled(catalogue: Catalogue) -> list[tuple[int, int | None, str]]:
+    """In the order drawn: each frame's id, its file's if it is still in the results, and its label."""
+    query = """SELECT sample.frame, frames.file, frames.label FROM sample
+        LEFT JOIN frames ON frames.id = sample.frame ORDER BY sample.camera, sample.position"""
+    return [(id, file, label or "") for id, file, label in catalogue.select(query)]

@@ -1,0 +1,184 @@
+"""The records that the catalogue's queries return."""
+
+import json
+import sqlite3
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import starmap
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from rpca_cli.core.records import Blob, Event, FrameResult, Verdict
+from rpca_cli.frames.naming import as_text
+
+UNKNOWN = "?"
+"""Starts the stand-in for a content that was never recorded."""
+KEPT, KEPT_WITH_EVENTS = 2, 1
+
+_BLOBS = json.JSONEncoder(default=lambda number: number.item())
+_STORED_COLUMNS = (
+    "id place frame name time time_source timestamp offset width height outlier_fraction score reason burst "
+    "object_class label count kind kind_source kind_confidence model_score wanted labelled_at given_class "
+    "event_class"
+)
+# Python matches keywords that are interned several times faster.
+_AS_STORED = list(map(sys.intern, _STORED_COLUMNS.split()))
+
+
+@dataclass(frozen=True)
+class StoredFrame(FrameResult):
+    """A frame after teaching and labels. `event` is its event's number, which a new event can shift.
+
+    `key` names its content, and `file` is its file's path below `root`. `kind_source` is `label`, `learnt` or
+    `categorise`. `unlabelled_verdict` is the one that it had before it was labelled.
+    `given_class` is the user's. It `is_timed` unless its time may be only that of copying the file.
+    """
+
+    id: int = 0
+    place: int = 0
+    key: str = ""
+    file_id: int = 0
+    root: str = ""
+    path: str = ""
+    index: int | None = None
+    event_id: int | None = None
+    burst: int | None = None
+    object_class: str = ""
+    label: str = ""
+    labelled_at: str = ""
+    count: int | None = None
+    kind: str = ""
+    kind_source: str = ""
+    kind_confidence: float = 0.0
+    unlabelled_verdict: Verdict = Verdict.EMPTY
+    model_verdict: Verdict = Verdict.EMPTY
+    model_score: float = 0.0
+    model_blobs: tuple[Blob, ...] = ()
+    wanted: int = 0
+    given_class: str = ""
+    event_class: str = ""
+    is_timed: bool = False
+
+    @property
+    def file(self) -> str:
+        return file_name(self.root, self.path)
+
+    @property
+    def is_kept(self) -> bool:
+        return self.wanted == KEPT
+
+
+@dataclass
+class StoredEvent(Event):
+    """`best` is the id of its best frame. `file` and the offsets are blank unless it starts in a video."""
+
+    id: int
+    moment: float
+    best: int
+    object_class: str
+    kind: str
+    kind_source: str
+    kind_confidence: float
+    count: int | None
+    file: str
+    start_offset: float | None
+    end_offset: float | None
+    gap: float
+    is_open: bool
+    told: int
+    has_alerted: bool
+
+
+class Label(NamedTuple):
+    """What the user said. When it is stored, a part that is None stays as it was, and a blank one goes."""
+
+    label: str | None = None
+    object_class: str | None = None
+    kind: str | None = None
+    count: int | None = None  # type: ignore[assignment]
+
+
+class Copy(NamedTuple):
+    """A collected copy. `position` is -1 for a whole file, else the index of the one frame that it shows."""
+
+    path: Path
+    content: str
+    position: int
+    is_ours: bool
+
+
+class Counts(NamedTuple):
+    verdicts: dict[str, int]
+    frames: int
+    with_objects: int
+    events: int
+
+
+def file_name(root: str, path: str) -> str:
+    """A stack that was given alone is its own root."""
+    return as_text(path or PurePath(root).name)
+
+
+def position_of(index: int | None) -> int:
+    return -1 if index is None else index
+
+
+def key_of(content: str, position: int) -> str:
+    return content if position < 0 else f"{content}#{position}"
+
+
+def split_key(key: str) -> tuple[str, int]:
+    content, _, position = key.partition("#")
+    return content, int(position) if position.isdecimal() else -1
+
+
+def encode_path(path: str | Path) -> bytes:
+    """A file's name need not be text that SQLite takes."""
+    return str(path).encode("utf-8", "surrogatepass")
+
+
+def decode_path(stored: bytes) -> str:
+    return stored.decode("utf-8", "surrogatepass")
+
+
+def encode_blobs(blobs: Sequence[Blob]) -> str:
+    return _BLOBS.encode([list(vars(blob).values()) for blob in blobs]) if blobs else ""
+
+
+def decode_blobs(stored: str) -> tuple[Blob, ...]:
+    return tuple(starmap(Blob, json.loads(stored))) if stored else ()
+
+
+def stored_frame(row: sqlite3.Row) -> StoredFrame:
+    cells = dict(zip(row.keys(), row, strict=True))
+    verdict, found = Verdict(cells["verdict"]), decode_blobs(cells["boxes"])
+
+    def classed(blob: Blob) -> Blob:
+        name = cells["given_class"] or blob.object_class or cells["object_class"]
+        return blob if name == blob.object_class else replace(blob, object_class=name)
+
+    if verdict != cells["model_verdict"]:
+        cells["reason"] = "labelled so" if verdict == Verdict.UNSURE else ""
+    return StoredFrame(
+        **{column: cells[column] for column in _AS_STORED},
+        verdict=verdict,
+        blobs=() if verdict == Verdict.EMPTY else tuple(map(classed, found)),
+        near_misses=decode_blobs(cells["near_misses"]),
+        event=cells["number"],
+        event_id=cells["event"],
+        content="" if cells["content"].startswith(UNKNOWN) else cells["content"],
+        key=key_of(cells["content"], cells["position"]),
+        file_id=cells["file"],
+        root=decode_path(cells["root"]),
+        path=decode_path(cells["path"]),
+        index=None if cells["position"] < 0 else cells["position"],
+        is_timed=bool(cells["by_clock"]),
+        unlabelled_verdict=Verdict(cells["unlabelled_verdict"]),
+        model_verdict=Verdict(cells["model_verdict"]),
+        model_blobs=found,
+    )
+
+
+def stored_event(row: sqlite3.Row) -> StoredEvent:
+    return StoredEvent(**{column: row[column] for column in StoredEvent.__dataclass_fields__})

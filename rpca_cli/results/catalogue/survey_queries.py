@@ -1,0 +1,121 @@
+"""What surveys and exports ask of one camera's catalogue. Everything long is streamed."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import count
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from rpca_cli.core.records import Progress, silent
+from rpca_cli.results.catalogue.database import FRAMES, IN_TIME, Catalogue
+from rpca_cli.results.catalogue.rows import StoredEvent, StoredFrame, stored_frame
+
+_IS_STATED = "has_deployments"
+_OTHER_FILES = """FROM files AS other WHERE other.path = files.path AND other.id <> files.id
+    AND (length(other.path) OR other.root = files.root)"""
+
+
+class File(NamedTuple):
+    """`frames` can be read once. Where several files have had its path, it `is_shared`."""
+
+    first: StoredFrame
+    frames: Iterator[StoredFrame]
+    is_shared: bool
+    is_latest: bool
+
+    @property
+    def name(self) -> str:
+        """Its path below the input. Stills that have had one path are told apart by their `NAME`."""
+        row = self.first
+        return row.name + PurePosixPath(row.file).suffix if self.is_shared and row.index is None else row.file
+
+
+def every_frame(catalogue: Catalogue, progress: Progress = silent) -> Iterator[StoredFrame]:
+    """In the order of frames.csv."""
+    return _with_progress(catalogue, progress)(_frames(catalogue, ["place"], "1"))
+
+
+def labelled(catalogue: Catalogue) -> Iterator[StoredFrame]:
+    return _frames(catalogue, ["place"], "frames.label <> ''")
+
+
+def of_event(catalogue: Catalogue, event: StoredEvent) -> Iterator[StoredFrame]:
+    """In order of time."""
+    return _frames(catalogue, IN_TIME, "frames.event = ?", event.id)
+
+
+def around(catalogue: Catalogue, event: StoredEvent, seconds: float) -> Iterator[StoredFrame]:
+    """An event's frames, and the stills of no event that are within `seconds` of it, in order of time."""
+    span = "SELECT line, min(moment), max(moment) FROM frames WHERE event = ?"
+    line, start, end = catalogue.select(span, event.id)[0]
+    where = """frames.line = ? AND frames.moment BETWEEN ? AND ?
+        AND (frames.event = ? OR frames.event IS NULL AND files.by_clock AND frames.position < 0)"""
+    return _frames(catalogue, IN_TIME, where, line, start - seconds, end + seconds, event.id)
+
+
+def files(catalogue: Catalogue, progress: Progress = silent) -> Iterator[File]:
+    """In the order of their first frames in frames.csv."""
+    counted = _with_progress(catalogue, progress)
+    sharing = f"SELECT (SELECT max(other.id) {_OTHER_FILES}) AS rival, "
+    is_first = (
+        "frames.position = (SELECT min(position) FROM frames AS all_of WHERE all_of.file = frames.file)"
+    )
+    for row in catalogue.paged(FRAMES.replace("SELECT ", sharing, 1), "frames", ["place"], is_first):
+        first = stored_frame(row)
+        frames = iter([first])
+        if first.index is not None:
+            frames = _frames(catalogue, ["position"], "frames.file = ?", row["file"])
+        yield File(first, counted(frames), row["rival"] is not None, (row["rival"] or 0) < row["file"])
+
+
+def has_people(catalogue: Catalogue) -> bool:
+    return bool(catalogue.value("SELECT 1 FROM frames WHERE object_class = 'person' LIMIT 1"))
+
+
+def is_near_a_person(catalogue: Catalogue, frame: StoredFrame, seconds: float) -> bool:
+    query = """SELECT 1 FROM frames AS this JOIN frames AS other ON other.line = this.line
+        AND other.moment BETWEEN this.moment - ?1 AND this.moment + ?1
+        WHERE this.id = ?2 AND other.object_class = 'person' LIMIT 1"""
+    return bool(catalogue.value(query, seconds, frame.id))
+
+
+def classes_of_kinds(catalogue: Catalogue) -> list[tuple[str, str, int]]:
+    """Each kind and class that go together, with the number of such frames."""
+    query = "SELECT kind, object_class, count(*) FROM frames WHERE has_objects AND kind <> '' GROUP BY 1, 2"
+    return [tuple(row) for row in catalogue.select(query)]
+
+
+def deployments(catalogue: Catalogue) -> list[dict[str, Any]] | None:
+    """None if no table of deployments was ever given. One that was may have had no row for this camera."""
+    if not catalogue.note(_IS_STATED):
+        return None
+    return [dict(row) for row in catalogue.select("SELECT * FROM deployments ORDER BY rowid")]
+
+
+def replace_deployments(catalogue: Catalogue, rows: Iterable[Mapping[str, Any]]) -> None:
+    new = [dict(row) for row in rows]
+    if new == deployments(catalogue):
+        return
+    with catalogue.writing():
+        catalogue.execute("DELETE FROM deployments")
+        for row in new:
+            catalogue.insert("deployments", row)
+        catalogue.set_note(_IS_STATED, True)
+        catalogue.set_note("revision", catalogue.note("revision", 0) + 1)
+
+
+def _with_progress(
+    catalogue: Catalogue, progress: Progress
+) -> Callable[[Iterable[StoredFrame]], Iterator[StoredFrame]]:
+    """Gives a function that passes frames on, and counts all of them towards the camera's frames."""
+    done, total = count(1), catalogue.counts().frames
+
+    def counted(frames: Iterable[StoredFrame]) -> Iterator[StoredFrame]:
+        for frame in frames:
+            yield frame
+            progress("exporting", next(done), total)
+
+    return counted
+
+
+def _frames(catalogue: Catalogue, order: Iterable[str], where: str, *values: Any) -> Iterator[StoredFrame]:
+    return map(stored_frame, catalogue.paged(FRAMES, "frames", list(order), where, *values))

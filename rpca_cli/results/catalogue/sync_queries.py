@@ -1,0 +1,225 @@
+"""The queries of the sync's steps, each of which takes a time that does not grow with the rows."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from rpca_cli.core.records import Verdict
+from rpca_cli.core.sequence.lines import Dated
+from rpca_cli.frames.naming import folded
+from rpca_cli.results.catalogue.database import FRAMES, Catalogue
+from rpca_cli.results.catalogue.rows import StoredEvent, StoredFrame, decode_path, encode_path, stored_frame
+
+_FILES = """SELECT id, root, path, content, stamp, handled, digest, line = '',
+    (SELECT max(position) >= 0 FROM frames WHERE file = files.id) FROM files"""
+
+
+class StoredFile(NamedTuple):
+    """Without a `stamp` it may have frames beyond those `handled`. With none handled, it is tried again."""
+
+    id: int
+    root: str
+    path: str
+    content: str
+    stamp: int | None
+    handled: int
+    digest: str | None
+    is_unreadable: bool
+    is_stack: bool
+
+
+def _file(row: sqlite3.Row) -> StoredFile:
+    return StoredFile(row[0], decode_path(row[1]), decode_path(row[2]), *row[3:])
+
+
+def files_stamped(catalogue: Catalogue, stamps: Sequence[int]) -> dict[int, StoredFile]:
+    rows = catalogue.select(f"{_FILES} WHERE stamp IN (SELECT value FROM json_each(?))", json.dumps(stamps))
+    return {row["stamp"]: _file(row) for row in rows}
+
+
+def files_before(catalogue: Catalogue, id: int, camera: str) -> list[Dated]:
+    """The camera's latest files that come before this one by name, in that order."""
+    rows = catalogue.select(
+        """SELECT path, taken, modified, line
+        FROM (SELECT * FROM files WHERE id < ?1 ORDER BY id DESC LIMIT 40)
+        WHERE camera = ?2 AND line != '' AND sort <= (SELECT sort FROM files WHERE id = ?1)
+        ORDER BY sort, id""",
+        id,
+        camera,
+    )
+    return [Dated(decode_path(path), *rest) for path, *rest in rows]
+
+
+def reuses_name_and_time(catalogue: Catalogue, id: int, taken: float | None) -> bool:
+    """Whether an earlier card had a file of this name on this very day, as when its clock starts afresh."""
+    return bool(
+        catalogue.value(
+            """SELECT 1 FROM files WHERE path = (SELECT path FROM files WHERE id = ?1) AND id < ?1
+            AND taken BETWEEN ?2 - 120 AND ?2 + 86400 LIMIT 1""",
+            id,
+            taken,
+        )
+    )
+
+
+def files_holding(catalogue: Catalogue, content: str) -> list[StoredFile]:
+    return list(map(_file, catalogue.select(f"{_FILES} WHERE content = ? ORDER BY id DESC", content)))
+
+
+def latest_file_at(catalogue: Catalogue, path: str) -> StoredFile | None:
+    rows = catalogue.select(f"{_FILES} WHERE path = ? ORDER BY id DESC LIMIT 1", encode_path(path))
+    return _file(rows[0]) if rows else None
+
+
+def all_files(catalogue: Catalogue) -> Iterator[StoredFile]:
+    return map(_file, catalogue.paged(_FILES, "files", ["id"]))
+
+
+def has_files(catalogue: Catalogue) -> bool:
+    return bool(catalogue.value("SELECT 1 FROM files LIMIT 1"))
+
+
+def knows_size(catalogue: Catalogue, size: int) -> bool:
+    """A content starts with its size and a hyphen, which a full stop follows in order."""
+    return bool(
+        catalogue.value("SELECT 1 FROM files WHERE content > ?1 || '-' AND content < ?1 || '.' LIMIT 1", size)
+    )
+
+
+def in_ledger(catalogue: Catalogue, key: int | None = None) -> bool:
+    """Without a key, whether there is a ledger."""
+    query = "SELECT 1 FROM ledger LIMIT 1" if key is None else f"SELECT 1 FROM ledger WHERE key = {key:d}"
+    return bool(catalogue.value(query))
+
+
+def has_name(catalogue: Catalogue, name: str) -> bool:
+    """An unreadable file's `NAME` passes to its mended successor."""
+    query = "SELECT 1 FROM frames WHERE folded_name = ? AND model_verdict != 'unreadable' LIMIT 1"
+    return bool(catalogue.value(query, folded(name)))
+
+
+def frame_ids(catalogue: Catalogue) -> Iterator[sqlite3.Row]:
+    """Each frame's `id`, `file`, `position`, `folded_name` and `label`, in the order of frames.csv."""
+    return catalogue.paged(
+        "SELECT id, place, file, position, folded_name, label FROM frames", "frames", ["place"]
+    )
+
+
+def frames_of_file(catalogue: Catalogue, file: int, most: int = -1) -> list[StoredFrame]:
+    return catalogue.select_frames("WHERE frames.file = ? ORDER BY frames.position LIMIT ?", file, most)
+
+
+def unsettled_frames(
+    catalogue: Catalogue, verdict: Verdict, after: int = 0, most: int = -1
+) -> list[StoredFrame]:
+    """The latest frames that the model left `unsure` or `skipped`, beyond a place, in order."""
+    where = "model_verdict IN ('unsure', 'skipped') AND model_verdict = ? AND place > ?"
+    return catalogue.select_frames(f"WHERE {where} ORDER BY place DESC LIMIT ?", verdict, after, most)[::-1]
+
+
+def uncopied_frames(catalogue: Catalogue, least_wanted: int) -> Iterator[StoredFrame]:
+    rows = catalogue.paged(FRAMES, "frames", ["place"], "uncopied AND wanted >= ?", least_wanted)
+    return map(stored_frame, rows)
+
+
+def news(catalogue: Catalogue, of_batch: bool) -> Iterator[sqlite3.Row]:
+    """What alerts go by, of the frames that are news, or that the last batch found objects in."""
+    query = """SELECT id, place, verdict, has_objects, event, object_class, kind, score, outlier_fraction
+        FROM frames"""
+    if not of_batch:
+        yield from catalogue.paged(query, "frames", ["place"], "is_news")
+        return
+    for first, last in catalogue.note("batch", []):
+        yield from catalogue.paged(
+            query, "frames", ["place"], "has_objects AND place <= ?", last, start=[first]
+        )
+
+
+def kinds(catalogue: Catalogue) -> list[str]:
+    """Of the events, which are far fewer than the frames, and of the labels."""
+    return [kind for (kind,) in catalogue.select("SELECT kind FROM events UNION SELECT kind FROM labels")]
+
+
+def undecided_frames(catalogue: Catalogue) -> Iterator[StoredFrame]:
+    """The stills that would be within an event or its burst, were objects to follow them."""
+    for (line,) in catalogue.select(
+        "SELECT DISTINCT line FROM (SELECT line FROM frames ORDER BY place DESC LIMIT 99)"
+    ):
+        start = "SELECT moment FROM frames WHERE line = ?1 AND starts_stretch ORDER BY moment DESC LIMIT 1"
+        where = f"frames.line = ?1 AND frames.moment >= ({start}) AND NOT wanted AND frames.position < 0"
+        yield from catalogue.select_frames(f"WHERE {where} ORDER BY frames.moment DESC LIMIT 999", line)
+
+
+def how_wanted(catalogue: Catalogue, file: int) -> int:
+    return catalogue.value("SELECT max(wanted) FROM frames WHERE file = ?", file) or 0
+
+
+def mark_copied(catalogue: Catalogue, rows: Iterable[StoredFrame] | None = None) -> None:
+    """These frames, unless a label has changed them meanwhile; or else all."""
+    if rows is None:
+        catalogue.execute("UPDATE frames SET uncopied = 0 WHERE uncopied")
+    else:
+        cells = [(row.id, row.wanted) for row in rows]
+        catalogue.execute_many("UPDATE frames SET uncopied = 0 WHERE id = ? AND wanted = ?", cells)
+
+
+def relocate(catalogue: Catalogue, follow: Callable[[str], str]) -> None:
+    for table, column in ("files", "root"), ("copies", "folder"):
+        for (old,) in catalogue.select(f"SELECT DISTINCT {column} FROM {table}"):
+            if (new := encode_path(follow(decode_path(old)))) != old:
+                catalogue.execute(f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ?", new, old)
+
+
+def is_output(catalogue: Catalogue, path: str) -> bool:
+    return bool(catalogue.value("SELECT 1 FROM outputs WHERE path = ?", path))
+
+
+def outputs(catalogue: Catalogue, due: str | None = None) -> Iterator[str]:
+    """Those that are due to be placed or removed; or else all."""
+    where = ("due = ? AND due IS NOT NULL", due) if due else ("1",)
+    return (row["path"] for row in catalogue.paged("SELECT path FROM outputs", "outputs", ["path"], *where))
+
+
+def settle_outputs(catalogue: Catalogue) -> None:
+    catalogue.execute("DELETE FROM outputs WHERE due = 'remove' AND due IS NOT NULL")
+    catalogue.execute("UPDATE outputs SET due = NULL WHERE due IS NOT NULL")
+
+
+def begin_writing(catalogue: Catalogue) -> dict[str, float]:
+    """From where on the tables of `frames` and of `events` are out of date; infinite if they are not."""
+    catalogue.execute(
+        "UPDATE unpublished SET writing = min(writing, since), since = 9e999 WHERE since < 9e999"
+    )
+    return dict(map(tuple, catalogue.select("SELECT name, writing FROM unpublished")))
+
+
+def is_writing(catalogue: Catalogue) -> bool:
+    """Whether the frames' tables were begun and not finished."""
+    return bool(catalogue.value("SELECT writing < 9e999 FROM unpublished WHERE name = 'frames'"))
+
+
+def is_published(catalogue: Catalogue) -> bool:
+    return bool(catalogue.value("SELECT since = 9e999 FROM unpublished WHERE name = 'frames'"))
+
+
+def bookmark_before(catalogue: Catalogue, name: str, since: float) -> tuple[float, list[int]] | None:
+    query = "SELECT since, offsets FROM bookmarks WHERE name = ? AND since <= ? ORDER BY since DESC LIMIT 1"
+    return next(((row[0], json.loads(row[1])) for row in catalogue.select(query, name, since)), None)
+
+
+def end_writing(catalogue: Catalogue, name: str, since: float, bookmarks: Mapping[float, list[int]]) -> None:
+    catalogue.execute("DELETE FROM bookmarks WHERE name = ? AND since > ?", name, since)
+    rows = [(name, key, json.dumps(offsets)) for key, offsets in bookmarks.items()]
+    catalogue.execute_many("REPLACE INTO bookmarks VALUES (?, ?, ?)", rows)
+    catalogue.execute("UPDATE unpublished SET writing = 9e999 WHERE name = ?", name)
+
+
+def unfinished_events(catalogue: Catalogue) -> list[StoredEvent]:
+    return catalogue.select_events("WHERE told = 1 ORDER BY moment")
+
+
+def mark_told(catalogue: Catalogue, told: Mapping[int, int], alerted: Iterable[int]) -> None:
+    catalogue.execute("UPDATE frames SET is_news = 0 WHERE is_news")
+    catalogue.execute_many("UPDATE events SET told = ?2 WHERE id = ?1 AND told != ?2", told.items())
+    catalogue.execute_many("UPDATE events SET has_alerted = 1 WHERE id = ?", zip(alerted))

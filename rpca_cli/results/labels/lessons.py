@@ -1,0 +1,50 @@
+"""Learning a lesson from the labels of one or more cameras, and giving its opinions to their frames."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from rpca_cli.results.catalogue import Catalogue
+from rpca_cli.results.catalogue import lesson_queries as queries
+from rpca_cli.results.catalogue.derive import derive
+
+# A label that comes meanwhile waits for this many frames.
+_AT_ONCE = 128
+_UNLABELLED = 200
+
+
+def learn_lesson(catalogues: Sequence[Catalogue]) -> str:
+    """Store in each catalogue what all their labels teach. Returns its account of itself."""
+    rows = [(number, row) for number, one in enumerate(catalogues) for row in queries.labelled_frames(one)]
+    if not (rows or any(catalogue.note("lesson") for catalogue in catalogues)):
+        return "nothing learnt: the labelled frames were judged without features"
+    from rpca_cli.results.teaching import Example, teach
+
+    share = max(_UNLABELLED // len(catalogues), 1)
+    others = [one for catalogue in catalogues for one in queries.unlabelled_descriptors(catalogue, share)]
+    examples = [
+        Example(descriptor, score, label, kind, (camera, group))
+        for camera, (descriptor, score, label, kind, group) in rows
+    ]
+    lesson = teach(examples, others)
+    for catalogue in catalogues:
+        catalogue.set_note("lesson", stored := lesson.to_bytes())
+        if catalogue.note("lesson_applied") != stored:
+            apply_lesson(catalogue, stale_only=False)
+            catalogue.set_note("lesson_applied", stored)
+    return str(lesson.account)
+
+
+def apply_lesson(catalogue: Catalogue, stale_only: bool) -> None:
+    """To the frames of a commit that is under way, or else to all, in many short transactions."""
+    if not (stored := catalogue.note("lesson")):
+        return
+    from rpca_cli.results.teaching import Lesson
+
+    lesson, rows = Lesson.from_bytes(stored), queries.described_frames(catalogue, stale_only)
+    while batch := list(islice(rows, _AT_ONCE)):
+        ids, descriptors, scores = zip(*batch, strict=True)
+        opinions = [(id, *one) for id, one in zip(ids, lesson.opinions(descriptors, scores), strict=True)]
+        with catalogue.writing():
+            queries.put_opinions(catalogue, opinions)
+            if not stale_only:
+                derive(catalogue)

@@ -1,0 +1,108 @@
+"""A folder of copies. A copy may outlive its camera card, so each is synced, and none is overwritten."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from rpca_cli.core import disk
+from rpca_cli.core.errors import InputError, RpcaError
+from rpca_cli.frames.naming import as_text
+from rpca_cli.results.store import tables
+from rpca_cli.results.store.contents import content_of, content_of_bytes, holds
+from rpca_cli.results.store.names import can_write, portable
+
+_RECORD = ".rpca-copies.csv"
+
+
+class ListedCopy(NamedTuple):
+    """A file that rpca wrote, for the frame with this `name` and `source` content.
+
+    A later row for the same file takes its place, and one without `content` says that it was removed.
+    """
+
+    file: str
+    content: str
+    name: str = ""
+    source: str = ""
+    results: str = ""
+
+
+def read_copies(folder: Path) -> list[ListedCopy]:
+    """A lost or damaged list claims no file."""
+    with suppress(InputError):
+        latest = {
+            row["file"]: ListedCopy(**row) for row in tables.read_table(folder / _RECORD, ListedCopy._fields)
+        }
+        return [copy for copy in latest.values() if copy.content]
+    return []
+
+
+class Collection:
+    """As the runs into the folder `results` use it. Its changes outlast a power cut after `sync`."""
+
+    def __init__(self, folder: Path, results: Path) -> None:
+        self.folder, self._results = folder, as_text(str(results.resolve()))
+        self._changed: set[Path] = set()
+        disk.make_folder(folder)
+
+    def put(
+        self, file: str, original: Path | bytes, name: str, source: str, shorter: Path | None = None
+    ) -> tuple[str, str, bool] | None:
+        """Copy to `file` or a name like it, and return that, the copy's content, and whether it is new.
+
+        None unless an original file holds the content `source`. If it has grown from `shorter`, that goes.
+        """
+        if isinstance(original, bytes):
+            content = content_of_bytes(original)
+        elif not (content := content_of(str(original))) or (
+            source and not holds(str(original), source, True)
+        ):
+            return None
+        elif shorter and holds(str(original), content_of(str(shorter)), may_have_grown=True):
+            file = shorter.relative_to(self.folder).as_posix()
+        else:
+            shorter = None
+        for place in self._places(file):
+            target = self.folder / place
+            if holds(str(target), content):
+                return place, content, False
+            if target == shorter or not os.path.lexists(target):
+                break
+        if isinstance(original, bytes):
+            disk.write_atomically(target, original)
+        else:
+            try:
+                disk.copy_atomically(original, target, lambda copy: holds(str(copy), content))
+            except RpcaError:
+                if holds(str(original), content):
+                    raise
+                return None
+        self._record(ListedCopy(as_text(place), content, name, source, self._results))
+        return place, content, True
+
+    def withdraw(self, copy: Path) -> None:
+        file = copy.relative_to(self.folder).as_posix()
+        self._record(ListedCopy(as_text(file), ""))
+        disk.remove(copy)
+        disk.discard_empty_parents(self.folder, [file])
+
+    def sync(self) -> None:
+        while self._changed:
+            disk.sync_folder(self._changed.pop())
+
+    def _places(self, file: str) -> Iterator[str]:
+        path = PurePosixPath(file if can_write(self.folder, file) else portable(file))
+        yield str(path)
+        yield from (str(path.with_stem(f"{path.stem}-{number}")) for number in itertools.count(2))
+
+    def _record(self, copy: ListedCopy) -> None:
+        record = self.folder / _RECORD
+        self._changed.update(
+            [self.folder.parent, *(self.folder / above for above in Path(copy.file).parents)]
+        )
+        disk.write(
+            record, tables.encode_rows([copy] if record.exists() else [copy._fields, copy]), append=True
+        )

@@ -1,0 +1,159 @@
+"""Which files in an output folder are rpca's own. No other file is ever replaced or removed."""
+
+import json
+import os
+import re
+import zipfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import Any
+
+from rpca_cli.core import disk
+from rpca_cli.core.errors import InputError, UsageError
+from rpca_cli.results.store import tables
+from rpca_cli.results.store.documents import (
+    CATALOGUE,
+    FORMAT_VERSION,
+    MODEL,
+    PRIVATE_FOLDER,
+    RECONSTRUCTIONS,
+    RUN,
+    read_document,
+)
+
+DETECT, RECONSTRUCT = "detect-outliers", "reconstruct"
+RESULT_FILES = (tables.FRAMES, tables.OBJECTS, tables.EVENTS, tables.NEAR_MISSES, RUN)
+
+_HEADERS = {
+    tables.FRAMES: tables.FORMAT_1_COLUMNS,
+    tables.OBJECTS: tables.BOX_COLUMNS,
+    tables.NEAR_MISSES: tables.BOX_COLUMNS,
+    tables.EVENTS: tables.EVENT_COLUMNS,
+    tables.CAMERAS: tables.CAMERA_COLUMNS[:-1],
+}
+_EIGENIMAGE = re.compile(r"(mean|sheet|eigenimage-\d+)\.png")
+
+
+def listing_path(folder: Path, kind: str) -> Path:
+    return folder / PRIVATE_FOLDER / f"{kind}.json"
+
+
+def read_listing(path: Path) -> list[str]:
+    """The relative paths in a list of outputs. A lost or damaged list claims no file."""
+    try:
+        names = json.loads(path.read_bytes())["files"]
+        return [name for name in names if disk.is_below(name)]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
+def encode_listing(names: Iterable[str]) -> bytes:
+    return json.dumps({"format_version": FORMAT_VERSION, "files": sorted(names)}).encode()
+
+
+def frame_files(name: str) -> tuple[str, str, str]:
+    """Every file that finding objects may write for a `NAME`."""
+    return f"masks/{name}.png", f"masks/{name}.npz", f"overlays/{name}.jpg"
+
+
+def claim_model(folder: Path, is_ours: bool = True) -> None:
+    """Record whether model.npz is rpca's. `reconstruct` must know too, and reads no catalogue."""
+    listing, names = listing_path(folder, DETECT), [MODEL] * is_ours
+    if read_listing(listing) != names:
+        disk.write_atomically(listing, encode_listing(names))
+
+
+def owns_model(folder: Path, kind: str) -> bool:
+    """Both commands may replace the model that either learnt, but not `reconstruct` one of `update`'s."""
+    run = _document(folder / RUN)
+    if run.get("command") == "update" and _names_its_model(run):
+        return kind == DETECT
+    for writer, marker in (DETECT, RUN), (RECONSTRUCT, RECONSTRUCTIONS):
+        listing, document = listing_path(folder, writer), _document(folder / marker)
+        # Format 1 dropped the model from its record after a run with -m.
+        is_unrecorded = not listing.exists() or document.get("format_version") == 1
+        if MODEL in read_listing(listing) or (is_unrecorded and _names_its_model(document)):
+            return True
+    return False
+
+
+class Ownership:
+    """What the outputs of one `kind` may replace. `detect-outliers` and `update` count as one kind.
+
+    Only `recorded` files are removed as stale; a catalogue keeps that record itself, and gives `is_output`.
+    Where the record is lost with `.rpca/`, a file is replaced if the folder's documents vouch for it.
+    """
+
+    def __init__(
+        self, folder: Path, kind: str, is_output: Callable[[str], bool] = lambda name: False
+    ) -> None:
+        self._folder, self._kind, self._is_output = folder, kind, is_output
+
+    @cached_property
+    def recorded(self) -> set[str]:
+        return set(read_listing(listing_path(self._folder, self._kind)))
+
+    def require_free(self, names: Iterable[str]) -> None:
+        """Refuse if writing these relative paths would replace something that is not ours."""
+        folders: set[str] = set()
+        for name in names:
+            parent = name.rpartition("/")[0]
+            for above in () if parent in folders else PurePath(name).parents[:-1]:
+                if os.path.lexists(path := self._folder / above) and not path.is_dir():
+                    raise UsageError(
+                        f"{path} is a file, where a folder is to be written; choose another output"
+                    )
+            folders.add(parent)
+            if os.path.lexists(f"{self._folder}/{name}") and not self._owns(name):
+                raise UsageError(
+                    f"{self._folder / name} would be replaced, and is not an earlier output of this command; "
+                    "move it away, or choose another output"
+                )
+
+    def _owns(self, name: str) -> bool:
+        if name == MODEL and self._kind in (DETECT, RECONSTRUCT):
+            return owns_model(self._folder, self._kind)
+        if name.startswith(f"{PRIVATE_FOLDER}/") or self._is_output(name):
+            return True
+        if self._kind == DETECT:
+            return self._is_table_or_run(name)
+        return name in self.recorded if self.recorded else self._is_vouched_for(name)
+
+    def _is_table_or_run(self, name: str) -> bool:
+        """Beside a catalogue they are ours, whatever has been done to them."""
+        if name in RESULT_FILES and (self._folder / CATALOGUE).exists():
+            return (self._folder / name).is_file()
+        if columns := _HEADERS.get(name):
+            return set(columns) <= set(tables.header_of(self._folder / name))
+        return name == RUN and bool(_document(self._folder / RUN))
+
+    def _is_vouched_for(self, name: str) -> bool:
+        path = self._folder / name
+        if self._kind == RECONSTRUCT:
+            return name.startswith("reconstructions") and self._is_reconstructed
+        if self._kind == "eigenimages":
+            return bool(_EIGENIMAGE.fullmatch(path.name)) and all(
+                path.with_name(f"{stem}.png").exists() for stem in ("mean", "sheet", "eigenimage-01")
+            )
+        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return self._kind == "learn" and "meta.npy" in archive.namelist()
+        return False
+
+    @cached_property
+    def _is_reconstructed(self) -> bool:
+        return bool(_document(self._folder / RECONSTRUCTIONS))
+
+
+def _document(path: Path) -> dict[str, Any]:
+    """Empty unless it is one of ours."""
+    with suppress(InputError):
+        document = read_document(path)
+        return document if {"command", "model", "output"} <= document.keys() else {}
+    return {}
+
+
+def _names_its_model(document: dict[str, Any]) -> bool:
+    # Either slash, since the folder may have been written on another system.
+    return bool(document) and document["model"] in (f"{document['output']}{slash}{MODEL}" for slash in "/\\")

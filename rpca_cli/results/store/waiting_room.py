@@ -1,0 +1,46 @@
+"""Copies of the frames that wait for the first model, since their camera may overwrite or delete them."""
+
+from pathlib import Path
+
+from rpca_cli.core import disk
+from rpca_cli.core.errors import RpcaError
+from rpca_cli.frames import InputFile, natural_key
+from rpca_cli.results.store.contents import holds
+from rpca_cli.results.store.documents import UPDATE_FOLDER
+from rpca_cli.results.store.names import can_write
+
+
+class WaitingRoom:
+    """Each copy lies in a numbered folder of its own, under the path that it had below the input folder."""
+
+    def __init__(self, results: Path) -> None:
+        self._folder = results.absolute() / UPDATE_FOLDER / "waiting"
+
+    def files(self) -> list[InputFile]:
+        """In the order in which they came."""
+        return [
+            InputFile(str(place), path.relative_to(place).as_posix())
+            for place in sorted(self._folder.glob("*"), key=lambda place: natural_key(place.name))
+            for path in place.rglob("*")
+            if path.is_file() and not path.name.startswith(".rpca-")
+        ]
+
+    def holds(self, file: InputFile) -> bool:
+        return Path(file.root).parent == self._folder
+
+    def add(self, file: InputFile, content: str) -> None:
+        """Keep a copy if the file still has this `content`. Without one, it is read from the input later."""
+        number = max((int(place.name) for place in self._folder.glob("[0-9]*")), default=0) + 1
+        place = self._folder / str(number)
+        if not can_write(self._folder, f"{number}/{file.file}"):
+            return
+        try:
+            disk.copy_atomically(Path(file.path), place / file.file)
+        except RpcaError:
+            if holds(file.path, content):
+                raise
+        if not holds(str(place / file.file), content):
+            disk.discard(place)
+
+    def clear(self) -> None:
+        disk.discard(self._folder)

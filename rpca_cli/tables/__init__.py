@@ -1,0 +1,1 @@
+"""Every CSV table that is read or written."""

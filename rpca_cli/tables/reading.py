@@ -1,0 +1,210 @@
+"""A user's table as any spreadsheet saves it: with any separator, a title above the header, blank rows."""
+
+import csv
+import io
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import dropwhile
+from operator import not_
+from pathlib import Path
+
+from rpca_cli.core.errors import InputError
+from rpca_cli.frames.formats import suffix_of
+
+_LARGEST_MB = 200
+_WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+# A short table cannot show which legacy code page it has, so all of them are read as Latin-1.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "latin_1"]
+_DELIMITERS = ";\t,|"
+_NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "-")
+
+_Lines = list[tuple[int, list[str]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`row["frame"]` is a cell, blank if it is absent. `place` is the index of the frame that it names."""
+
+    line: int
+    cells: dict[str, str]
+    place: int | None = None
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def value(self, column: str) -> str:
+        """The cell, or blank where it is what R, pandas or a spreadsheet writes for no value."""
+        return "" if self[column].casefold() in _NO_VALUE else self[column]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`columns` are those asked for that it has, and `others` the headings of the rest."""
+
+    path: Path
+    delimiter: str
+    is_unicode: bool
+    columns: Sequence[str] = ()
+    others: Sequence[str] = ()
+    rows: Sequence[Row] = ()
+
+    def error(self, line: int, fault: str) -> InputError:
+        return InputError(f"{self.path}, line {line}: {fault}")
+
+
+class Names:
+    """Finds the name that a cell means, also without its suffix or in another case if only one fits."""
+
+    def __init__(self, names: Sequence[str], table: Table) -> None:
+        self._is_unicode = table.is_unicode
+        self._exact = {_as_path(_tidy(name)): place for place, name in enumerate(names)}
+        self._loose: dict[str, set[int]] = {}
+        for name, place in self._exact.items():
+            for spelling in (name, name if "#" in name else name[: len(name) - len(suffix_of(name))]):
+                self._loose.setdefault(self._loosened(spelling), set()).add(place)
+
+    def place(self, cell: str) -> int | None:
+        name = _as_path(cell)
+        # A spreadsheet may show a stack's index as 12.0, and its NAME is 000012.
+        for spelling in (name, name.removeprefix("'"), re.sub(r"^0*(\d+?)(?:[.,]00?)?$", r"\1", name)):
+            if spelling in self._exact:
+                return self._exact[spelling]
+            if len(found := self._loose.get(self._loosened(spelling), set())) == 1:
+                return min(found)
+        return None
+
+    def _loosened(self, name: str) -> str:
+        # In an unknown code page, any byte above ASCII, or pair of bytes, may be any letter.
+        known = name if self._is_unicode else re.sub(r"(?:[^\0-\x7f][@-~]?)+", "?", name)
+        return unicodedata.normalize("NFKC", known).casefold()
+
+
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), aliases: Mapping[str, str] = {}
+) -> Table:
+    """The cells of these columns. `aliases` gives the column that another heading stands for.
+
+    Titles and comments are passed over.
+    """
+    text, is_unicode = _text(path)
+    return _parsed(Table(path, "", is_unicode), text, required, optional, aliases, lambda cell: False)
+
+
+def has_columns(path: Path, *columns: str) -> bool:
+    """Whether it is a table with a header that names these."""
+    with suppress(InputError, csv.Error):
+        return any(_readings(_text(path)[0], columns, {}, lambda cell: False))
+    return False
+
+
+def read_frame_table(
+    path: Path,
+    column: str,
+    frames: Sequence[str],
+    optional: Sequence[str] = (),
+    aliases: Mapping[str, str] = {},
+) -> Table:
+    """A table of `frame` and `column`, with each row's `place` among `frames`, or None if it names none."""
+    text, is_unicode = _text(path)
+    blank = Table(path, "", is_unicode)
+    names = Names(frames, blank)
+    table = _parsed(
+        blank, text, ("frame", column), optional, aliases, lambda cell: names.place(cell) is not None
+    )
+    return replace(table, rows=[replace(row, place=names.place(row["frame"])) for row in table.rows])
+
+
+def _parsed(
+    blank: Table,
+    text: str,
+    required: Sequence[str],
+    optional: Sequence[str],
+    aliases: Mapping[str, str],
+    is_frame: Callable[[str], bool],
+) -> Table:
+    try:
+        delimiter, headings, header, lines = next(_readings(text, required, aliases, is_frame))
+    except (StopIteration, csv.Error):
+        listed = " and ".join(filter(None, (", ".join(required[:-1]), required[-1])))
+        raise InputError(
+            f"{blank.path} is not a table with the columns {listed}; begin it with {','.join(required)!r}"
+        ) from None
+    places = {name: header.index(_key(name)) for name in (*required, *optional) if _key(name) in header}
+    for name, at in places.items():
+        if header.count(header[at]) > 1:
+            raise InputError(f"{blank.path} has two columns for {name}; delete or rename one of them")
+    columns = list(places)
+    others = {
+        name: at for at, name in enumerate(headings) if at not in places.values() and name not in places
+    }
+    places |= others
+    rows = []
+    for line, cells in lines:
+        if cells[0].startswith("#") and not is_frame(cells[0]):
+            continue
+        if len(cells) > len(header):
+            raise blank.error(line, "it has more cells than the header; put quotes around any with a comma")
+        rows.append(Row(line, {name: cells[at] for name, at in places.items() if at < len(cells)}))
+    return replace(blank, delimiter=delimiter, columns=columns, others=list(others), rows=rows)
+
+
+def _text(path: Path) -> tuple[str, bool]:
+    """The text, and whether it was saved as Unicode."""
+    from charset_normalizer import from_bytes
+
+    try:
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_MB * 10**6 + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+    if len(data) > _LARGEST_MB * 10**6:
+        raise InputError(f"{path} is over {_LARGEST_MB} MB; leave out the rows and columns that you can")
+    text = from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS).best()
+    if text is None or data.startswith(_WORKBOOKS):
+        raise InputError(f"{path} is not a text table; save it from the spreadsheet as CSV UTF-8")
+    return str(text), text.encoding.startswith("utf")
+
+
+def _readings(
+    text: str, required: Sequence[str], aliases: Mapping[str, str], is_frame: Callable[[str], bool]
+) -> Iterator[tuple[str, list[str], list[str], _Lines]]:
+    """The delimiter, headings, their keys and the rows of each way to read the text, the surest first."""
+    keys, others = list(map(_key, required)), {_key(other): _key(name) for other, name in aliases.items()}
+    for delimiter in _DELIMITERS:
+        lines = _split(text, delimiter)
+        for at, (_, cells) in enumerate(lines):
+            found = list(map(_key, cells)) if len(cells) >= len(keys) else []
+            header = [key if others.get(key) in found else others.get(key, key) for key in found]
+            if set(keys) <= set(header):
+                yield delimiter, cells, header, [line for line in lines[at + 1 :] if line[1] != cells]
+    # A frame and one value need no header, or may have one in the user's language.
+    for delimiter in _DELIMITERS:
+        lines = _split(text, delimiter)
+        for at, (_, cells) in enumerate(lines[:2]):
+            if len(cells) == 2 and is_frame(cells[0]):
+                headed = at == 1 and not any(map(str.isdigit, "".join(lines[0][1][1:])))
+                yield delimiter, keys, keys, lines[headed:]
+
+
+def _key(heading: str) -> str:
+    """The same for `clock_offset`, `Clock offset` and `# ClockOffsets`."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading)).casefold().removesuffix("s")
+
+
+def _split(text: str, delimiter: str) -> _Lines:
+    """The number and the cells of each line that has any, without empty cells at its end."""
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    lines = [(reader.line_num, list(dropwhile(not_, map(_tidy, reversed(cells))))) for cells in reader]
+    return [(line, cells[::-1]) for line, cells in lines if cells]
+
+
+def _tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b\u200e\u200f\x1a").strip()
+
+
+def _as_path(frame: str) -> str:
+    return frame.replace("\\", "/").removeprefix("./")
