@@ -4,9 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-import typer
-
-from rpca_cli.cli.app import app
+from rpca_cli.cli.app import parser
 
 PAGE = Path(__file__).with_name("commands.md")
 SHARED = ("Detecting", "Input", "Learning", "Running")
@@ -49,7 +47,7 @@ def section(name: str, command: Any, shared: dict[str, dict[str, str]]) -> list[
 
 
 def page() -> str:
-    group: Any = typer.main.get_command(app)
+    group: Any = parser()
     lines, shared = [OPENING], {panel: dict[str, str]() for panel in SHARED}
     for name, command in group.commands.items():
         if not command.hidden:

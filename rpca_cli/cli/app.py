@@ -1,7 +1,7 @@
 """The list of commands, and turning whatever happens into an exit code."""
 
-import copy
 import functools
+import importlib
 import io
 import os
 import signal
@@ -13,20 +13,8 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from rpca_cli.cli.categorise import categorise
 from rpca_cli.cli.commands import add_command
 from rpca_cli.cli.console import print_error
-from rpca_cli.cli.detect_outliers import detect_outliers
-from rpca_cli.cli.evaluate import evaluate
-from rpca_cli.cli.export import export
-from rpca_cli.cli.info import info
-from rpca_cli.cli.label import label
-from rpca_cli.cli.learn import learn
-from rpca_cli.cli.methods import methods
-from rpca_cli.cli.reconstruct import reconstruct
-from rpca_cli.cli.report import report
-from rpca_cli.cli.review import review
-from rpca_cli.cli.update import update
 from rpca_cli.core.errors import RpcaError, UsageError
 from rpca_cli.core.memory import keep_freed_memory
 
@@ -40,23 +28,22 @@ Exit codes:
   75   another run holds the model or the results
   130  stopped by Ctrl-C"""
 
-app = typer.Typer(
-    rich_markup_mode=None,
-    epilog=_EXIT_CODES,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+_COMMANDS = (
+    "detect-outliers",
+    "learn",
+    "reconstruct",
+    "update",
+    "categorise",
+    "label",
+    "evaluate",
+    "review",
+    "report",
+    "export",
+    "info",
+    "methods",
 )
-add_command(app, detect_outliers)
-add_command(app, learn)
-add_command(app, reconstruct)
-add_command(app, update)
-add_command(app, categorise, alias="categorize")
-add_command(app, label)
-add_command(app, evaluate)
-add_command(app, review)
-add_command(app, report)
-add_command(app, export)
-add_command(app, info)
-add_command(app, methods)
+"""In the order of the help. Each is the function of that name in the module of that name."""
+_ALIASES = {"categorise": "categorize"}
 
 
 def _show_version(asked: bool) -> None:
@@ -67,7 +54,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _rpca(
     version: Annotated[
         bool,
@@ -85,17 +71,23 @@ def _rpca(
 
 
 @functools.cache
-def _parser(first_word: str) -> Any:
+def parser(first_word: str = "") -> Any:
     """For the command of that name alone, if there is one, since building them all slows a short run."""
-    narrowed = copy.copy(app)
-    if named := [command for command in app.registered_commands if command.name == first_word]:
-        narrowed.registered_commands = named
-    return typer.main.get_command(narrowed)
+    app = typer.Typer(
+        callback=_rpca,
+        rich_markup_mode=None,
+        epilog=_EXIT_CODES,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
+        word = name.replace("-", "_")
+        add_command(app, getattr(importlib.import_module(f"rpca_cli.cli.{word}"), word), _ALIASES.get(name))
+    return typer.main.get_command(app)
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command line and return its exit code."""
-    command = _parser(arguments[0] if arguments else "")
+    command = parser(arguments[0] if arguments else "")
     try:
         code = command.main(list(arguments) or ["--help"], prog_name="rpca", standalone_mode=False)
     except typer.TyperException as error:

@@ -10,14 +10,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-import typer
 
-from rpca_cli.cli.app import app
+from rpca_cli.cli.app import parser
 from rpca_cli.models import all_methods
 from rpca_cli.solvers.catalogue import METHODS
 from tests.running import QUICK, copy_frames, refusal, rpca, snapshot, summary
 
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = parser().commands
 RPCA = [sys.executable, "-m", "rpca_cli"]
 
 

@@ -14,11 +14,12 @@ import pytest
 from rpca_cli.core import disk
 from rpca_cli.models.scene.features.extraction import REDUCTION
 from rpca_cli.results.catalogue import Results
-from rpca_cli.results.store.documents import FORMAT_VERSION
 from tests.running import failing_write, results, rows, rpca, summary
 
+ARCHIVED = sorted(int(path.stem) for path in Path(__file__).parent.glob("*.zip"))
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+
+@pytest.fixture(params=ARCHIVED)
 def stored(request, tmp_path):
     shutil.unpack_archive(Path(__file__).with_name(f"{request.param}.zip"), tmp_path)
     return tmp_path
@@ -131,7 +132,7 @@ def test_tables_have_or_gain_events_and_sizes(stored):
     assert len(rows(folder / "events.csv")) == len(events)
 
 
-@pytest.mark.parametrize("stored", range(2, FORMAT_VERSION + 1), indirect=True)
+@pytest.mark.parametrize("stored", ARCHIVED[1:], indirect=True)
 def test_deep_models_go_on_judging_and_categorising(stored, random_weights):
     weights = "--param", f"weights={random_weights}"
     shutil.copytree(stored / "later", stored / "frames", dirs_exist_ok=True)

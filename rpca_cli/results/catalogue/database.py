@@ -28,9 +28,8 @@ from rpca_cli.results.catalogue.rows import (
     stored_event,
     stored_frame,
 )
-from rpca_cli.results.catalogue.schema import MIGRATIONS
 from rpca_cli.results.store import locks
-from rpca_cli.results.store.documents import CATALOGUE, PRIVATE_FOLDER, require_known_format
+from rpca_cli.results.store.documents import CATALOGUE, FORMAT_VERSION, PRIVATE_FOLDER, require_known_format
 
 FRAMES = """SELECT frames.*, files.root, files.path, files.content, events.number,
     coalesce(labels.object_class, '') AS given_class, coalesce(changes.at, '') AS labelled_at,
@@ -86,9 +85,12 @@ class Catalogue:
         return version
 
     def _migrated(self, version: int) -> "Catalogue":
-        if steps := [script for target, script in MIGRATIONS.items() if target > version]:
+        if version < FORMAT_VERSION:
+            from rpca_cli.results.catalogue.schema import MIGRATIONS  # Its parts import this module.
+
+            steps = [script for target, script in MIGRATIONS.items() if target > version]
             with _explained(self.path):
-                script = f"BEGIN IMMEDIATE; {''.join(steps)} PRAGMA user_version = {max(MIGRATIONS)}; COMMIT"
+                script = f"BEGIN IMMEDIATE; {''.join(steps)} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
                 self._connection.executescript(script)
         return self
 

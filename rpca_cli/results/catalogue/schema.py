@@ -1,6 +1,7 @@
 """The catalogue's tables. A later format adds its statements to `MIGRATIONS`, and changes none here."""
 
 from rpca_cli.core.records import Verdict
+from rpca_cli.results.catalogue import labels, review_queries, survey_queries, tracks
 
 _FORMAT_3 = """
 CREATE TABLE notes (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -103,6 +104,9 @@ CREATE TRIGGER event_dropped AFTER DELETE ON events BEGIN {drop_event} END;
 CREATE TRIGGER event_changed AFTER UPDATE OF moment ON events BEGIN {drop_event} {add_event} END;
 """
 
+_FORMAT_4 = ""
+_AREAS = (labels, tracks, survey_queries, review_queries)
+
 
 def _counted(table: str, row: str, sign: str) -> str:
     names = (
@@ -122,6 +126,7 @@ MIGRATIONS = {
         add_event=_counted("events", "new", "+"),
         drop_event=_counted("events", "old", "-"),
     )
-    + "".join(f"INSERT INTO counts VALUES ('{name}', 0);" for name in (*Verdict, "with_objects", "events"))
+    + "".join(f"INSERT INTO counts VALUES ('{name}', 0);" for name in (*Verdict, "with_objects", "events")),
+    4: _FORMAT_4 + "".join(getattr(area, "FORMAT_4", "") for area in _AREAS),
 }
 """By the format that each leads to. Formats 1 and 2 had no catalogue, and are read by `from_tables`."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from rpca_cli.core.errors import InputError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 PRIVATE_FOLDER = ".rpca"
 UPDATE_FOLDER = f"{PRIVATE_FOLDER}/update"
 CATALOGUE = "catalogue.sqlite"

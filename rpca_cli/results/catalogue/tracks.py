@@ -1,0 +1,3 @@
+"""Tracks: one object, followed from frame to frame."""
+
+FORMAT_4 = ""
