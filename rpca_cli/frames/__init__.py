@@ -18,7 +18,6 @@ from rpca_cli.frames.ordering import frames_in
 from rpca_cli.frames.picture import Origin
 from rpca_cli.frames.reader import Frame, Reader
 from rpca_cli.frames.source import FrameSet, frame_set, open_frames
-from rpca_cli.frames.times import TimeSource
 
 __all__ = [
     "COLLECTED_MARKER",
@@ -30,7 +29,6 @@ __all__ = [
     "InputOptions",
     "Origin",
     "Reader",
-    "TimeSource",
     "calibration_of",
     "first_level_folders",
     "frame_set",

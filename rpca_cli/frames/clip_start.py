@@ -17,9 +17,10 @@ from rpca_cli.core.records import TimeSource
 from rpca_cli.core.sequence.zone import unix_time
 from rpca_cli.frames.faults import explained
 from rpca_cli.frames.formats import VIDEOS, suffix_of
+from rpca_cli.frames.name_times import time_in_name
 from rpca_cli.frames.picture import Unreadable
+from rpca_cli.frames.stated_times import avi_time, stated_time
 from rpca_cli.frames.stills import still_header
-from rpca_cli.frames.times import avi_time, stated_time, time_in_name
 from rpca_cli.frames.video_index import open_video
 
 _DATED_STILLS = (".jpg", ".jpeg", ".thm")

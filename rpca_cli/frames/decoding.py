@@ -3,6 +3,8 @@
 import os
 import threading
 from contextlib import closing, suppress
+from dataclasses import replace
+from datetime import datetime
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,13 +18,20 @@ from rpca_cli.core.records import Size
 from rpca_cli.core.sequence.zone import unix_time
 from rpca_cli.frames.faults import explained
 from rpca_cli.frames.formats import ARRAYS, REMEDIES, VIDEOS, suffix_of
+from rpca_cli.frames.name_times import readings
+from rpca_cli.frames.options import DateOrder
 from rpca_cli.frames.picture import Header, Origin, Picture, Stack, Unreadable
 from rpca_cli.frames.stills import animation_length, may_be_animated, open_image, read_still, still_header
-from rpca_cli.frames.times import capture_time, time_in_name
+from rpca_cli.frames.times import capture_time
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix")
 _HEAD_BYTES = 4096
+_ALWAYS_STACKS = VIDEOS | ARRAYS
+_AMBIGUOUS_DATE = (
+    "and the names like it do not show which number is the day, so their dates are not used; "
+    "give --dates month-first, day-first or year-first"
+)
 
 
 class FileHeader(NamedTuple):
@@ -41,18 +50,33 @@ class FileHeader(NamedTuple):
 
 
 def decode(
-    path: str, index: int | None = None, at_least: Size | None = None, channel: int | None = None
+    path: str,
+    index: int | None = None,
+    at_least: Size | None = None,
+    channel: int | None = None,
+    interval: float | None = None,
 ) -> Picture:
-    """A still, or a stack's frame at `index`. Raises only `Unreadable`."""
+    """A still, or a stack's frame at `index`. Raises only `Unreadable`.
+
+    `interval` is the seconds between a stack's frames, in place of those that it states.
+    """
     with explained():
         if index is not None or not _is_still(path):
             cursor = _reduced_cursor if at_least else _cursor
-            return cursor.at(path, channel, index is not None).read(index or 0, at_least)
+            stack = cursor.at(path, channel, index is not None)
+            picture = stack.read(index or 0, at_least)
+            if interval and index is not None:
+                return replace(
+                    picture, offset=round(index * interval, 6), duration=(len(stack) - 1) * interval
+                )
+            return picture
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             return read_still(file.read(), at_least)
 
 
-def file_header(path: str, alone: bool = False, channel: int | None = None) -> FileHeader:
+def file_header(
+    path: str, alone: bool = False, channel: int | None = None, dates: DateOrder | None = None
+) -> FileHeader:
     """What a file holds. Why it cannot be read, if so, is told when it is decoded.
 
     A TIFF of one time point is a still, unless it is given `alone` and has depths to serve as frames.
@@ -60,21 +84,25 @@ def file_header(path: str, alone: bool = False, channel: int | None = None) -> F
     try:
         with explained():
             if _is_single_still(path):
-                header = still_header(path)
-                return FileHeader(_shared(header.origin), False, _unix_start(path, header))
-            with closing(_open_stack(path, channel, alone)) as stack:
-                headers = [_header_or_none(stack, index) for index in range(len(stack))]
+                headers: list[Header | None] = [still_header(path)]
+            else:
+                with closing(_open_stack(path, channel, alone)) as stack:
+                    headers = [_header_or_none(stack, index) for index in range(len(stack))]
     except Unreadable:
         return FileHeader((None,))
-    origins = tuple(header and _shared(header.origin)[0] for header in headers)
-    is_stack = len(origins) > 1 or suffix_of(path) in VIDEOS | ARRAYS
-    return FileHeader(origins or (None,), is_stack, _unix_start(path, next(filter(None, headers), None)))
+    taken = next((header.taken for header in headers if header), None)
+    named = set() if taken else readings(path, dates)
+    notice = _AMBIGUOUS_DATE if len(named) > 1 else ""
+    origins = tuple(header and _shared(header.origin, notice) for header in headers)
+    is_stack = len(origins) > 1 or suffix_of(path) in _ALWAYS_STACKS
+    start = _unix_start(path, taken or (named.pop() if len(named) == 1 else None))
+    return FileHeader(origins or (None,), is_stack, start)
 
 
 @lru_cache(64)
-def _shared(origin: Origin) -> tuple[Origin]:
+def _shared(origin: Origin, notice: str) -> Origin:
     """One object for the many files that are alike."""
-    return (origin,)
+    return origin._replace(notice=notice) if notice and not origin.notice else origin
 
 
 def _header_or_none(stack: Stack, index: int) -> Header | None:
@@ -83,11 +111,9 @@ def _header_or_none(stack: Stack, index: int) -> Header | None:
     return None
 
 
-def _unix_start(path: str, header: Header | None) -> float | None:
-    with suppress(OverflowError, ValueError, OSError):
-        if (stated := (header and header.taken) or time_in_name(path)) and (
-            time := capture_time(path, stated)[0]
-        ):
+def _unix_start(path: str, stated: datetime | None) -> float | None:
+    if stated and (time := capture_time(path, stated)[0]):
+        with suppress(OverflowError, ValueError, OSError):
             return unix_time(time)
     return None
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from PIL import ExifTags, Image
 
-from rpca_cli.frames.times import exif_time
+from rpca_cli.frames.stated_times import exif_time
 
 _CARRIERS = {"exif", "xmp", "Raw profile type exif"}
 # By how a Reconyx maker note starts: where its serial number is, and its encoding.
@@ -14,6 +14,8 @@ _RECONYX_SERIALS = {
     b"\x01\xf1": (slice(42, 72), "utf-16-le"),
     b"RECONYXUF": (slice(75, 90), "ascii"),
     b"RECONYXH2": (slice(126, 156), "utf-16-le"),
+    b"RECONYXMF\0": (slice(140, 170), "utf-16-le"),
+    b"RECONYXHF4K\0": (slice(132, 147), "ascii"),
 }
 
 

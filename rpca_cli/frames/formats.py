@@ -9,10 +9,11 @@ def _suffixes(names: str) -> frozenset[str]:
 
 TIFFS = _suffixes("tif tiff btf")
 IMAGES = TIFFS | _suffixes("jpg jpeg jpe jfif mpo bmp dib pbm pgm ppm pnm pfm png webp avif gif apng")
-# Trail cameras save their time-lapses as AVI under the last three.
-VIDEOS = _suffixes(
+# Trail cameras save a day's time-lapse as an AVI under these names. Its frame rate is only that of playback.
+TIME_LAPSES = _suffixes("tlv tls mlt")
+VIDEOS = TIME_LAPSES | _suffixes(
     "mp4 m4v mov qt avi mkv webm mpg mpeg vob tod mts m2ts ts wmv asf flv 3gp 3g2 ogv mjpg mjpeg "
-    "h264 264 h265 265 hevc y4m mxf dv dav tlv tls mlt"
+    "h264 264 h265 265 hevc y4m mxf dv dav"
 )
 ARRAYS = _suffixes("npy npz")
 
@@ -41,3 +42,8 @@ def suffix_of(file: str) -> str:
     """The suffix in lower case. Several times cheaper than pathlib, which counts in a huge folder."""
     dot = file.rfind(".")
     return file[dot:].lower() if dot > max(file.rfind("/"), file.rfind(os.sep)) + 1 else ""
+
+
+def is_filmed(file: str, interval: float | None = None) -> bool:
+    """Whether this is a video that plays at the pace at which it was taken. `interval` is --interval."""
+    return not interval and (suffix := suffix_of(file)) in VIDEOS and suffix not in TIME_LAPSES

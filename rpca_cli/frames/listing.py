@@ -30,6 +30,7 @@ _SIDECARS_AND_UPLOADS = re.compile(r"\.(thm|lrv|lrf|te?mp|part(ial)?|filepart|(c
 _PICTURE_START = re.compile(rb"\xff\xd8\xff|\x89PNG|II\*\0|MM\0\*|RIFF....AVI |....ftyp", re.DOTALL)
 _MOST_NAMED = 3
 _WILDCARD = re.compile(r"[*?[]")
+_URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 _NUMBER = re.compile(r"(\d+)")
 
 
@@ -143,6 +144,13 @@ class _Search:
 
     def given(self, given: str, alone: bool) -> Iterable[InputFile]:
         path = absolute(given)
+        if address := _URL.match(given):
+            # The rest of the address may hold a password.
+            raise InputError(
+                f"{address[0]}... is an address, and rpca reads only files; record the camera with "
+                "`ffmpeg -i ADDRESS -an -c copy -f segment -segment_time 300 -reset_timestamps 1 "
+                "-strftime 1 cam/%Y%m%d_%H%M%S.ts`, and run `rpca update cam -m model.npz -o results`"
+            )
         if is_glob(given):
             return self._matches(absolute(os.path.expanduser(given)))  # noqa: PTH111 (never raises)
         if not os.path.exists(given):  # noqa: PTH110 (pathlib raises for a folder that may not be entered)

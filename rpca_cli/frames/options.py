@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+DateOrder = Literal["year-first", "month-first", "day-first"]
 
 
 class RememberedChannel(int):
@@ -12,7 +14,10 @@ class RememberedChannel(int):
 
 @dataclass(frozen=True)
 class InputOptions:
-    """`roi` and each of `ignore` are an image's path or `X,Y,W,H`, as typed. `channel` counts from 1."""
+    """`roi` and each of `ignore` are an image's path or `X,Y,W,H`, as typed. `channel` counts from 1.
+
+    `interval` is the seconds between the frames of a video or stack. `dates` is the order of those in names.
+    """
 
     recursive: bool = False
     every: int = 1
@@ -21,6 +26,8 @@ class InputOptions:
     roi: str | None = None
     ignore: tuple[str, ...] = ()
     channel: int | None = None
+    interval: float | None = None
+    dates: DateOrder | None = None
 
     @property
     def map_paths(self) -> list[str | Path]:

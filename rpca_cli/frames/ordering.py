@@ -8,6 +8,7 @@ from rpca_cli.core.sequence.clocks import read_clock
 from rpca_cli.frames.decoding import FileHeader, file_header
 from rpca_cli.frames.listing import InputFile
 from rpca_cli.frames.naming import FrameRef
+from rpca_cli.frames.options import DateOrder
 from rpca_cli.frames.picture import Origin
 
 # An editor drops the metadata of a few stills. More than that are from a camera that writes none.
@@ -15,10 +16,13 @@ _MOST_STRIPPED_SHARE, _MOST_STRIPPED_IN_A_ROW = 0.25, 5
 
 
 def frames_in(
-    files: Sequence[InputFile], alone: bool = False, channel: int | None = None
+    files: Sequence[InputFile],
+    alone: bool = False,
+    channel: int | None = None,
+    dates: DateOrder | None = None,
 ) -> Iterator[FrameRef]:
     """The frames, as yet unnamed, of files in natural order. `alone`: the user named just one file."""
-    headers = [file_header(file.path, alone, channel) for file in files]
+    headers = [file_header(file.path, alone, channel, dates) for file in files]
     cameras = _cameras(files, headers)
     for at in _capture_order(files, headers, cameras):
         file, header = files[at], headers[at]

@@ -7,16 +7,16 @@ from datetime import datetime
 import numpy as np
 
 from rpca_cli.core.maps import comparable, share
-from rpca_cli.core.records import Observation, Size, Verdict
+from rpca_cli.core.records import Observation, Size, TimeSource, Verdict
 from rpca_cli.core.sequence.zone import unix_time
 from rpca_cli.frames.decoding import decode
 from rpca_cli.frames.faults import ReaderError
-from rpca_cli.frames.formats import VIDEOS, suffix_of
+from rpca_cli.frames.formats import is_filmed
 from rpca_cli.frames.naming import FrameRef
 from rpca_cli.frames.options import NO_OPTIONS, InputOptions
 from rpca_cli.frames.picture import Layout, Picture, Unreadable, white
 from rpca_cli.frames.pixel_maps import FrameMaps, RegionOfInterest, as_flags, as_weights, describe
-from rpca_cli.frames.times import TimeSource, capture_time
+from rpca_cli.frames.times import capture_time
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,7 @@ class Reader:
         drawn_on: tuple[int, ...] | None = None,
     ) -> None:
         self.usual, self.channel = usual, options.channel
+        self._interval, self._dates = options.interval, options.dates
         self._weights = self._missing = self._region = None
         if usual is not None:
             self._region = RegionOfInterest(options, usual.shape, drawn_on)
@@ -101,12 +102,12 @@ class Reader:
         An unusable frame is returned with a verdict. An unusable weight or gap map raises `InputError`.
         """
         try:
-            picture = decode(ref.path, ref.index, at_least, self.channel)
+            picture = decode(ref.path, ref.index, at_least, self.channel, self._interval)
         except Unreadable as fault:
-            time, source = capture_time(ref.path)
+            time, source = capture_time(ref.path, dates=self._dates)
             frame = Frame(ref, None, time, Verdict.UNREADABLE, str(fault), time_source=source)
             return replace(frame, may_be_sound=isinstance(fault, ReaderError))
-        time, source = capture_time(ref.path, picture.taken, picture.offset, picture.duration)
+        time, source = capture_time(ref.path, picture.taken, picture.offset, picture.duration, self._dates)
         dtype = picture.pixels.dtype
         frame = Frame(
             ref, None, time, dtype=dtype, time_source=picture.time_source or source, offset=picture.offset
@@ -123,7 +124,7 @@ class Reader:
             return replace(frame, observation=observation, verdict=Verdict.SKIPPED, reason=reason)
         weights = self._weights.of(ref) if self._weights else None
         region = self._region.flags if self._region else None
-        offset = picture.offset if ref.index is not None and suffix_of(ref.path) in VIDEOS else None
+        offset = picture.offset if ref.index is not None and is_filmed(ref.path, self._interval) else None
         observation = Observation(
             pixels, picture.shape, weights, self._gaps(ref, picture), region, frame.seconds, offset=offset
         )

@@ -102,7 +102,7 @@ def open_frames(
     if not listing.files:
         raise InputError(_nothing_found(inputs, listing))
     refs, left_out, places = [], [], count()
-    for ref in named(frames_in(in_order(listing.files), is_one_file(inputs), options.channel)):
+    for ref in named(frames_in(in_order(listing.files), is_one_file(inputs), options.channel, options.dates)):
         if options.every == 1 or not ref.origin or next(places) % options.every == 0:
             refs.append(ref)
         else:

@@ -23,9 +23,9 @@ from rpca_cli.frames.picture import (
     upright_shape,
     working_type,
 )
+from rpca_cli.frames.stated_times import EXIF_TIME_PARTS, stated_time
 from rpca_cli.frames.tiff_axes import ABSENT, Axes, read_axes, stated_planes
 from rpca_cli.frames.tiff_colours import GREY, as_grey_or_rgb, has_alpha
-from rpca_cli.frames.times import EXIF_TIME_PARTS, stated_time
 
 _MOST_SAMPLES = 8
 # Unless told otherwise, tifffile labels a film's planes as channels when it writes for ImageJ.

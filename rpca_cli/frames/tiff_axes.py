@@ -12,7 +12,7 @@ import numpy as np
 import tifffile
 
 from rpca_cli.frames.picture import Calibration
-from rpca_cli.frames.times import stated_time
+from rpca_cli.frames.stated_times import stated_time
 
 ABSENT = -1
 _MOST_PLANES = 10**7

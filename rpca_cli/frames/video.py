@@ -13,6 +13,7 @@ import numpy as np
 
 from rpca_cli.core.records import Size
 from rpca_cli.frames.clip_start import clip_start
+from rpca_cli.frames.formats import is_filmed
 from rpca_cli.frames.picture import (
     Header,
     Origin,
@@ -39,7 +40,8 @@ class Video:
         self._path = path
         self._index = index_video(path, version)
         self._container, self._stream = open_video(path)
-        self._duration = float(self._index.offsets[-1]) + (self.interval or 0)
+        self._is_filmed = is_filmed(path)
+        self._duration = float(self._index.offsets[-1]) + self.interval if self.interval else 0.0
         self._start = clip_start(path, self._container.metadata, self._duration)
         self._converter = av.video.reformatter.VideoReformatter()
         self._is_shrunk = False
@@ -50,9 +52,9 @@ class Video:
 
     @property
     def interval(self) -> float | None:
-        """The mean seconds between frames."""
+        """The mean seconds between frames. A time-lapse does not say."""
         offsets = self._index.offsets
-        return float(offsets[-1]) / (len(offsets) - 1) if len(offsets) > 1 else None
+        return float(offsets[-1]) / (len(offsets) - 1) if len(offsets) > 1 and self._is_filmed else None
 
     def header(self, index: int) -> Header:
         self._require_whole(index)
@@ -97,7 +99,7 @@ class Video:
             np.ascontiguousarray(upright(samples, orientation)),
             upright_shape(frame.height, frame.width, samples.ndim == 3, orientation),
             taken=start.time,
-            offset=round(float(offset), 3),
+            offset=round(float(offset), 3) if self._is_filmed else None,
             duration=self._duration,
             time_source=start.source,
         )

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from rpca_cli.frames import InputOptions, frame_set, open_frames, split_by_camera
-from rpca_cli.frames.times import avi_time
+from rpca_cli.frames.stated_times import avi_time
 
 MORNING = datetime(2025, 6, 1, 8)
 

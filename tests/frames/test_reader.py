@@ -8,7 +8,7 @@ from PIL import Image
 
 from rpca_cli.core.errors import InputError, UsageError
 from rpca_cli.frames import InputOptions, open_frames
-from rpca_cli.frames.times import time_in_name
+from rpca_cli.frames.name_times import time_in_name
 
 
 def read_all(given, shape=None, **options):
