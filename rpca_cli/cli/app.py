@@ -25,6 +25,7 @@ Exit codes:
   2    wrong usage
   3    the input or model is unusable
   4    objects were found, only with --exit-code
+  5    files on the card are at risk, only from verify
   75   another run holds the model or the results
   130  stopped by Ctrl-C"""
 
@@ -37,6 +38,7 @@ _COMMANDS = (
     "label",
     "evaluate",
     "review",
+    "verify",
     "report",
     "export",
     "info",

@@ -4,6 +4,7 @@ import errno
 import filecmp
 import os
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ from pathlib import Path, PurePath
 
 from rpca_cli.core.errors import RpcaError, UsageError
 
-_UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL)
+_UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL, errno.ENOTTY)
 _PAUSES = (0.02, 0.1, 0.4, 1.0)
 
 
@@ -48,8 +49,34 @@ def write(path: Path, content: bytes, *, sync: bool = False, append: bool = Fals
         file.write(content)
         if sync:
             file.flush()
+            _flush(file.fileno())
+
+
+def _flush(descriptor: int) -> None:
+    """On macOS `fsync` leaves the data in the drive's own cache. A share may refuse the stronger call."""
+    with _if_supported():
+        os.fsync(descriptor)
+    if sys.platform != "win32":
+        import fcntl
+
+        if full := getattr(fcntl, "F_FULLFSYNC", None):
             with _if_supported():
-                os.fsync(file.fileno())
+                fcntl.fcntl(descriptor, full)
+
+
+def are_same(one: Path, other: Path) -> bool:
+    """Whether two files can be read, and are equal in all their bytes. Where it can, it reads `other` from
+    its disk and not from the system's memory."""
+    with suppress(OSError):
+        if other.is_file() and one.stat().st_size == other.stat().st_size:
+            with one.open("rb") as first, other.open("rb") as second:
+                if hasattr(os, "posix_fadvise"):
+                    with suppress(OSError):
+                        os.posix_fadvise(second.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                while (block := first.read(1 << 20)) == second.read(1 << 20):
+                    if not block:
+                        return True
+    return False
 
 
 def move(source: Path, target: Path) -> None:
@@ -241,6 +268,6 @@ def sync_folder(path: Path) -> None:
     with suppress(OSError):
         descriptor = os.open(path, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _flush(descriptor)
         finally:
             os.close(descriptor)

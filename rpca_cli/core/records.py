@@ -132,6 +132,8 @@ class Observation:
     `time` is the capture time in seconds, or None where it is unknown or only that of copying the file.
     `frame_weight` is how much the frame counts when a model folds it in; at 0 it is only judged.
     `offset` is the seconds into its video, and None for a still or a stack's layer.
+    `objects` is the boolean mask that an earlier run found, of any size. A model that restores the frame
+    then need not look for them again.
     """
 
     pixels: np.ndarray
@@ -142,6 +144,7 @@ class Observation:
     time: float | None = None
     frame_weight: float = 1.0
     offset: float | None = None
+    objects: np.ndarray | None = None
 
 
 class FrameSource(Protocol):

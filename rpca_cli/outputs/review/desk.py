@@ -9,12 +9,12 @@ from rpca_cli.core.errors import UsageError
 from rpca_cli.core.records import ObjectClass
 from rpca_cli.outputs.report.camera import CameraReport
 from rpca_cli.outputs.report.table import label_of, table_of
-from rpca_cli.outputs.review import sample
 from rpca_cli.outputs.review.card import Card, CopyCheck
 from rpca_cli.outputs.review.queue import queue
 from rpca_cli.results.catalogue import Label, Results, labels, review_queries
 from rpca_cli.results.catalogue.labels import NO_LABEL
 from rpca_cli.results.catalogue.review_queries import ShownFrame
+from rpca_cli.results.verify import sample
 
 _NEIGHBOURS = 3
 _QUEUE_ITEMS = 24

@@ -127,13 +127,22 @@ class Results:
         return next((ref for ref, is_same in self.find(row) if is_same is not False), None)
 
     def copies(self, row: StoredFrame) -> list[Copy]:
+        return self.copies_of(row.file_id, row.index)
+
+    def copies_of(self, file: int, index: int | None = None) -> list[Copy]:
+        """The copies of a whole file, and those of its frame at `index`."""
         query = "SELECT * FROM copies WHERE file = ? AND position IN (-1, ?)"
         return [
             Copy(Path(decode_path(folder), decode_path(path)), content, position, bool(is_ours))
-            for _, position, folder, path, content, is_ours in self.catalogue.select(
-                query, row.file_id, row.index
-            )
+            for _, position, folder, path, content, is_ours in self.catalogue.select(query, file, index)
         ]
+
+    def folders_of_copies(self) -> set[Path]:
+        """Every folder that `--collect` has named."""
+        folders = {
+            Path(decode_path(row[0])) for row in self.catalogue.select("SELECT DISTINCT folder FROM copies")
+        }
+        return folders | ({Path(asked["folder"])} if (asked := self.catalogue.note("collect")) else set())
 
     def mask(self, name: str) -> np.ndarray | None:
         """A frame's boolean mask, or None if it was not written, was deleted or does not open."""

@@ -3,11 +3,11 @@
 import json
 import sqlite3
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rpca_cli.core.records import Blob, Event, FrameResult, Verdict
 from rpca_cli.frames.naming import as_text
@@ -113,6 +113,11 @@ class Counts(NamedTuple):
     frames: int
     with_objects: int
     events: int
+
+
+def least_wanted(collect: Mapping[str, Any] | None) -> int:
+    """The lowest `wanted` that gets a copy, by the catalogue's note `collect`."""
+    return KEPT_WITH_EVENTS if collect and collect["events"] else KEPT
 
 
 def file_name(root: str, path: str) -> str:

@@ -155,6 +155,10 @@ def how_wanted(catalogue: Catalogue, file: int) -> int:
     return catalogue.value("SELECT max(wanted) FROM frames WHERE file = ?", file) or 0
 
 
+def count_frames(catalogue: Catalogue, file: int) -> int:
+    return catalogue.value("SELECT count(*) FROM frames WHERE file = ?", file)
+
+
 def mark_copied(catalogue: Catalogue, rows: Iterable[StoredFrame] | None = None) -> None:
     """These frames, unless a label has changed them meanwhile; or else all."""
     if rows is None:

@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 from rpca_cli.core.records import Size
 from rpca_cli.frames import Frame, FrameRef, Reader
@@ -48,6 +49,17 @@ def holds(path: str, content: str, may_have_grown: bool = False) -> bool:
     if int(size) < version[0] and not may_have_grown:
         return False
     return _content(path, version, int(size), cached=may_have_grown) == content
+
+
+def stamp_of(path: str | Path) -> int | None:
+    """A number that changes when the file is written or replaced, whatever its date. None if it is gone."""
+    version = _version(str(path))
+    return version and hash_of(f"{version} {path}")  # type: ignore[return-value]
+
+
+def hash_of(fact: str) -> int:
+    digest = hashlib.blake2b(fact.encode("utf-8", "surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
 
 
 def _version(path: str) -> tuple[int, ...] | None:

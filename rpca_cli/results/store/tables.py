@@ -3,23 +3,21 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TextIO
 
-from rpca_cli.core import disk
 from rpca_cli.core.errors import InputError
 from rpca_cli.core.records import Verdict
-from rpca_cli.results.store.documents import PRIVATE_FOLDER
+from rpca_cli.tables.writing import Cell, Row, TableWriter, encode_rows  # noqa: F401
 
 FRAMES = "frames.csv"
 OBJECTS = "objects.csv"
 EVENTS = "events.csv"
 CAMERAS = "cameras.csv"
 NEAR_MISSES = "near_misses.csv"
-CONTENTS = f"{PRIVATE_FOLDER}/contents.csv"
+CONTENTS = ".rpca/contents.csv"
 FORMAT_1_COLUMNS = ("frame", "time", "verdict", "outlier_fraction", "objects", "score", "name", "reason")
 FORMAT_2_COLUMNS = ("event", "width", "height", "time_source")
 BOX_COLUMNS = ("frame", "x", "y", "width", "height", "area", "score")
@@ -44,8 +42,6 @@ SURVEY_COLUMNS = {
     for name, first in {OBJECTS: BOX_COLUMNS, EVENTS: EVENT_COLUMNS, FRAMES: FORMAT_1_COLUMNS}.items()
 }
 
-Cell = str | int | float | None
-Row = Sequence[Cell]
 
 _FORMULA_STARTS = {"=", "+", "-", "@", "\t", "\r"}
 _BUFFER_BYTES = 1 << 18
@@ -53,44 +49,6 @@ _BUFFER_BYTES = 1 << 18
 
 class Verbatim(str):
     """A cell that the user typed into a table, which is written back as it is, even if it is a formula."""
-
-
-def encode_rows(rows: Iterable[Row]) -> bytes:
-    lines: list[str] = []
-    csv.writer(SimpleNamespace(write=lines.append)).writerows(
-        [
-            f"./{cell}" if type(cell) is str and cell.lstrip(" ")[:1] in _FORMULA_STARTS else cell
-            for cell in row
-        ]
-        for row in rows
-    )
-    # Rows end in LF, for awk and cut. Asking csv for that would stop it quoting a CR inside a name.
-    return "".join(f"{line[:-2]}\n" for line in lines).encode("utf-8", "backslashreplace")
-
-
-class TableWriter:
-    """Writes a new table in bounded memory. It is complete and synced once the `with` block ends."""
-
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
-        self._path, self._pending = path, bytearray(encode_rows([columns]))
-        self.size = len(self._pending)
-
-    def __enter__(self) -> "TableWriter":
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        if kind is None:
-            self.flush()
-
-    def add(self, rows: Iterable[Row]) -> None:
-        self._pending += (content := encode_rows(rows))
-        self.size += len(content)
-        if len(self._pending) > _BUFFER_BYTES:
-            self.flush(sync=False)
-
-    def flush(self, sync: bool = True) -> None:
-        disk.write(self._path, bytes(self._pending), append=True, sync=sync)
-        self._pending.clear()
 
 
 def _parsed(text: TextIO) -> Iterator[list[str]]:

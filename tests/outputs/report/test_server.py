@@ -10,13 +10,13 @@ import pytest
 
 from benchmarks.review_effort import play
 from rpca_cli.core.records import Verdict
-from rpca_cli.outputs.review import sample
 from rpca_cli.outputs.review.app import Review, create_app
 from rpca_cli.outputs.review.learner import BackgroundTeaching, waits_after
 from rpca_cli.outputs.review.queue import queue
 from rpca_cli.results.catalogue import Label, Results, labels
 from rpca_cli.results.store.locks import holding_folder
 from rpca_cli.results.sync import labelling
+from rpca_cli.results.verify import sample
 from tests.judged import change_rows, frames_of, set_scores
 from tests.running import QUICK, copy_frames, refusal, rows, rpca
 

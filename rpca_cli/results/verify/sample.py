@@ -8,8 +8,8 @@ import random
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
-from rpca_cli.outputs.review.bound import more_to_see, most_occupied
-from rpca_cli.results.catalogue import Catalogue, review_queries
+from rpca_cli.results.catalogue import Catalogue, sample_queries
+from rpca_cli.results.verify.bound import more_to_see, most_occupied
 
 
 class Goal(NamedTuple):
@@ -40,7 +40,7 @@ def draw(catalogue: Catalogue, files: Set[int], anew: bool = False) -> None:
     if anew or not _drawn(catalogue, files, _unreviewed(catalogue, files)):
         ids = list(_unreviewed(catalogue, files))
         random.SystemRandom().shuffle(ids)
-        review_queries.store_sample(catalogue, ids)
+        sample_queries.store_sample(catalogue, ids)
 
 
 def standing(catalogue: Catalogue, files: Set[int]) -> Standing:
@@ -64,12 +64,12 @@ def standing(catalogue: Catalogue, files: Set[int]) -> Standing:
 
 
 def _unreviewed(catalogue: Catalogue, files: Set[int]) -> set[int]:
-    return {id for id, file in review_queries.every_unreviewed_empty(catalogue) if file in files}
+    return {id for id, file in sample_queries.every_unreviewed_empty(catalogue) if file in files}
 
 
 def _drawn(catalogue: Catalogue, files: Set[int], unreviewed: Set[int]) -> dict[int, str]:
     """The labels by id, in the order drawn. Empty if a frame is off the card, or none is unreviewed."""
-    rows = review_queries.every_sampled(catalogue)
+    rows = sample_queries.every_sampled(catalogue)
     holds = all(label or file in files for _, file, label in rows) and any(
         id in unreviewed for id, *_ in rows
     )

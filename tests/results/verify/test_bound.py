@@ -3,7 +3,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from rpca_cli.outputs.review.bound import RISK, more_to_see, most_occupied
+from rpca_cli.results.verify.bound import RISK, more_to_see, most_occupied
 
 POPULATION = 120
 bound = cache(most_occupied)
