@@ -68,7 +68,7 @@ def observation_of(frame: StoredFrame, time: datetime, types: Mapping[str, str])
     is_by_user, name, source = bool(frame.label), "", ""
     probability: float | None = None
     if frame.has_objects:
-        kind, object_class, source = naming = naming_of(frame)
+        kind, object_class, source, *_ = naming = naming_of(frame)
         name = naming.name
         found = _TYPES.get(frame.given_class) or (
             types[kind] if kind else _TYPES.get(object_class, "unknown")

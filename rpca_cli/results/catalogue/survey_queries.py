@@ -34,6 +34,15 @@ def every_frame(catalogue: Catalogue, progress: Progress = silent) -> Iterator[S
     return _with_progress(catalogue, progress)(_frames(catalogue, ["place"], "1"))
 
 
+def in_time(
+    catalogue: Catalogue, unless_plainly_empty: bool = False
+) -> Iterator[tuple[str, float, StoredFrame]]:
+    """Each frame, after its line of comparable times and its moment on that line, in order of those."""
+    where = "(frames.has_objects OR frames.boxes <> '')" if unless_plainly_empty else "1"
+    for row in catalogue.paged(FRAMES, "frames", ["line", *IN_TIME], where):
+        yield row["line"], row["moment"], stored_frame(row)
+
+
 def labelled(catalogue: Catalogue) -> Iterator[StoredFrame]:
     return _frames(catalogue, ["place"], "frames.label <> ''")
 
@@ -79,8 +88,9 @@ def is_near_a_person(catalogue: Catalogue, frame: StoredFrame, seconds: float) -
 
 
 def classes_of_kinds(catalogue: Catalogue) -> list[tuple[str, str, int]]:
-    """Each kind and class that go together, with the number of such frames."""
-    query = "SELECT kind, object_class, count(*) FROM frames WHERE has_objects AND kind <> '' GROUP BY 1, 2"
+    """Each kind and class that go together, with the number of such frames. A dog's walker does not count."""
+    query = """SELECT kind, iif(instr(boxes, '"animal"'), 'animal', object_class), count(*) FROM frames
+        WHERE has_objects AND kind <> '' GROUP BY 1, 2"""
     return [tuple(row) for row in catalogue.select(query)]
 
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from rpca_cli.outputs.export.request import ExportRequest
 from rpca_cli.outputs.survey import census, clock_of
 from rpca_cli.results.catalogue import Results
 from rpca_cli.workflows import export as workflow
@@ -99,6 +100,6 @@ def test_the_dates_of_copying_make_no_records(captures):
 
 def test_progress_runs_through_the_whole_survey():
     steps = []
-    request = workflow.Request(Path("out"), "camtrapr", Path("tables"))
+    request = ExportRequest(Path("out"), "camtrapr", Path("tables"))
     workflow.export(request, Feedback(lambda stage, done, total: steps.append((done, total))))
     assert steps == [(done, 20) for done in range(1, 21)]
