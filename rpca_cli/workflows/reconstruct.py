@@ -51,7 +51,7 @@ def reconstruct(job: Job, options: ReconstructOptions, feedback: Feedback) -> di
         _require_room(job, options, frames, originals := job.originals(frames))
         model, parts = _learn(job, options, frames, given, feedback)
         with replacing_outputs(
-            job.output, RECONSTRUCT, originals, marker=RECONSTRUCTIONS, lasting=MODEL
+            job.output, RECONSTRUCT, originals, marker=RECONSTRUCTIONS, lasting=[MODEL]
         ) as staged:
             executor.require_shared([*frames.roots, frames.refs[0].path, *job.map_paths(), staged])
             skipped = _Rebuilding(job, options, frames, staged, feedback).run(parts, executor)

@@ -5,7 +5,7 @@ stays behind, so that the next run can tell stale outputs from the user's own fi
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -19,12 +19,12 @@ from rpca_cli.results.store.ownership import Ownership, encode_listing, listing_
 
 @contextmanager
 def replacing_outputs(
-    folder: Path, kind: str, originals: Originals, *, marker: str | None = None, lasting: str | None = None
+    folder: Path, kind: str, originals: Originals, *, marker: str | None = None, lasting: Container[str] = ()
 ) -> Iterator[Path]:
     """Yield an empty folder whose files replace the earlier outputs of this `kind`, unless the block raises.
 
     It refuses to replace any other file. `marker` is the file that says the outputs are complete: it is the
-    first to go and the last to arrive. `lasting` may be replaced later, but is never removed as stale.
+    first to go and the last to arrive. Earlier outputs that are in `lasting` by then are not stale, and stay.
     """
     disk.require_writable(folder)
     work = folder.absolute() / PRIVATE_FOLDER / f"{kind}.tmp"
@@ -47,13 +47,13 @@ def write_staged(staged: Path, name: str, content: bytes) -> None:
 
 
 def _commit(
-    work: Path, folder: Path, kind: str, originals: Originals, marker: str | None, lasting: str | None
+    work: Path, folder: Path, kind: str, originals: Originals, marker: str | None, lasting: Container[str]
 ) -> None:
     new, ownership, listing = work / "new", Ownership(folder, kind), listing_path(folder, kind)
     staged = sorted(path.relative_to(new).as_posix() for path in new.rglob("*") if path.is_file())
     ownership.require_free(staged)
     earlier = ownership.recorded
-    current = {*staged, *(name for name in earlier if name == lasting)}
+    current = {*staged, *(name for name in earlier if name in lasting)}
     stale = [
         name for name in earlier - current if (folder / name).is_file() and folder / name not in originals
     ]
