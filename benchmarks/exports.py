@@ -39,7 +39,7 @@ def write_results(folder: Path, frames: int, **run: object) -> None:
             row = FrameResult(f"{name}.JPG", name, time.isoformat(), verdict, blobs=blobs, **known)
             enter_still(catalogue, "cards", row, content, time.timestamp())
             if number % 27 == 0:
-                given[content] = Label(kind=f"kind {number % 7}")
+                given[content] = Label(kinds=((f"kind {number % 7}", None),))
         derive(catalogue)
         labels.store(catalogue, given, "benchmark")
         catalogue.set_note("run", {"inputs": [], "model": None, "output": str(folder), **run})

@@ -41,19 +41,28 @@ class KindSpellings:
     """Reads a table's kinds, so that `Fox` and `fox` are one: as it is `known`, else as it first comes."""
 
     def __init__(self, table: Table, known: Iterable[str]) -> None:
-        self._table, self._known = table, list(dict.fromkeys(filter(None, known)))
-        self._names = Names(self._known, table)
-        self._spellings = {_folded(kind): kind for kind in reversed(self._known)}
+        self._table, self.known = table, list(dict.fromkeys(filter(None, known)))
+        self._names = Names(self.known, table)
+        self._spellings = {_folded(kind): kind for kind in reversed(self.known)}
+
+    def several(self, row: Row, column: str) -> list[str]:
+        """The kinds in a cell, which semicolons part."""
+        cell = row.value(column)
+        parts = [cell] if _folded(cell) in self._spellings else cell.split(";")
+        return list(filter(None, (self._spelt(row, part) for part in parts)))
 
     def of(self, row: Row, column: str) -> str:
+        return self._spelt(row, row.value(column))
+
+    def _spelt(self, row: Row, cell: str) -> str:
         """Blank for `unknown`."""
-        kind = unguarded(row.value(column))
+        kind = unguarded(cell)
         if not (self._table.is_unicode or kind.isascii() or _PLAIN_IN_ANY_CODE_PAGE.fullmatch(kind)):
             place = self._names.place(kind) if re.search("[A-Za-z]{3}", kind) else None
             if place is None:
                 fault = f"the letters of {kind!r} depend on the code page; save the table as CSV UTF-8"
                 raise self._table.error(row.line, fault)
-            return self._known[place]
+            return self.known[place]
         if len(kind) > _LONGEST_KIND or any(unicodedata.category(letter) == "Cc" for letter in kind):
             fault = f"{kind[:40]!r} is no name for a kind; give plain text of up to {_LONGEST_KIND} letters"
             raise self._table.error(row.line, fault)

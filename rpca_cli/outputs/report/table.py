@@ -61,7 +61,8 @@ def table_of(
 def label_of(given: Label) -> dict[str, Any] | None:
     if not given.label:
         return None
-    return {"label": given.label, "kind": given.kind, "count": given.count, "objectClass": given.object_class}
+    kind, count = given.kinds[0] if given.kinds else ("", None)
+    return {"label": given.label, "kind": kind, "count": count, "objectClass": given.object_class}
 
 
 def packed(data: object) -> str:

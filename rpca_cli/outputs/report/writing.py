@@ -19,7 +19,7 @@ from rpca_cli.outputs.report.priority import by_priority
 from rpca_cli.outputs.report.privacy import PathHider
 from rpca_cli.outputs.report.table import packed, packed_table
 from rpca_cli.outputs.survey import census
-from rpca_cli.results.catalogue import Results, review_queries
+from rpca_cli.results.catalogue import Results, labels, review_queries
 
 Pictures = dict[int, dict[str, str]]
 """By a frame's id: its `status`, and the address of each layer that it has."""
@@ -87,7 +87,7 @@ class CameraPage:
         self._backdrop = data_uri(camera.images.backdrop()) if with_figures else ""
         self._page = {
             "isLive": False,
-            "kinds": review_queries.given_kinds(camera.catalogue),
+            "kinds": labels.known_kinds(camera.catalogue),
             "model": camera.model_view(with_figures),
             "glance": glance_of(report.census, camera.told, camera.name),
         }

@@ -12,7 +12,7 @@ from rpca_cli.outputs.report.table import label_of, table_of
 from rpca_cli.outputs.review.card import Card, CopyCheck
 from rpca_cli.outputs.review.queue import queue
 from rpca_cli.results.catalogue import Label, Results, labels, review_queries
-from rpca_cli.results.catalogue.labels import NO_LABEL
+from rpca_cli.results.catalogue.label_rows import NO_LABEL
 from rpca_cli.results.catalogue.review_queries import ShownFrame
 from rpca_cli.results.verify import sample
 
@@ -36,7 +36,6 @@ class Desk:
         self.catalogue = self.camera.catalogue
         self._checking, self._compared = threading.Lock(), set[object]()
         self._check: CopyCheck | None = None
-        self._kinds, self._kinds_read = dict[str, None](), 0
 
     def state(self, since: int | None = None) -> Answer:
         """`version` rises with any change, and `revision` with the labels; those after `since` are listed."""
@@ -53,10 +52,7 @@ class Desk:
 
     def kinds(self) -> list[str]:
         """In the order of their first use. One that is taken back keeps its place, and so its key."""
-        with self.catalogue.reading():
-            self._kinds |= dict.fromkeys(review_queries.given_kinds(self.catalogue, self._kinds_read))
-            self._kinds_read = review_queries.revision(self.catalogue)
-            return list(self._kinds)
+        return labels.known_kinds(self.catalogue)
 
     def table(self) -> Answer:
         revision = review_queries.revision(self.catalogue)
@@ -98,7 +94,7 @@ class Desk:
                 if frame is None or frame.key != change["content"]:
                     raise UsageError(_GONE)
                 if (label_of(frame.given) or {}) in (_stated(change["from"]), label_of(label) or {}):
-                    taken[frame.key] = label._replace(count=label.count or 0)
+                    taken[frame.key] = label
                 else:
                     refused.append((frame.id, label_of(frame.given)))
             if taken:
@@ -154,11 +150,12 @@ def _stated(given: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _parsed(given: Mapping[str, Any]) -> Label:
-    label = Label(given["label"], given["objectClass"], " ".join(given["kind"].split()), given["count"])
+    kind, count = " ".join(given["kind"].split()), given["count"]
+    label = Label(given["label"], given["objectClass"], ((kind, count),) if kind or count else ())
     if label.label not in ("", "occupied", "empty", "unsure") or label.object_class not in ("", *ObjectClass):
         raise UsageError("That is not a label.")
-    if len(label.kind or "") > _LONGEST_KIND or not (label.kind or "").isprintable():
+    if len(kind) > _LONGEST_KIND or not kind.isprintable():
         raise UsageError(f"A kind is up to {_LONGEST_KIND} printable characters.")
-    if label.count is not None and not (type(label.count) is int and 0 < label.count <= _MOST_COUNT):
+    if count is not None and not (type(count) is int and 0 < count <= _MOST_COUNT):
         raise UsageError(f"A count is a whole number from 1 to {_MOST_COUNT}.")
-    return label if label.label == "occupied" else NO_LABEL._replace(label=label.label)
+    return label if label.label == "occupied" else NO_LABEL._replace(label=label.label, columns=None)

@@ -20,6 +20,7 @@ from rpca_cli.core.errors import BusyError, InputError, RpcaError
 from rpca_cli.core.records import Verdict
 from rpca_cli.core.sequence.neighbours import batched
 from rpca_cli.frames.naming import folded
+from rpca_cli.results.catalogue.label_rows import LABEL_COLUMNS
 from rpca_cli.results.catalogue.rows import (
     Counts,
     StoredEvent,
@@ -31,8 +32,8 @@ from rpca_cli.results.catalogue.rows import (
 from rpca_cli.results.store import locks
 from rpca_cli.results.store.documents import CATALOGUE, FORMAT_VERSION, PRIVATE_FOLDER, require_known_format
 
-FRAMES = """SELECT frames.*, files.root, files.path, files.content, events.number,
-    coalesce(labels.object_class, '') AS given_class, coalesce(changes.at, '') AS labelled_at,
+FRAMES = f"""SELECT frames.*, files.root, files.path, files.content, events.number,
+    {LABEL_COLUMNS}, coalesce(changes.at, '') AS labelled_at,
     coalesce(events.object_class, '') AS event_class, files.by_clock
     FROM frames JOIN files ON files.id = frames.file LEFT JOIN events ON events.id = frames.event
     LEFT JOIN labels ON labels.content = files.content AND labels.position = frames.position

@@ -12,30 +12,22 @@ from typing import Any, NamedTuple
 from rpca_cli.core.records import Blob, ObjectClass, Verdict, class_of
 from rpca_cli.core.sequence.cadence import WINDOW, Pace, Span, paces
 from rpca_cli.core.sequence.events import Group, Mark, Stretch, stretches
+from rpca_cli.results.catalogue import event_kinds
 from rpca_cli.results.catalogue.database import IN_TIME, Catalogue
+from rpca_cli.results.catalogue.label_rows import LABEL_COLUMNS, decode_kinds, given_label
 from rpca_cli.results.catalogue.rows import KEPT, KEPT_WITH_EVENTS, decode_blobs, decode_path, file_name
 
 LABELLED = {"occupied": Verdict.OBJECTS, "empty": Verdict.EMPTY, "unsure": Verdict.UNSURE}
 _TEACHABLE = (Verdict.EMPTY, Verdict.OBJECTS, Verdict.UNSURE)
-_FACTS = """SELECT frames.*, files.root, files.path, files.gap, files.by_clock, files.anchor,
+_FACTS = f"""SELECT frames.*, files.root, files.path, files.gap, files.by_clock, files.anchor,
     files.ended - files.length + coalesce(frames.offset, 0) AS seconds,
-    labels.label AS given, labels.object_class AS given_class, labels.kind AS given_kind,
-    labels.count AS given_count, guesses.kind AS guess, guesses.confidence AS guess_confidence
+    {LABEL_COLUMNS}, guesses.kinds AS guesses
     FROM frames JOIN files ON files.id = frames.file
     LEFT JOIN labels ON labels.content = files.content AND labels.position = frames.position
     LEFT JOIN guesses ON guesses.content = files.content AND guesses.position = frames.position"""
 _ORDER = ", ".join(IN_TIME)
 _BACKWARDS = " DESC, ".join(IN_TIME) + " DESC"
 _AT_ONCE = 500
-
-
-class Kind(NamedTuple):
-    kind: str = ""
-    kind_source: str = ""
-    kind_confidence: float = 0.0
-
-
-_NO_KIND = Kind()._asdict()
 
 
 class Facts(NamedTuple):
@@ -147,10 +139,11 @@ def _stretches_around(
 def _facts(stored: sqlite3.Row) -> Facts:
     """With the derived cells that depend on no other frame."""
     row = dict(zip(stored.keys(), stored, strict=True))
-    blobs, unlabelled = decode_blobs(row["boxes"]), row["model_verdict"]
+    row["given"] = given = given_label(row)
+    blobs, unlabelled = given.classed(decode_blobs(row["boxes"])), row["model_verdict"]
     if row["taught"] is not None and unlabelled in _TEACHABLE:
         unlabelled = Verdict.OBJECTS if row["taught"] else Verdict.EMPTY
-    verdict = LABELLED.get(row["given"], unlabelled)
+    verdict = LABELLED.get(row["given_label"], unlabelled)
     has_objects = verdict == Verdict.OBJECTS or bool(row["boxes"] and verdict not in _TEACHABLE)
     is_kept = verdict != Verdict.EMPTY and (verdict in _TEACHABLE or not row["is_blank"])
     found = class_of(blobs) if verdict != Verdict.EMPTY else ""
@@ -162,9 +155,8 @@ def _facts(stored: sqlite3.Row) -> Facts:
         "wanted": KEPT if is_kept else 0,
         "event": None,
         "object_class": row["given_class"] or found,
-        "label": row["given"] or "",
-        "count": row["given_count"],
-        **(Kind(row["given_kind"], "label", 1.0)._asdict() if row["given_kind"] else _NO_KIND),
+        "label": given.label,
+        **event_kinds.own_cells(given),
     }
     return Facts(row, blobs, cells)
 
@@ -178,24 +170,6 @@ def _mark(row: Mapping[str, Any], blobs: Sequence[Blob], cells: dict[str, Any]) 
     is_empty, video = cells["verdict"] == Verdict.EMPTY, None if row["offset"] is None else row["file"]
     pace, has_objects = _pace_of(row), cells["has_objects"]
     return Mark(row["id"], row["seconds"], pace, has_objects, is_empty, boxes, row["thumbnail"], video)
-
-
-def _kind_of(sightings: Sequence[Facts]) -> Kind:
-    """The user's word comes first, then what was learnt from their other labels, then `categorise`."""
-    rows = [one.row for one in sightings]
-    for source, votes in (
-        ("label", [(row["given_kind"], 1.0) for row in rows]),
-        ("learnt", [(row["taught_kind"], row["taught_confidence"]) for row in rows]),
-        ("categorise", [(row["guess"], row["guess_confidence"]) for row in rows]),
-    ):
-        confidences = defaultdict(list)
-        for kind, confidence in votes:
-            if kind:
-                confidences[kind].append(confidence)
-        if confidences:
-            kind = max(confidences, key=lambda kind: sum(confidences[kind]))
-            return Kind(kind, source, max(confidences[kind]))
-    return Kind()
 
 
 def _class_of(sightings: Sequence[Facts]) -> str:
@@ -212,16 +186,14 @@ def _event_cells(sightings: Sequence[Facts]) -> dict[str, Any]:
     best = max(
         sightings, key=lambda one: (round(one.cells["score"], 4), round(one.row["outlier_fraction"], 6))
     )
-    object_class, kind = _class_of(sightings), _kind_of(sightings)
-    shared = kind._replace(kind_source="learnt") if kind.kind_source == "label" else kind
-    classes = {one.cells["object_class"] for one in sightings if _kind_of([one]).kind == kind.kind}
-    for one in sightings:
-        # A walker is not the deer before them, and an event without a clock may hold several visitors.
-        is_another = one.cells["object_class"] in {ObjectClass.PERSON, ObjectClass.VEHICLE} - classes
-        is_another = is_another or (one.row["taught_kind"] and not first["by_clock"])
-        one.cells["object_class"] = one.cells["object_class"] or object_class
-        if not one.cells["kind"]:
-            one.cells.update((_kind_of([one]) if is_another else shared)._asdict())
+    object_class = _class_of(sightings)
+    evidence = [
+        event_kinds.Evidence(row["given"], decode_kinds(row["guesses"]), cells["object_class"])
+        for row, _, cells in sightings
+    ]
+    kinds, kinds_of_each = event_kinds.event_cells(evidence, bool(first["by_clock"]))
+    for one, cells in zip(sightings, kinds_of_each, strict=True):
+        one.cells.update(cells, object_class=one.cells["object_class"] or object_class)
     is_in_video = first["offset"] is not None
     return {
         **{column: first[column] for column in ("moment", "sort", "position", "gap")},
@@ -232,8 +204,7 @@ def _event_cells(sightings: Sequence[Facts]) -> dict[str, Any]:
         "best_frame": best.row["frame"],
         "score": best.cells["score"],
         "object_class": object_class,
-        **kind._asdict(),
-        "count": max((one.cells["count"] for one in sightings if one.cells["count"]), default=None),
+        **kinds,
         "file": file_name(decode_path(first["root"]), decode_path(first["path"])) if is_in_video else "",
         "start_offset": first["offset"],
         "end_offset": first["offset"] + max(last["seconds"] - first["seconds"], 0) if is_in_video else None,

@@ -25,7 +25,8 @@ from rpca_cli.results.catalogue import sync_queries as queries
 from rpca_cli.results.catalogue.database import Catalogue
 from rpca_cli.results.catalogue.derive import LABELLED, derive, derive_as_numbered
 from rpca_cli.results.catalogue.entering import FileEntry, FrameEntry
-from rpca_cli.results.catalogue.rows import UNKNOWN, Copy, Label, key_of, position_of
+from rpca_cli.results.catalogue.label_rows import Label, counted_in
+from rpca_cli.results.catalogue.rows import UNKNOWN, Copy, key_of, position_of
 from rpca_cli.results.store import tables
 from rpca_cli.results.store.collection import ListedCopy, read_copies
 from rpca_cli.results.store.documents import MODEL, UPDATE_FOLDER
@@ -178,17 +179,12 @@ def _new_labels(catalogue: Catalogue, rows: Sequence[_Row]) -> Iterator[tuple[st
     """A stored label that the tables have yet to get is newer than theirs."""
     is_published = queries.is_published(catalogue)
     for file, ref, _, cells in (row for row in rows if row.cells["label"] in LABELLED):
-        key, count = (
-            key_of(file.content, position_of(ref.index)),
-            int(cells["count"]) if cells["count"].isdecimal() else None,
-        )
-        label = Label(
-            cells["label"], cells["class"], cells["kind"] * (cells["kind_source"] == "label"), count
-        )
+        key = key_of(file.content, position_of(ref.index))
+        kinds = counted_in(cells["kind"] * (cells["kind_source"] == "label"), cells["count"])
         old, _ = labels.stored(catalogue, key) or (None, None)
         # The table does not say whether a class is the user's.
-        if not old or (is_published and old._replace(object_class=label.object_class) != label):
-            yield key, label._replace(count=count or 0)
+        if not old or (is_published and (old.label, old.kinds) != (cells["label"], kinds)):
+            yield key, Label(cells["label"], cells["class"], kinds)
 
 
 def _owned_outputs(folder: Path, run: Mapping[str, Any]) -> Callable[[FrameResult], list[str]]:

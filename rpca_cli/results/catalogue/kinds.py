@@ -9,7 +9,8 @@ from typing import NoReturn
 from rpca_cli.core.errors import InputError
 from rpca_cli.results.catalogue import labels
 from rpca_cli.results.catalogue.database import Catalogue
-from rpca_cli.results.catalogue.rows import Label, StoredFrame
+from rpca_cli.results.catalogue.label_rows import Kind, Label
+from rpca_cli.results.catalogue.rows import StoredFrame
 from rpca_cli.results.store.documents import RUN
 from rpca_cli.tables.kinds import KINDS, KindSpellings, is_corrected, read_kinds
 from rpca_cli.tables.numbers import read_numbers
@@ -17,7 +18,7 @@ from rpca_cli.tables.reading import Names, Row, Table, has_columns
 
 _KEY = re.compile(r"\d+-[0-9a-f]+(#\d+)?")
 _NOTHING = ("empty", "blank", "nothing")
-_Guess = tuple[str, float]
+_Guess = list[Kind]
 
 
 def take_kinds(catalogue: Catalogue, folder: Path, warn: Callable[[str], None]) -> None:
@@ -67,7 +68,7 @@ def _read(
     A category counts as the user's word once, when it changes, so a later label is not undone by it.
     """
     table, guesses, corrections = read_kinds(path), {}, dict[str, Label]()
-    known = [row[0] for row in catalogue.select("SELECT kind FROM labels UNION SELECT kind FROM guesses")]
+    known = [row[0] for row in catalogue.select("SELECT name FROM kinds UNION SELECT kind FROM guesses")]
     spellings = KindSpellings(table, [*known, *(kind for kind, _ in seen.values())])
     for row, frame, uncertainty in frames_of_rows(catalogue, table, prefix):
         kind, is_typed = spellings.of(row, "category"), is_corrected(table, row)
@@ -78,7 +79,7 @@ def _read(
         if kind and is_typed and (has_changed or not was_typed):
             corrections |= _corrected(catalogue, frame, kind)
         elif kind and not is_typed:
-            guesses[frame.key] = kind, 1 / (1 + uncertainty)
+            guesses[frame.key] = [Kind(kind, None, "categorise", 1 / (1 + uncertainty))]
         seen[frame.key] = kind, is_typed
     return guesses, corrections
 
@@ -147,4 +148,4 @@ def _corrected(catalogue: Catalogue, best: StoredFrame, kind: str) -> dict[str, 
     if event and (event.kind, event.kind_source) == (kind, "label"):
         return {}
     outvoted = (frame for frame in named if event and frame.kind == event.kind)
-    return dict.fromkeys((frame.key for frame in (best, *outvoted)), Label(kind=kind))
+    return dict.fromkeys((frame.key for frame in (best, *outvoted)), Label(kinds=((kind, None),)))

@@ -1,15 +1,67 @@
-"""What the user said about each content, with its history, and what was guessed."""
+"""What the user said about each picture, with its history, and the kinds that were guessed."""
 
+import json
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
+from rpca_cli.core.records import ObjectClass
 from rpca_cli.results.catalogue.database import Catalogue
 from rpca_cli.results.catalogue.derive import derive
-from rpca_cli.results.catalogue.rows import Label, key_of, split_key
+from rpca_cli.results.catalogue.label_rows import (
+    LABEL_COLUMNS,
+    NO_LABEL,
+    NOT_ANIMALS,
+    Kind,
+    Label,
+    decode_kinds,
+    encode_kinds,
+    given_label,
+)
+from rpca_cli.results.catalogue.rows import key_of, split_key
 
 _OF_KEY = "content = ? AND position = ?"
-NO_LABEL = Label("", "", "", None)
+_STORED = "content, position, label, object_class, kinds, nobody, columns, change"
+_LABELS_4 = """
+UPDATE {0} SET kind = CASE WHEN kind != '' OR count THEN json_array(json_array(kind, count)) ELSE '[]' END,
+    count = 0;
+ALTER TABLE {0} RENAME COLUMN kind TO kinds;
+ALTER TABLE {0} RENAME COLUMN count TO nobody;
+ALTER TABLE {0} ADD COLUMN columns TEXT DEFAULT '{{}}';
+"""
+_DERIVED_4 = """
+ALTER TABLE {0} ADD COLUMN kinds TEXT DEFAULT '';
+UPDATE {0} SET kinds = json_array(json_array(kind, count, kind_source, kind_confidence,
+    json(CASE WHEN kind_source = 'label' OR {1} THEN 'true' ELSE 'false' END), json_array()))
+    WHERE kind != '';
+"""
+_IN_NAMED_EVENT = """(SELECT by_clock FROM files WHERE id = frames.file)
+    AND (SELECT kind = frames.kind AND kind_source = 'label' FROM events WHERE id = frames.event)"""
+FORMAT_4 = f"""
+-- Every kind in the order of its first use, and every heading of the user's columns.
+CREATE TABLE kinds (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
+INSERT INTO kinds (name) SELECT kind FROM history JOIN labels USING (content, position, kind)
+    WHERE kind != '' GROUP BY kind ORDER BY min(history.change), kind;
+CREATE TABLE headings (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
+ALTER TABLE changes ADD COLUMN renamed TEXT;
+{_LABELS_4.format("labels")} {_LABELS_4.format("history")}
+{_DERIVED_4.format("frames", _IN_NAMED_EVENT)} {_DERIVED_4.format("events", "0")}
+
+-- `kinds` has the guesses that are sure enough to show, and `kind` the likeliest, however unsure.
+ALTER TABLE guesses ADD COLUMN source TEXT DEFAULT 'categorise';
+ALTER TABLE guesses ADD COLUMN kinds TEXT;
+REPLACE INTO guesses SELECT content, position, taught_kind, taught_confidence, 'learnt', ''
+    FROM frames JOIN files ON files.id = frames.file WHERE taught_kind != '';
+UPDATE guesses
+    SET kinds = json_array(json_array(kind, NULL, source, confidence, json('false'), json_array()));
+
+-- What `categorise` was told a kind looks like, by a phrase or by another survey's examples.
+CREATE TABLE remembered (id INTEGER PRIMARY KEY, kind TEXT, phrase TEXT, features BLOB);
+-- What a network saw in a frame's objects. It holds while the frame has those `boxes`.
+CREATE TABLE crops (
+    content TEXT, position INTEGER, network TEXT, boxes TEXT, features BLOB,
+    PRIMARY KEY (content, position, network));
+"""
 
 
 def store(catalogue: Catalogue, labels: Mapping[str, Label], source: str) -> int:
@@ -18,86 +70,181 @@ def store(catalogue: Catalogue, labels: Mapping[str, Label], source: str) -> int
         change = _begin(catalogue, source)
         for key, given in labels.items():
             earlier, earlier_change = stored(catalogue, key) or (NO_LABEL, None)
-            if (label := _merged(earlier, given)) != earlier:
+            if (label := merged(earlier, given)) != earlier:
                 _put(catalogue, key, label, change, earlier_change, change)
+                if label.object_class != earlier.object_class and label.object_class in NOT_ANIMALS:
+                    catalogue.execute(f"DELETE FROM guesses WHERE {_OF_KEY}", *split_key(key))
         derive(catalogue)
     return change
+
+
+def merged(earlier: Label, given: Label) -> Label:
+    """The label that a frame has once `given` is stored over `earlier`.
+
+    Calling it a person or a vehicle drops the kinds that it had as something else.
+    """
+    label = Label._make(old if new is None else new for old, new in zip(earlier, given, strict=True))
+    if not given.label and (given.object_class or given.kinds):
+        label = label._replace(label="occupied")
+    if given.object_class in NOT_ANIMALS and given.object_class != earlier.object_class:
+        label = label._replace(kinds=given.kinds or ())
+    if label.object_class == ObjectClass.PERSON:
+        is_taken_back = bool(given.nobody and not given.object_class)
+        label = label._replace(object_class="" if is_taken_back else label.object_class, nobody=is_taken_back)
+    columns = {} if given.columns == {} else {**(earlier.columns or {}), **(given.columns or {})}
+    if label.label != "occupied":
+        return Label(label.label, "", (), bool(label.nobody and label.label != "empty"), columns)
+    kinds = tuple((name, count or None) for name, count in dict(label.kinds or ()).items() if name or count)
+    return label._replace(kinds=kinds, columns=columns)
 
 
 def undo(catalogue: Catalogue, change: int) -> int:
     """Take back a change, except where a later one has followed it. Returns how many labels it restored."""
     with catalogue.writing():
         undoing, restored = _begin(catalogue, "undo"), 0
-        for row in catalogue.select(
-            "SELECT content, position, earlier FROM history WHERE change = ?", change
-        ):
-            key = key_of(*row[:2])
+        if renamed := catalogue.value("SELECT renamed FROM changes WHERE id = ?", change):
+            _name_again(catalogue, **json.loads(renamed))
+        query = "SELECT content, position, earlier FROM history WHERE change = ?"
+        for content, position, earlier in catalogue.select(query, change):
+            key = key_of(content, position)
             if (stored(catalogue, key) or (None, None))[1] == change:
-                before = catalogue.select(f"SELECT * FROM history WHERE {_OF_KEY} AND change = ?", *row)
+                query = f"SELECT {LABEL_COLUMNS} FROM history AS labels WHERE {_OF_KEY} AND change = ?"
+                before = catalogue.select(query, content, position, earlier)
                 # The label belongs to its own change again, so that this can be undone in turn.
-                _put(
-                    catalogue, key, _label(before[0]) if before else NO_LABEL, undoing, change, row["earlier"]
-                )
+                _put(catalogue, key, given_label(before[0]) if before else NO_LABEL, undoing, change, earlier)
                 restored += 1
         derive(catalogue)
     return restored
 
 
+def rename(catalogue: Catalogue, old: str, new: str) -> int:
+    """Rename a kind everywhere, merging it into `new` if that exists. Returns the number of this change."""
+
+    def renamed(label: Label) -> Label:
+        counts: dict[str, int] = {}
+        for name, count in label.kinds or ():
+            name = new if name == old else name
+            counts[name] = counts.get(name, 0) + (count or 0)
+        columns = {
+            heading: {new if name == old else name: text for name, text in cell.items()}
+            for heading, cell in (label.columns or {}).items()
+            if not isinstance(cell, str)
+        }
+        return Label(kinds=tuple(counts.items()), columns=columns or None)
+
+    with catalogue.writing():
+        place = catalogue.value("SELECT id FROM kinds WHERE name = ?", old)
+        ids = [id for (id,) in catalogue.select("SELECT id FROM remembered WHERE kind = ?", old)]
+        catalogue.execute("UPDATE OR IGNORE kinds SET name = ? WHERE name = ?", new, old)
+        catalogue.execute("DELETE FROM kinds WHERE name = ? AND name != ?", old, new)
+        catalogue.execute("UPDATE remembered SET kind = ? WHERE kind = ?", new, old)
+        guesses = {key: kinds for key, kinds in every_guess(catalogue).items() if old in _names(kinds)}
+        for key, kinds in guesses.items():
+            once = {new if one.name == old else one.name: one for one in kinds}
+            guesses[key] = tuple(one._replace(name=name) for name, one in once.items())
+        store_guesses(catalogue, guesses)
+        catalogue.execute("UPDATE guesses SET kind = ? WHERE kind = ?", new, old)
+        having = {
+            key: label for key, label in every_label(catalogue).items() if old in dict(label.kinds or ())
+        }
+        change = store(catalogue, {key: renamed(label) for key, label in having.items()}, "rename")
+        record = json.dumps({"name": old, "place": place, "ids": ids})
+        catalogue.execute("UPDATE changes SET renamed = ? WHERE id = ?", record, change)
+    return change
+
+
 def stored(catalogue: Catalogue, key: str) -> tuple[Label, int] | None:
-    """A content's label, which is blank if it was removed, and the change that made it so."""
-    rows = catalogue.select(f"SELECT * FROM labels WHERE {_OF_KEY}", *split_key(key))
-    return (_label(rows[0]), rows[0]["change"]) if rows else None
+    """A picture's label, which is blank if it was removed, and the change that made it so."""
+    rows = catalogue.select(f"SELECT {LABEL_COLUMNS}, change FROM labels WHERE {_OF_KEY}", *split_key(key))
+    return (given_label(rows[0]), rows[0]["change"]) if rows else None
+
+
+def every_label(catalogue: Catalogue) -> dict[str, Label]:
+    """By `key`."""
+    rows = catalogue.select(f"SELECT content, position, {LABEL_COLUMNS} FROM labels")
+    return {key_of(row["content"], row["position"]): given_label(row) for row in rows}
 
 
 def history(catalogue: Catalogue, key: str) -> list[sqlite3.Row]:
-    """Each change to a content's label, oldest first, with its time `at` and its `source`."""
+    """Each change to a picture's label, oldest first, with its time `at` and its `source`."""
     query = f"SELECT * FROM history JOIN changes ON id = change WHERE {_OF_KEY} ORDER BY change"
     return catalogue.select(query, *split_key(key))
 
 
-def store_guesses(catalogue: Catalogue, guesses: Mapping[str, tuple[str, float]]) -> None:
-    """Replace `categorise`'s guesses: by a frame's `key`, its event's kind and the confidence in it."""
+def known_kinds(catalogue: Catalogue) -> list[str]:
+    """Every kind that a label, `--names` or a model has brought, in the order of their first use."""
+    return [name for (name,) in catalogue.select("SELECT name FROM kinds ORDER BY id")]
+
+
+def add_kinds(catalogue: Catalogue, names: Iterable[str]) -> None:
+    catalogue.execute_many("INSERT OR IGNORE INTO kinds (name) VALUES (?)", zip(filter(None, names)))
+
+
+def headings(catalogue: Catalogue) -> list[str]:
+    """Of the user's own columns, in the order of their first use."""
+    return [name for (name,) in catalogue.select("SELECT name FROM headings ORDER BY id")]
+
+
+def every_guess(catalogue: Catalogue) -> dict[str, tuple[Kind, ...]]:
+    """By `key`, the guessed kinds of each frame that has been looked at."""
+    rows = catalogue.select("SELECT content, position, kinds FROM guesses")
+    return {key_of(content, position): decode_kinds(kinds) for content, position, kinds in rows}
+
+
+def store_guesses(
+    catalogue: Catalogue, guesses: Mapping[str, Sequence[Kind]], likeliest: Mapping[str, Kind] = {}
+) -> None:
+    """Replace the guesses of these frames, by `key`. `likeliest` is for frames too unsure to have any."""
     with catalogue.writing():
-        _mark_stale(catalogue, map(tuple, catalogue.select("SELECT content, position FROM guesses")))
-        catalogue.execute("DELETE FROM guesses")
-        rows = [(*split_key(key), *guess) for key, guess in guesses.items()]
-        catalogue.execute_many("INSERT INTO guesses VALUES (?, ?, ?, ?)", rows)
-        _mark_stale(catalogue, map(split_key, guesses))
+        for key, kinds in guesses.items():
+            first, encoded = (
+                kinds[0] if kinds else likeliest.get(key, Kind("", None, "", 0)),
+                encode_kinds(kinds),
+            )
+            if encoded != (
+                catalogue.value(f"SELECT kinds FROM guesses WHERE {_OF_KEY}", *split_key(key)) or ""
+            ):
+                _mark_stale(catalogue, key)
+            row = *split_key(key), first.name, first.confidence, first.source, encoded
+            catalogue.execute("REPLACE INTO guesses VALUES (?, ?, ?, ?, ?, ?)", *row)
         derive(catalogue)
 
 
-def _merged(earlier: Label, given: Label) -> Label:
-    parts = Label._make(old if new is None else new for old, new in zip(earlier, given, strict=True))
-    label = "occupied" if not given.label and any(given[1:]) else parts.label
-    if label != "occupied":
-        return NO_LABEL._replace(label=label)
-    return parts._replace(label=label, count=parts.count or None)
+def _names(kinds: Iterable[Kind]) -> list[str]:
+    return [kind.name for kind in kinds]
 
 
-def _label(row: sqlite3.Row) -> Label:
-    return Label._make(row[part] for part in Label._fields)
+def _name_again(catalogue: Catalogue, name: str, place: int | None, ids: Sequence[int]) -> None:
+    """Take back a renaming, apart from its labels. The guesses follow at the next teaching."""
+    if place is not None:
+        catalogue.execute("UPDATE OR IGNORE kinds SET name = ? WHERE id = ?", name, place)
+        catalogue.execute("INSERT OR IGNORE INTO kinds VALUES (?, ?)", place, name)
+    catalogue.execute_many("UPDATE remembered SET kind = ? WHERE id = ?", [(name, id) for id in ids])
 
 
 def _begin(catalogue: Catalogue, source: str) -> int:
-    return catalogue.insert(
-        "changes", {"at": datetime.now().astimezone().isoformat("T", "seconds"), "source": source}
-    )
+    now = datetime.now().astimezone().isoformat("T", "seconds")
+    return catalogue.insert("changes", {"at": now, "source": source})
 
 
 def _put(
     catalogue: Catalogue, key: str, label: Label, change: int, earlier: int | None, owner: int | None
 ) -> None:
+    kinds, columns = json.dumps(label.kinds), json.dumps(label.columns)
+    cells, marks = (*split_key(key), label.label, label.object_class, kinds, label.nobody, columns), "?, " * 7
     catalogue.execute(
-        "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *split_key(key), *label, change, earlier
+        f"INSERT INTO history ({_STORED}, earlier) VALUES ({marks}?, ?)", *cells, change, earlier
     )
-    catalogue.execute("REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?)", *split_key(key), *label, owner)
-    _mark_stale(catalogue, [split_key(key)])
+    catalogue.execute(f"REPLACE INTO labels ({_STORED}) VALUES ({marks}?)", *cells, owner)
+    add_kinds(catalogue, dict(label.kinds or ()))
+    catalogue.execute_many("INSERT OR IGNORE INTO headings (name) VALUES (?)", zip(label.columns or ()))
+    _mark_stale(catalogue, key)
 
 
-def _mark_stale(catalogue: Catalogue, keys: Iterable[tuple[str, int]]) -> None:
+def _mark_stale(catalogue: Catalogue, key: str) -> None:
     # Setting `frame` has the row written again, for a label can change its boxes' classes alone.
-    catalogue.execute_many(
+    catalogue.execute(
         "UPDATE frames SET stale = 1, frame = frame "
         "WHERE file IN (SELECT id FROM files WHERE content = ?) AND position = ?",
-        keys,
+        *split_key(key),
     )

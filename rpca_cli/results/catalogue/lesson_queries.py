@@ -14,7 +14,7 @@ def labelled_frames(catalogue: Catalogue) -> list[sqlite3.Row]:
     Frames are grouped by time and not by event, which depends on the lesson itself.
     """
     return catalogue.select(
-        """SELECT descriptor, model_score, labels.label, labels.kind,
+        """SELECT descriptor, model_score, labels.label, coalesce(json_extract(labels.kinds, '$[0][0]'), ''),
         CASE WHEN by_clock THEN CAST(moment / 120 AS INTEGER) ELSE -frames.id END AS grouping
         FROM labels CROSS JOIN files USING (content)
         CROSS JOIN frames ON frames.file = files.id AND frames.position = labels.position

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from rpca_cli.core.records import Blob, Verdict
 from rpca_cli.results.catalogue.database import IN_TIME, Catalogue
-from rpca_cli.results.catalogue.labels import NO_LABEL
-from rpca_cli.results.catalogue.rows import KEPT, Label, decode_blobs, decode_path, file_name, key_of
+from rpca_cli.results.catalogue.label_rows import LABEL_COLUMNS, Label, given_label
+from rpca_cli.results.catalogue.rows import KEPT, decode_blobs, decode_path, file_name, key_of
 
-_SHOWN = """SELECT frames.id, frames.frame, files.content, frames.position, frames.sort, frames.time,
+_SHOWN = f"""SELECT frames.id, frames.frame, files.content, frames.position, frames.sort, frames.time,
     files.by_clock, files.is_timed, files.root, files.path, frames.offset, frames.verdict,
     frames.unlabelled_verdict, frames.score, frames.has_objects, frames.boxes, frames.near_misses,
     frames.reason, frames.width, frames.height, frames.event, events.number, events.best,
     frames.object_class, frames.kind, frames.kind_source, frames.kind_confidence,
-    labels.label, labels.object_class AS given_class, labels.kind AS given_kind, labels.count,
+    {LABEL_COLUMNS},
     frames.line, frames.moment, files.gap
     FROM frames JOIN files ON files.id = frames.file LEFT JOIN events ON events.id = frames.event
     LEFT JOIN labels ON labels.content = files.content AND labels.position = frames.position"""
@@ -82,9 +82,7 @@ def _shown(row: sqlite3.Row) -> ShownFrame:
         row["object_class"],
         row["kind"] if is_guess else "",
         row["kind_confidence"] if is_guess else 0.0,
-        Label(row["label"], row["given_class"], row["given_kind"], row["count"])
-        if row["label"]
-        else NO_LABEL,
+        given_label(row),
         row["line"],
         row["moment"],
         row["gap"],
@@ -160,14 +158,6 @@ def labelled_since(catalogue: Catalogue, since: int, most: int = -1) -> list[Sho
         CROSS JOIN frames ON frames.file = files.id AND frames.position = history.position
         WHERE history.change > ? ORDER BY history.change DESC LIMIT ?"""
     return _select(catalogue, f"WHERE frames.id IN ({changed})", since, most)
-
-
-def given_kinds(catalogue: Catalogue, since: int = 0) -> list[str]:
-    """The kinds that were given after a `revision` and are still in use, in the order of their first use."""
-    query = """SELECT history.kind FROM history INDEXED BY history_by_change
-        CROSS JOIN labels USING (content, position, kind) WHERE history.change > ? AND history.kind != ''
-        GROUP BY history.kind ORDER BY min(history.change), history.kind"""
-    return [kind for (kind,) in catalogue.select(query, since)]
 
 
 def is_published(catalogue: Catalogue) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from rpca_cli.core.records import Blob, Event, FrameResult, Verdict
 from rpca_cli.frames.naming import as_text
+from rpca_cli.results.catalogue.label_rows import NO_LABEL, Kind, Label, decode_kinds, given_label
 
 UNKNOWN = "?"
 """Starts the stand-in for a content that was never recorded."""
@@ -32,7 +33,8 @@ class StoredFrame(FrameResult):
 
     `key` names its content, and `file` is its file's path below `root`. `kind_source` is `label`, `learnt` or
     `categorise`. `unlabelled_verdict` is the one that it had before it was labelled.
-    `given_class` is the user's. It `is_timed` unless its time may be only that of copying the file.
+    `kind` joins the names of its `kinds`, and `count` adds up their counts. `given` is the user's whole
+    label, and `given_class` its class. It `is_timed` unless its time may be only that of copying the file.
     """
 
     id: int = 0
@@ -59,6 +61,8 @@ class StoredFrame(FrameResult):
     given_class: str = ""
     event_class: str = ""
     is_timed: bool = False
+    kinds: tuple[Kind, ...] = ()
+    given: Label = NO_LABEL
 
     @property
     def file(self) -> str:
@@ -88,15 +92,7 @@ class StoredEvent(Event):
     is_open: bool
     told: int
     has_alerted: bool
-
-
-class Label(NamedTuple):
-    """What the user said. When it is stored, a part that is None stays as it was, and a blank one goes."""
-
-    label: str | None = None
-    object_class: str | None = None
-    kind: str | None = None
-    count: int | None = None  # type: ignore[assignment]
+    kinds: tuple[Kind, ...]
 
 
 class Copy(NamedTuple):
@@ -158,17 +154,17 @@ def decode_blobs(stored: str) -> tuple[Blob, ...]:
 def stored_frame(row: sqlite3.Row) -> StoredFrame:
     cells = dict(zip(row.keys(), row, strict=True))
     verdict, found = Verdict(cells["verdict"]), decode_blobs(cells["boxes"])
+    given = given_label(cells)
 
     def classed(blob: Blob) -> Blob:
-        name = cells["given_class"] or blob.object_class or cells["object_class"]
-        return blob if name == blob.object_class else replace(blob, object_class=name)
+        return blob if blob.object_class else replace(blob, object_class=cells["object_class"])
 
     if verdict != cells["model_verdict"]:
         cells["reason"] = "labelled so" if verdict == Verdict.UNSURE else ""
     return StoredFrame(
         **{column: cells[column] for column in _AS_STORED},
         verdict=verdict,
-        blobs=() if verdict == Verdict.EMPTY else tuple(map(classed, found)),
+        blobs=() if verdict == Verdict.EMPTY else tuple(map(classed, given.classed(found))),
         near_misses=decode_blobs(cells["near_misses"]),
         event=cells["number"],
         event_id=cells["event"],
@@ -182,8 +178,12 @@ def stored_frame(row: sqlite3.Row) -> StoredFrame:
         unlabelled_verdict=Verdict(cells["unlabelled_verdict"]),
         model_verdict=Verdict(cells["model_verdict"]),
         model_blobs=found,
+        kinds=decode_kinds(cells["kinds"]),
+        given=given,
     )
 
 
 def stored_event(row: sqlite3.Row) -> StoredEvent:
-    return StoredEvent(**{column: row[column] for column in StoredEvent.__dataclass_fields__})
+    cells = {column: row[column] for column in StoredEvent.__dataclass_fields__}
+    cells["kinds"] = decode_kinds(row["kinds"])
+    return StoredEvent(**cells)

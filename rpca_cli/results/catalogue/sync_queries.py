@@ -138,7 +138,7 @@ def news(catalogue: Catalogue, of_batch: bool) -> Iterator[sqlite3.Row]:
 
 def kinds(catalogue: Catalogue) -> list[str]:
     """Of the events, which are far fewer than the frames, and of the labels."""
-    return [kind for (kind,) in catalogue.select("SELECT kind FROM events UNION SELECT kind FROM labels")]
+    return [kind for (kind,) in catalogue.select("SELECT kind FROM events UNION SELECT name FROM kinds")]
 
 
 def undecided_frames(catalogue: Catalogue) -> Iterator[StoredFrame]:

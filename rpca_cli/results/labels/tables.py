@@ -1,33 +1,40 @@
 """A table of the user's labels, as a report or `export` saves it, or as a person types it."""
 
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rpca_cli.core.errors import InputError
-from rpca_cli.core.records import FrameResult, ObjectClass, Verdict
+from rpca_cli.core.records import ObjectClass
 from rpca_cli.results.catalogue import Label, Results, StoredFrame
-from rpca_cli.results.catalogue.rows import UNKNOWN
-from rpca_cli.tables.kinds import KindSpellings
+from rpca_cli.results.catalogue.label_rows import NO_LABEL, Counted
+from rpca_cli.results.catalogue.labels import known_kinds, merged
+from rpca_cli.results.labels.finding import FrameFinder, Target
+from rpca_cli.results.store import tables
+from rpca_cli.tables.kinds import EVENT_COLUMNS, KindSpellings, unguarded
 from rpca_cli.tables.numbers import read_numbers
-from rpca_cli.tables.reading import Row, Table, has_columns, read_frame_table
+from rpca_cli.tables.reading import Row, has_columns, read_frame_table
 
 _WORDS = {
     **dict.fromkeys(("occupied", "objects", "object"), Label("occupied")),
     **{name: Label("occupied", name) for name in map(str, ObjectClass)},
     **dict.fromkeys(("empty", "blank"), Label("empty")),
     **dict.fromkeys(("unsure", "unknown"), Label("unsure")),
-    "unlabelled": Label(""),
+    "unlabelled": NO_LABEL,
 }
-_OPTIONAL = ("label", "kind", "count", "content", "name", "verdict", "guess", "kind_source")
+_YES_OR_NO = {
+    **dict.fromkeys(("yes", "y", "true", "x", "1"), True),
+    **dict.fromkeys(("no", "n", "false", "0"), False),
+    "": None,
+}
+_OPTIONAL = ("label", "kind", "count", "nobody", "content", "name", "verdict", "guess", "kind_source")
 _NO_KINDS = ("empty", "blank", "none", "nothing")
 _ALIASES = {"species": "kind", "category": "kind"}
 _MOST_COUNTED = 10**6
 
-_Target = tuple[int, int]
-"""A camera's number, and a frame's place among its rows."""
+Warn = Callable[[str], None]
 
 
 class LabelledCamera(NamedTuple):
@@ -44,147 +51,205 @@ class LabelledCamera(NamedTuple):
 
 
 def read_labels(
-    results: Results, paths: Sequence[Path], warn: Callable[[str], None], to_store: bool = False
+    results: Results, paths: Sequence[Path], warn: Warn, to_store: bool = False
 ) -> list[LabelledCamera]:
     """Each camera with the labels of these tables, of which a later one prevails.
 
     A row that names no frame is left out with a warning, or refused if the labels are `to_store`.
     """
-    cameras = [
-        LabelledCamera(prefix, one.run, list(one.frames()), {}) for prefix, one in results.each_camera()
-    ]
-    finder = _Finder(cameras, results.folder.resolve().name)
+    cameras, known = [], []
+    for prefix, one in results.each_camera():
+        cameras.append(LabelledCamera(prefix, one.run, list(one.frames()), {}))
+        known += known_kinds(one.catalogue) + [kind.name for row in cameras[-1].rows for kind in row.kinds]
+    finder = FrameFinder({one.prefix: one.rows for one in cameras}, results.folder.resolve().name)
     for path in paths:
-        for (camera, place), label in _read(path, finder, warn, to_store).items():
-            earlier = cameras[camera].labels.get(place, label)
-            parts = (old if new is None else new for old, new in zip(earlier, label, strict=True))
-            cameras[camera].labels[place] = Label._make(parts) if label.label == "occupied" else label
+        for (number, place), label in _TableReader(path, finder, known, warn, to_store).labels().items():
+            camera = cameras[number]
+            earlier = camera.labels.get(place, camera.rows[place].given)
+            camera.labels[place] = merged(earlier, _with_blanks_kept(earlier, label))
     return cameras
 
 
-def _shared_frames(rows: Iterable[FrameResult]) -> set[str]:
-    """The values of `frame` that several pictures have had. A label knows each of those by its `NAME`."""
-    uses = Counter(row.frame for row in rows if row.verdict != Verdict.UNREADABLE)
-    return {frame for frame, count in uses.items() if count > 1}
-
-
-class _Finder:
-    """Finds the frame that a row means, by its `frame`, its `name` and its `content`."""
-
-    def __init__(self, cameras: Sequence[LabelledCamera], folder: str) -> None:
-        self.cameras, self.folder = cameras, folder
-        cells, bare, names, self._by_key = (defaultdict[str, list[_Target]](list) for _ in range(4))
-        for number, camera in enumerate(cameras):
-            shared = _shared_frames(camera.rows)
-            for place, row in enumerate(camera.rows):
-                self._by_key[row.key].append((number, place))
-                # People leave out DCIM/100MEDIA/, and a survey's labels also serve for one camera's folder.
-                bare[row.frame.rpartition("/")[2]].append((number, place))
-                for prefix in [camera.prefix] if camera.prefix else [f"{folder}/", ""]:
-                    cells[prefix + row.frame].append((number, place))
-                    if row.frame in shared:
-                        names[prefix + row.name].append((number, place))
-        known = bare | names | cells
-        self.spellings, self._targets = list(known), list(known.values())
-
-    def row(self, target: _Target) -> StoredFrame:
-        return self.cameras[target[0]].rows[target[1]]
-
-    def find(self, table: Table, row: Row) -> _Target | None:
-        named = [] if row.place is None else self._targets[row.place]
-        named = [one for one in named if self.row(one).verdict != Verdict.UNREADABLE] or named
-        if (content := row.value("content").lower()) and not content.startswith(UNKNOWN):
-            same = [one for one in named if content in (self.row(one).key, self.row(one).content)]
-            # A file may have moved since, and results of format 1 have no contents to compare.
-            same = (
-                same
-                or self._by_key.get(content, [])[:1]
-                or [one for one in named if not self.row(one).content]
-            )
-            if named and not same:
-                fault = f"{row['frame']!r} is another picture here; give the results of the table's card"
-                raise table.error(row.line, fault)
-            return same[0] if same else None
-        if len(named := [one for one in named if self.row(one).name == row["name"]] or named) > 1:
-            remedy = "give the one that you mean by its folders too, or by its `name` in frames.csv"
-            raise table.error(row.line, f"several pictures have been called {row['frame']!r}; {remedy}")
-        return named[0] if named else None
-
-
-def _read(path: Path, finder: _Finder, warn: Callable[[str], None], to_store: bool) -> dict[_Target, Label]:
-    has_only_kinds = not has_columns(path, "frame", "label") and any(
-        has_columns(path, "frame", kind) for kind in ("kind", *_ALIASES)
+def _with_blanks_kept(earlier: Label, label: Label) -> Label:
+    """A blank count or kind stays as it was, and a count of 0 is removed."""
+    if not (label.kinds and earlier.kinds):
+        return label
+    counts = dict(earlier.kinds)
+    if len(label.kinds) == len(counts) == 1:
+        (name, count), (old_name, old_count) = label.kinds[0], earlier.kinds[0]
+        return label._replace(kinds=((name or old_name, old_count if count is None else count),))
+    return label._replace(
+        kinds=tuple((name, counts.get(name) if n is None else n) for name, n in label.kinds)
     )
-    aliases = _ALIASES if has_only_kinds else {"species": "kind"}
-    table = read_frame_table(
-        path, "kind" if has_only_kinds else "label", finder.spellings, _OPTIONAL, aliases
-    )
-    targets = [finder.find(table, row) for row in table.rows]
-    labels: dict[_Target, Label] = {}
-    firsts: dict[object, tuple[Label, int]] = {}
-    for row, target, label in _labels(table, targets, finder, warn, to_store):
-        # Stored labels are by content, so copies of one picture must agree.
-        first, line = firsts.setdefault(
-            (target[0], finder.row(target).key) if to_store else target, (label, row.line)
+
+
+class _TableReader:
+    """Counts and the user's own columns are read only if they are `to_store`."""
+
+    def __init__(self, path: Path, finder: FrameFinder, known: Sequence[str], warn: Warn, to_store: bool):
+        has_only_kinds = not has_columns(path, "frame", "label") and any(
+            has_columns(path, "frame", kind) for kind in ("kind", *_ALIASES)
         )
-        if first != label:
-            fault = f"the picture {row['frame']!r} has another label on line {line}; keep one of them"
-            raise table.error(row.line, fault)
-        labels[target] = label
-    unknown = [row for row, target in zip(table.rows, targets, strict=True) if target is None]
-    faulty = [row for row in unknown if row.value("label") or row.value("kind")] if to_store else []
-    if not finder.cameras[0].prefix and any(
-        row["frame"].startswith(f"{finder.folder}/") for row in table.rows
-    ):
-        faulty = [row for row in faulty if row["frame"].startswith(f"{finder.folder}/")]
-    if faulty or (unknown and not labels):
-        row, remedy = (faulty or unknown)[0], "use the names in the `frame` column of frames.csv"
-        raise table.error(row.line, f"no frame is called {row['frame']!r}; {remedy}")
-    if not labels:
-        raise InputError(f"{path} has no labels; give rows such as 'IMG_0001.JPG,occupied'")
-    if unknown:
-        example = f"{unknown[0]['frame']!r} on line {unknown[0].line}"
-        warn(f"{path}: rows that name no frame of these results are left out: {len(unknown)}, from {example}")
-    return labels
+        column, aliases = ("kind", _ALIASES) if has_only_kinds else ("label", {"species": "kind"})
+        self.table = read_frame_table(path, column, finder.spellings, _OPTIONAL, aliases)
+        self._finder, self._warn, self._to_store = finder, warn, to_store
+        self._kinds = KindSpellings(self.table, known)
+        # `categorise` writes a row for each event of a result folder.
+        self._is_of_events = has_only_kinds and {"event", "start"} <= set(self.table.others)
+        ours = {"camera", *EVENT_COLUMNS, *(name for names in tables.COLUMNS.values() for name in names)}
+        is_ours = self._is_of_events or not {"verdict", "guess"}.isdisjoint(self.table.columns)
+        self._headings = [name for name in self.table.others if name and name not in ours and to_store]
+        if clashing := [name for name in self.table.others if name in ours and to_store and not is_ours]:
+            warn(f"{path}: the results have their own {', '.join(clashing)}, so yours are not stored")
 
+    def labels(self) -> dict[Target, Label]:
+        targets = [self._finder.find(self.table, row) for row in self.table.rows]
+        said: dict[object, list[tuple[Row, Target, Label]]] = {}
+        for row, target, counts in zip(self.table.rows, targets, self._counts(), strict=True):
+            if target and (label := self._label(row, self._finder.row(target), counts)):
+                # Stored labels are by content, so copies of one picture must agree.
+                picture = (target[0], self._finder.row(target).key) if self._to_store else target
+                said.setdefault(picture, []).append((row, target, label))
+        labels: dict[Target, Label] = {}
+        for rows in said.values():
+            label = self._joined([(row, label) for row, _, label in rows])
+            for _, target, _ in rows:
+                labels |= dict.fromkeys(self._others_of_event(target, label), label._replace(columns=None))
+                labels[target] = label
+        unknown = [row for row, target in zip(self.table.rows, targets, strict=True) if target is None]
+        self._check_found(unknown, bool(labels))
+        return labels
 
-def _labels(
-    table: Table,
-    targets: Sequence[_Target | None],
-    finder: _Finder,
-    warn: Callable[[str], None],
-    to_store: bool,
-) -> Iterator[tuple[Row, _Target, Label]]:
-    """The rows that say something. Counts are read only if they are to be stored."""
-    known = dict.fromkeys(row.kind for camera in finder.cameras for row in camera.rows)
-    kinds = KindSpellings(table, known)
-    counts = read_numbers(table, "count") if to_store else [None] * len(targets)
-    for row, target, count in zip(table.rows, targets, counts, strict=True):
-        if target is None:
-            continue
+    def _counts(self) -> Iterator[list[int | None]]:
+        """Each row's counts, one for each of its kinds."""
+        cells = [row["count"].split(";") if self._to_store else [] for row in self.table.rows]
+        rows = [
+            Row(row.line, {"count": part.strip()})
+            for row, parts in zip(self.table.rows, cells, strict=True)
+            for part in parts
+        ]
+        numbers = read_numbers(replace(self.table, rows=rows), "count")
+        for row, n in zip(rows, numbers, strict=True):
+            if n is not None and not (0 <= n <= _MOST_COUNTED and n == int(n)):
+                fault = f"the count {row['count']!r} is not a whole number from 0 to a million"
+                raise self.table.error(row.line, fault)
+        counts = (None if number is None else int(number) for number in numbers)
+        return ([next(counts) for _ in parts] for parts in cells)
+
+    def _label(self, row: Row, frame: StoredFrame, counts: list[int | None]) -> Label | None:
+        """What one row says, if anything."""
         word = unicodedata.normalize("NFKC", row.value("label")).casefold().removesuffix(".")
         if word and word not in _WORDS:
             remedy = "write occupied, empty, unsure, animal, person or vehicle, and put names under `kind`"
-            raise table.error(row.line, f"{row['label']!r} is not a label; {remedy}")
-        if count is not None and not (0 <= count <= _MOST_COUNTED and count == int(count)):
-            raise table.error(
-                row.line, f"the count {row['count']!r} is not a whole number from 0 to a million"
-            )
-        kind, label, frame = kinds.of(row, "kind"), _WORDS.get(word, Label("occupied")), finder.row(target)
+            raise self.table.error(row.line, f"{row['label']!r} is not a label; {remedy}")
+        if (nobody := row.value("nobody").casefold()) not in _YES_OR_NO:
+            raise self.table.error(row.line, f"write yes or no under `nobody`, not {row['nobody']!r}")
+        if word == "unlabelled":
+            return NO_LABEL
+        names = self._kinds.several(row, "kind")
+        if self._is_of_events and names and names[0].casefold() in _NO_KINDS:
+            word = "empty"
+        kinds = self._counted(row, frame, names, counts)
+        label = _WORDS.get(word, Label())._replace(nobody=_YES_OR_NO[nobody])
+        if label.label in ("empty", "unsure"):
+            self._check_without_kinds(row, frame, label, kinds)
+        elif kinds and (word or self._to_store or "label" not in self.table.columns):
+            label = label._replace(label="occupied" if any(map(any, kinds)) else label.label, kinds=kinds)
+        columns = {name: unguarded(row[name]) for name in self._headings if row.value(name)}
+        label = label._replace(columns=columns or None)
+        return label if label.label or (self._to_store and label != Label()) else None
+
+    def _counted(
+        self, row: Row, frame: StoredFrame, names: list[str], counts: list[int | None]
+    ) -> tuple[Counted, ...]:
+        has_counts = any(count is not None for count in counts)
         # In an edited frames.csv or kinds.csv, a guess that was left as it was is still a guess.
-        is_guess = row["verdict"] and kind == frame.kind and frame.kind_source != "label"
-        if is_guess or kind == kinds.of(row, "guess") or kind.casefold() in _NO_KINDS:
-            kind = ""
+        is_guess = row["verdict"] and frame.kind_source != "label" and names == _names(frame)
+        if (is_guess and len(counts) < 2) or names == self._kinds.several(row, "guess"):
+            names = []
+        names = [name for name in names if name.casefold() not in _NO_KINDS]
+        if not has_counts:
+            return tuple((name, None) for name in names)
+        if len(counts) != max(len(names or frame.given.kinds or ()), 1) or (not names and len(counts) > 1):
+            remedy = "give each kind a row of its own, or write them as `fox; badger` and `2; 1`"
+            raise self.table.error(
+                row.line, f"the count {row['count']!r} does not say how many of each; {remedy}"
+            )
+        return tuple(zip(names or [""], counts, strict=True))
+
+    def _check_without_kinds(
+        self, row: Row, frame: StoredFrame, label: Label, kinds: Sequence[Counted]
+    ) -> None:
+        names, is_counted = [name for name, _ in kinds if name], any(count for _, count in kinds)
         # The kind that a frame had is often left standing when its label is changed.
-        is_new = to_store and kind not in ("", frame.kind) and not row["kind_source"]
+        is_new = self._to_store and names not in ([], _names(frame)) and not row["kind_source"]
         # A kind beside `empty` may name the false alarm, unless visitors have it or we wrote that `empty`.
-        is_visitor = is_new and (kind in known or (row["verdict"] and frame.label == "empty"))
-        if label.label == "empty" and (count or is_visitor):
-            part = f"count {row['count']}" if count else f"kind {kind!r}"
-            raise table.error(row.line, f"an empty frame cannot have the {part}; change one of them")
-        if (label.label == "unsure" and (kind or count) and to_store) or (label.label == "empty" and is_new):
-            warn(f"{table.path}, line {row.line}: an {label.label} frame keeps no kind or count")
-        if label.label == "occupied":
-            label = label._replace(kind=kind or None, count=None if count is None else int(count))
-        if word or ((kind or count) and (to_store or "label" not in table.columns)):
-            yield row, target, label
+        is_visitor = is_new and (names[0] in self._kinds.known or (row["verdict"] and frame.label == "empty"))
+        if label.label == "empty" and (is_counted or is_visitor):
+            part = f"count {row['count']}" if is_counted else f"kind {names[0]!r}"
+            raise self.table.error(row.line, f"an empty frame cannot have the {part}; change one of them")
+        if is_new or (label.label == "unsure" and (names or is_counted) and self._to_store):
+            self._warn(f"{self.table.path}, line {row.line}: an {label.label} frame keeps no kind or count")
+
+    def _joined(self, rows: Sequence[tuple[Row, Label]]) -> Label:
+        """One label from the rows of one picture, which may each name a kind."""
+        (first_row, first), counts = rows[0], dict[str, int | None]()
+        if len(rows) == 1:
+            return first
+        cells: dict[str, dict[str, str]] = {}
+        for row, label in rows:
+            agrees = label.label == first.label and (
+                label[:4] == first[:4] or bool(label.kinds or first.kinds)
+            )
+            agrees &= all(counts.setdefault(name, count) == count for name, count in label.kinds or ())
+            for heading, text in label.cells().items():
+                for name in dict(label.kinds or [("", None)]):
+                    agrees &= cells.setdefault(heading, {}).setdefault(name, text) == text
+            if not agrees:
+                fault = f"the picture {row['frame']!r} has another label on line {first_row.line}"
+                raise self.table.error(row.line, f"{fault}; keep one of them")
+        classes = [label.object_class for _, label in rows if label.object_class]
+        nobody = [label.nobody for _, label in rows if label.nobody is not None]
+        columns = {
+            heading: texts
+            if len(counts) > 1 and len(set(map(texts.get, counts))) > 1
+            else min(texts.values())
+            for heading, texts in cells.items()
+        }
+        return Label(
+            first.label,
+            ObjectClass.PERSON.value if ObjectClass.PERSON in classes else next(iter(classes), None),
+            tuple(counts.items()) or None,
+            all(nobody) if nobody else None,
+            columns or None,
+        )
+
+    def _others_of_event(self, target: Target, label: Label) -> list[Target]:
+        """The frames that a row for a whole event also changes: those that would contradict it."""
+        event = self._finder.row(target).event_id
+        if not (self._is_of_events and event and label.label):
+            return []
+        return [
+            (target[0], place)
+            for place, row in enumerate(self._finder.cameras[target[0]])
+            if row.event_id == event and row.has_objects and (label.label == "empty" or row.given.kinds)
+        ]
+
+    def _check_found(self, unknown: Sequence[Row], has_labels: bool) -> None:
+        """`unknown` are the rows that name no frame."""
+        table, own = self.table, f"{self._finder.folder}/"
+        faulty = [row for row in unknown if row.value("label") or row.value("kind")] if self._to_store else []
+        if not self._finder.is_survey and any(row["frame"].startswith(own) for row in table.rows):
+            faulty = [row for row in faulty if row["frame"].startswith(own)]
+        if faulty or (unknown and not has_labels):
+            row, remedy = (faulty or unknown)[0], "use the names in the `frame` column of frames.csv"
+            raise table.error(row.line, f"no frame is called {row['frame']!r}; {remedy}")
+        if not (has_labels or self._is_of_events):
+            raise InputError(f"{table.path} has no labels; give rows such as 'IMG_0001.JPG,occupied'")
+        if unknown:
+            example = f"{len(unknown)}, from {unknown[0]['frame']!r} on line {unknown[0].line}"
+            self._warn(f"{table.path}: rows that name no frame of these results are left out: {example}")
+
+
+def _names(frame: StoredFrame) -> list[str]:
+    return [kind.name for kind in frame.kinds]

@@ -18,6 +18,7 @@ from rpca_cli.frames.naming import as_text
 from rpca_cli.results.catalogue import Catalogue, Results, StoredEvent, StoredFrame
 from rpca_cli.results.catalogue import sync_queries as queries
 from rpca_cli.results.catalogue.derive import renumber
+from rpca_cli.results.catalogue.label_rows import count_cell
 from rpca_cli.results.store import tables
 from rpca_cli.results.store.documents import CATALOGUE, PRIVATE_FOLDER, RUN, encode_document, read_document
 from rpca_cli.results.store.locks import holding_tables
@@ -190,7 +191,7 @@ def _frame_rows(row: StoredFrame) -> list[list[tables.Row]]:
 
     figures = f"{row.outlier_fraction:.6f}", len(row.blobs), f"{row.score:.4f}"
     about = row.name, row.reason, row.event, row.width, row.height, row.time_source
-    told = row.object_class, row.label, row.kind, row.kind_source, row.count
+    told = row.object_class, row.label, row.kind, row.kind_source, count_cell(row.kinds, row.count)
     return [
         [(row.name, row.content, as_text(row.root), row.unlabelled_verdict)] if row.width else [],
         [(*box(blob), row.name) for blob in row.near_misses],
@@ -204,7 +205,8 @@ def event_row(event: StoredEvent) -> tables.Row:
         None if offset is None else f"{offset:.3f}" for offset in (event.start_offset, event.end_offset)
     )
     figures = event.frames, event.best_frame, f"{event.score:.4f}"
-    told = event.object_class, event.kind, event.file, *offsets, event.kind_source, event.count
+    count = count_cell(event.kinds, event.count)
+    told = event.object_class, event.kind, event.file, *offsets, event.kind_source, count
     return event.number, event.start, event.end, *figures, *told
 
 

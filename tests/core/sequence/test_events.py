@@ -134,7 +134,7 @@ def test_an_animals_kind_does_not_pass_to_a_vehicle_in_its_event():
         for row, found in zip(table("####", every(5)), classes, strict=True):
             enter(catalogue, replace(row, blobs=(replace(row.blobs[0], object_class=found),)))
         derive(catalogue)
-    labels.store(catalogue, {next(catalogue.frames()).key: Label("occupied", kind="fox")}, "test")
+    labels.store(catalogue, {next(catalogue.frames()).key: Label("occupied", kinds=(("fox", None),))}, "test")
     assert [row.kind for row in catalogue.frames()] == ["fox", "fox", "fox", ""]
 
 

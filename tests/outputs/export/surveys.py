@@ -20,7 +20,7 @@ def relabel(folder, words):
     def label(word):
         if word in ("occupied", "empty", "unsure"):
             return Label(word)
-        return Label(object_class=word) if word == "person" else Label(kind=word, count=2)
+        return Label(object_class=word) if word == "person" else Label(kinds=((word, 2),))
 
     with Results.open(Path(folder), live=True) as results:
         keys = {frame.frame: frame.key for frame in results.frames()}

@@ -9,7 +9,7 @@ from fractions import Fraction
 import pytest
 
 from rpca_cli.core.records import Verdict
-from rpca_cli.results.catalogue import Label, Results, labels
+from rpca_cli.results.catalogue import Kind, Label, Results, labels
 from sample_data.generate import save_image
 from tests.judged import change_rows, frames_of, set_scores, survey_folder
 from tests.running import QUICK, copy_frames, rpca
@@ -40,7 +40,11 @@ def store(folder, by_row, guesses=None):
     with Results.open(folder, live=True) as results:
         labels.store(results.catalogue, {frames[row].key: label for row, label in by_row.items()}, "test")
         labels.store_guesses(
-            results.catalogue, {frames[row].key: one for row, one in (guesses or {}).items()}
+            results.catalogue,
+            {
+                frames[row].key: [Kind(kind, None, "categorise", sure)]
+                for row, (kind, sure) in (guesses or {}).items()
+            },
         )
 
 
@@ -217,7 +221,11 @@ def test_the_legend_adds_up_to_the_frames(card, open_review):
 def test_events_frames_and_activity_follow_the_kind_and_a_guess_shows_its_own_confidence(card, open_review):
     store(
         card,
-        {0: Label(kind=MARKUP), 1: Label(kind=MARKUP), 9: Label(object_class="person")},
+        {
+            0: Label(kinds=((MARKUP, None),)),
+            1: Label(kinds=((MARKUP, None),)),
+            9: Label(object_class="person"),
+        },
         {3: (MARKUP, 0.42)},
     )
     page = open_review(card, "events")
@@ -247,7 +255,7 @@ def test_a_survey_at_a_glance_has_true_times_and_says_that_an_untimed_camera_is_
         folder / "copied",
         {row: {"time_source": "modified", "time": "2026-01-01T12:00:00"} for row in range(4)},
     )
-    store(folder / "north", {0: Label(kind="fox")}, {5: ("fox", 0.6)})
+    store(folder / "north", {0: Label(kinds=(("fox", None),))}, {5: ("fox", 0.6)})
     (tmp_path / "set.csv").write_text(
         "camera,start,end,clock_offset\nnorth,2025-06-10 12:00,2025-06-20 12:00,+2h\n"
     )

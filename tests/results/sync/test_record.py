@@ -93,7 +93,7 @@ def test_labels_change_verdicts_events_and_copies_and_outlast_a_rerun(trap):
     card(trap, 10, "#.#")
     line = trap.line("detect-outliers", "--collect", trap.keep)
     rpca(*line)
-    said = label(trap, {0: Label("empty"), 1: Label("occupied", "person", "=Ann", 2)})
+    said = label(trap, {0: Label("empty"), 1: Label("occupied", "person", (("=Ann", 2),))})
     assert (said["copied"], said["withdrawn"]) == (1, 1)
     for _ in range(2):
         assert column(trap, "verdict") == ["empty", "objects", "objects"]
@@ -117,11 +117,11 @@ def test_a_catalogue_from_a_backup_takes_what_only_the_tables_have(trap, command
     line, path = trap.line("detect-outliers", "--collect", trap.keep), trap.out / "catalogue.sqlite"
     card(trap, 10, "#.")
     rpca(*line)
-    label(trap, {0: Label(kind="cat")})
+    label(trap, {0: Label(kinds=(("cat", None),))})
     backup = path.read_bytes()
     card(trap, 20, ".#")
     rpca(*line)
-    label(trap, {0: Label(kind="fox"), 2: Label("occupied")})
+    label(trap, {0: Label(kinds=(("fox", None),)), 2: Label("occupied")})
     card(trap, 30, "")
     before = results(trap.out)
     path.write_bytes(backup)
@@ -183,7 +183,9 @@ def test_undoing_leaves_what_a_later_change_said(trap):
     rpca(*trap.line("detect-outliers"))
     with Results.open(trap.out, live=True) as live:
         catalogue, (one, two) = live.catalogue, [row.key for row in live.frames()]
-        first = labels.store(catalogue, {one: Label(kind="fox"), two: Label(kind="fox")}, "a tab")
+        first = labels.store(
+            catalogue, {one: Label(kinds=(("fox", None),)), two: Label(kinds=(("fox", None),))}, "a tab"
+        )
         second = labels.store(catalogue, {two: Label("empty")}, "another tab")
         assert labels.undo(catalogue, first) == 1
         assert [row.label for row in live.frames()] == ["", "empty"]
