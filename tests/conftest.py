@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 
 import cv2
 import pytest
@@ -54,6 +55,13 @@ def without_the_published_weights(tmp_path_factory):
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.delenv("RPCA_WEIGHTS", raising=False)
         yield
+
+
+@pytest.fixture(scope="session")
+def real_weights():
+    """The folder of DINOv2-small, which `make test` fetches. Without it, the test is skipped."""
+    folder = os.environ.get("RPCA_TEST_WEIGHTS")
+    return Path(folder) if folder else pytest.skip("RPCA_TEST_WEIGHTS does not name the real weights")
 
 
 @pytest.fixture(scope="session")

@@ -121,6 +121,11 @@ def restore(model: Model, frame: Observation, fill: Fill = "all") -> Restoration
     return next(restore_each(model, [frame], range(1), fill))
 
 
+def background_of(model: Model, frame: Observation) -> np.ndarray:
+    """The scene in a frame's light, at the size at which the frame was decoded. No network runs for it."""
+    return restore(model, replace(frame, shape=frame.pixels.shape)).pixels
+
+
 def advance(
     model: Model,
     frames: Sequence[Observation],

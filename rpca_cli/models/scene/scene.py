@@ -117,7 +117,7 @@ class Scene:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], meta: Mapping[str, Any]) -> "Scene":
         # In formats 1 and 2 they may be of another shape, for which this model is no longer asked.
-        has_unmatched = meta["strangers"] and meta["strangers"]["space"] == meta["space"]
+        has_unmatched = "strangers_codes" in arrays and meta["strangers"]["space"] == meta["space"]
         memory = FrameSample.from_arrays(arrays, "memory_")
         if "exemplars" not in arrays:
             arrays = {**arrays, "exemplars": memory.exemplars(bool(arrays.get("steady"))).codes}

@@ -4,17 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from rpca_cli.core.imageops import blur, dilate, regions
+from rpca_cli.core.maps import share
 from rpca_cli.models.scene.detection.evidence import seconds_apart
 from rpca_cli.models.scene.detection.masks import regions_of
 from rpca_cli.models.scene.detection.weighing import aligned_logits
 from rpca_cli.models.scene.placement import PlacedFrame
+from rpca_cli.models.scene.registration.alignment import moved
 
 # A nearby frame has its own noise, which the model has not, so it is held to this much of the model's error.
 _HANDICAP = 1.15
 _FAINT = 0.004
+_RIM = 7
+# In the usual noise, and in log brightness.
+_SHADOW_DEVIATIONS, _LEAST_SHADOW = 2.5, 0.1
 # What is still there after this long is no passer-by, if it differs by this share of the model's error.
 _LASTING_SECONDS, _LASTING_ERROR = 3600, 0.4
 
@@ -27,11 +33,25 @@ class Occupied:
 
     @cached_property
     def objects(self) -> np.ndarray:
-        """(height, width), aligned to the view. With a rim, since a blurred edge would be left as a halo."""
-        mask = np.zeros(self.placed.scene.space.size, np.uint8)
-        for region in regions_of(aligned_logits(self.placed)):
-            mask[region.box] |= region.margins > 0
-        return dilate(mask, 5).view(bool)
+        """(height, width), aligned to the view, with their shadows and a rim that would be left as a halo."""
+        frame = self.placed
+        mask = np.zeros(frame.scene.space.size, np.uint8)
+        if frame.observation.objects is not None:
+            mask[moved(share(frame.observation.objects, mask.shape), -frame.offset) > 0.2] = 1
+        else:
+            for region in regions_of(aligned_logits(frame)):
+                mask[region.box] |= region.margins > 0
+        return dilate(_with_shadows(mask, frame), _RIM).view(bool) if mask.any() else mask.view(bool)
+
+
+def _with_shadows(mask: np.ndarray, frame: PlacedFrame) -> np.ndarray:
+    """Add what is clearly darker than the background, joins an object, and is no further off than it is wide."""
+    darkening = blur(frame.background[0] - frame.aligned.planes[0, 0], 3)
+    noise = frame.view.subspace.noise[0] * frame.aligned.light.level[0, 0]
+    is_near = cv2.distanceTransform(1 - mask, cv2.DIST_L2, 3) < np.count_nonzero(mask) ** 0.5
+    shaded = (darkening > np.maximum(_SHADOW_DEVIATIONS * noise, _LEAST_SHADOW)) & is_near
+    count, (labels,) = regions((shaded | (mask > 0))[None])
+    return (np.bincount(labels[mask > 0], minlength=count) > 0)[labels].view(np.uint8)
 
 
 def seam(frame: PlacedFrame, picture: np.ndarray, gaps: np.ndarray) -> np.ndarray:
@@ -69,12 +89,12 @@ def borrowed(
     for other in nearby:
         planes = other.placed.aligned.planes[0]
         hidden = other.objects | (other.placed.aligned.known[0] == 0)
-        share = (
+        weight = (
             merit(planes + seam(frame, planes, around.view(bool) | hidden))
             * blur((~hidden).astype(np.float32), 3) ** 4
         )
-        total += share
-        weights = share / total * inside
+        total += weight
+        weights = weight / total * inside
         if weights.max() > 0.15:
             yield other.placed, planes + seam(frame, planes, gaps | hidden), weights
 

@@ -31,7 +31,8 @@ def restore(
 def _restored(frame: Occupied, nearby: list[Occupied], fill: Fill) -> Restoration:
     placed, observation = frame.placed, frame.placed.observation
     scene, size = placed.scene, (observation.shape[0], observation.shape[1])
-    objects = frame.objects if fill != "missing" else np.zeros(scene.space.size, bool)
+    needs_objects = fill == "outliers" or (fill == "all" and bool(nearby))
+    objects = frame.objects if needs_objects else np.zeros(scene.space.size, bool)
     if fill == "outliers":
         objects = objects & ~lasting_changes(frame, nearby)
     gaps = objects | (placed.aligned.known[0] == 0)
