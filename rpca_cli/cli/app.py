@@ -36,6 +36,7 @@ _COMMANDS = (
     "update",
     "categorise",
     "label",
+    "count",
     "evaluate",
     "review",
     "verify",

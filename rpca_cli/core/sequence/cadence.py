@@ -12,10 +12,14 @@ _STEADY_GAP_INTERVALS, _LEAST_GAP = 1.5, 2.0
 _LEAST_INTERVALS = 3
 _REGULAR_SHARE = 0.6
 # Of a triggered camera's random intervals, under half are within a factor of two of their median.
-_UNEVEN_SHARE, _LEAST_UNEVEN = 0.85, 12
+_UNEVEN_SHARE = 0.85
 # No burst of a triggered camera lasts this long.
 _LONGEST_BURST = 600.0
 _SLOWEST_COPYING = 10.0
+# An interval under this share of the gap is too short for a steady rate.
+_OFF_BEAT = 0.25
+# A slow rate takes this many intervals to be sure of. Fewer must be exact to this share, and at most an hour.
+_ENOUGH, _EXACT, _HOUR = 12, 0.02, 3600.0
 
 
 def default_gap(intervals: Sequence[float]) -> float:
@@ -31,15 +35,31 @@ def default_gap(intervals: Sequence[float]) -> float:
     usual = median(lengths)
     # Most clocks give whole seconds.
     margin = max(usual / 4, 1)
+    if len(lengths) < _ENOUGH and usual >= DEFAULT_GAP:
+        if usual > _HOUR:
+            return DEFAULT_GAP
+        margin = _EXACT * usual
     regular = lengths[bisect_left(lengths, usual - margin) : bisect_right(lengths, usual + margin)]
     stretch = sum(regular) / (len(lengths) - len(regular) + 1)
     is_lasting = sum(regular) >= sum(lengths) / 2 or stretch >= _LONGEST_BURST
     if is_lasting and len(regular) >= _REGULAR_SHARE * len(lengths):
         return max(_STEADY_GAP_INTERVALS * usual, _LEAST_GAP)
     uneven = lengths[bisect_left(lengths, usual / 2) : bisect_right(lengths, 2 * usual)]
-    if len(uneven) >= max(_UNEVEN_SHARE * len(lengths), _LEAST_UNEVEN) and usual >= DEFAULT_GAP:
+    if len(uneven) >= max(_UNEVEN_SHARE * len(lengths), _ENOUGH) and usual >= DEFAULT_GAP:
         return max(_STEADY_GAP_INTERVALS * usual, uneven[-1])
     return DEFAULT_GAP
+
+
+def _gap_nearby(gap: float, recent: Sequence[float]) -> float:
+    """A file's own gap, from its camera's `gap` and the `recent` intervals, of which the last leads to it.
+
+    A time-lapse camera may also be triggered. Frames that come off its beat are visits, with the gap of a
+    triggered camera. And a triggered camera that changes to a slow steady rate gets that rate's gap.
+    """
+    if len(recent) == _ENOUGH and DEFAULT_GAP <= max(recent) <= _STEADY_GAP_INTERVALS * min(recent):
+        return _STEADY_GAP_INTERVALS * median(recent)
+    is_off_beat = min(recent[-2:], default=gap) < _OFF_BEAT * gap
+    return DEFAULT_GAP if gap > DEFAULT_GAP and is_off_beat else gap
 
 
 class Span(NamedTuple):
@@ -82,4 +102,5 @@ def paces(spans: Sequence[Span], is_timed: bool, known: Pace | None = None) -> I
             span.length >= _LONGEST_BURST or 2 * sum(lengths[start : start + WINDOW + 1]) >= sum(window)
         )
         steady_gap = max(_STEADY_GAP_INTERVALS * span.length / max(span.frames - 1, 1), _LEAST_GAP)
-        yield Pace(steady_gap if is_continuous else gap, by_clock, anchor)
+        own_gap = _gap_nearby(gap, intervals[max(at - _ENOUGH, start) : at])
+        yield Pace(steady_gap if is_continuous else own_gap, by_clock, anchor)

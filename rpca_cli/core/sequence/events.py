@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from rpca_cli.core.sequence.boxes import Box
 from rpca_cli.core.sequence.cadence import DEFAULT_GAP, Pace
-from rpca_cli.core.sequence.parking import PARKED_SECONDS, ParkingPlaces
+from rpca_cli.core.sequence.parking import PARKED_SECONDS
+from rpca_cli.core.sequence.tracking import Followed, Tracker
 
 _BURST_SECONDS = 5.0
 
 
 class Mark(NamedTuple):
-    """What grouping needs of a frame. `video` tells apart the files whose frames are truly spaced."""
+    """What grouping needs of a frame. It `has_offset` if its time within its `file` is known."""
 
     id: int
     seconds: float
@@ -25,7 +26,8 @@ class Mark(NamedTuple):
     is_empty: bool
     boxes: Sequence[Box] = ()
     thumbnail: bytes = b""
-    video: int | None = None
+    file: int | None = None
+    has_offset: bool = False
 
 
 @dataclass
@@ -37,13 +39,18 @@ class Group:
 
 
 class Stretch:
-    """`bursts` holds the ids of all its frames in order. `following` begins the next stretch, if any does."""
+    """Frames whose events depend on one another.
+
+    `bursts` holds the ids of all its frames in order, and `followed` what the tracker made of those that show
+    something or nothing for sure. `following` is the first frame of the next stretch, if there is one.
+    """
 
     def __init__(self, event_gap: float | None) -> None:
         self.bursts: list[list[int]] = []
         self.events: list[Group] = []
+        self.followed: dict[int, Followed] = {}
         self.following: Mark | None = None
-        self._event_gap, self._places, self._moved = event_gap, ParkingPlaces(), 0.0
+        self._event_gap, self._tracker, self._moved = event_gap, Tracker(), 0.0
         self._previous: Mark | None = None
         # The open event's last frame with objects, and the frames since, which join it if it goes on.
         self._sighted: Mark | None = None
@@ -57,17 +64,18 @@ class Stretch:
         # At a steady rate there are no bursts.
         in_burst = previous and _is_timed(previous, mark) and pause <= _BURST_SECONDS
         in_burst = in_burst and mark.pace.gap >= DEFAULT_GAP
-        self._places = self._places.after_pause(pause, gap)
+        self._tracker.wait(pause, gap, bool(previous and _is_timed(previous, mark)))
         self._is_interrupted |= mark.is_empty
         if not self._is_near(mark, gap):
             self._close()
-        if previous and not (in_burst or self._sighted or self._places.places):
+            self._tracker.forget_the_lost()
+        if previous and not (in_burst or self._sighted) and self._tracker.is_idle:
             return False
         self.bursts += [] if in_burst else [[]]
         self.bursts[-1].append(mark.id)
         self._previous = mark
         if mark.has_objects or mark.is_empty:
-            self._places = self._places.after_frame(mark.boxes, mark.thumbnail)
+            self.followed[mark.id] = self._tracker.follow(mark.boxes, mark.thumbnail)
         if mark.has_objects:
             self._sight(mark, gap)
         elif self._sighted:
@@ -83,14 +91,15 @@ class Stretch:
 
     def _sight(self, mark: Mark, gap: float) -> None:
         # A parked thing keeps its event going, which must not swallow the next visitor.
-        is_newcomer = self._places.shows_parked and mark.seconds - self._moved > max(gap, PARKED_SECONDS)
-        if not self.events or (self._places.moves and (is_newcomer or not self._sighted)):
+        followed = self.followed[mark.id]
+        is_newcomer = followed.shows_parked and mark.seconds - self._moved > max(gap, PARKED_SECONDS)
+        if not self.events or (followed.moves and (is_newcomer or not self._sighted)):
             self._close()
             self.events.append(Group())
         self.events[-1].members += [*self._undecided, mark.id]
         self.events[-1].is_open = True
         self._sighted, self._undecided, self._is_interrupted = mark, [], False
-        if self._places.moves:
+        if followed.moves:
             self._moved = mark.seconds
 
     def _close(self) -> None:
@@ -100,7 +109,7 @@ class Stretch:
 
 
 def _is_timed(earlier: Mark, later: Mark) -> bool:
-    return later.pace.by_clock or (later.video is not None and later.video == earlier.video)
+    return later.has_offset if later.file is not None and later.file == earlier.file else later.pace.by_clock
 
 
 def _apart(earlier: Mark, later: Mark) -> float:
@@ -121,3 +130,14 @@ def stretches(marks: Iterable[Mark], event_gap: float | None = None) -> Iterator
             stretch.take(mark)
     if stretch.bursts:
         yield stretch
+
+
+def follow(marks: Iterable[Mark]) -> dict[int, Followed]:
+    """Track the frames of an event that is already made, as a `Stretch` would."""
+    tracker, followed, previous = Tracker(), {}, None
+    for mark in marks:
+        if previous:
+            tracker.wait(_apart(previous, mark), mark.pace.gap, _is_timed(previous, mark))
+        if (previous := mark).has_objects or mark.is_empty:
+            followed[mark.id] = tracker.follow(mark.boxes, mark.thumbnail)
+    return followed

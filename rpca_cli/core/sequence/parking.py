@@ -1,13 +1,11 @@
-"""Telling the objects that have stopped moving from those that move or are new."""
+"""Whether an object has stopped moving, and for how long."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from rpca_cli.core.sequence.boxes import Box, shared_area
+from rpca_cli.core.sequence.boxes import Box, overlap, share_inside
 from rpca_cli.core.sequence.thumbnails import change_within
 
 PARKED_SECONDS = 900.0
-_MOST_BOXES = 16
 # Intersection over union. A first match may be another animal on the same spot, so it must be closer.
 _NEAR_PLACE, _SAME_PLACE, _SAME_PLACE_AT_FIRST = 0.3, 0.7, 0.9
 # A parked thing breaks up as the model learns it, and is missed now and then.
@@ -18,9 +16,13 @@ _SHARE_LEFT = 0.25
 # A thing that was seen standing for a minute is taken to have stayed while the camera slept for a night.
 _STANDING_SECONDS, _NIGHT_SECONDS = 60.0, 18 * 3600.0
 
+Thumbnails = tuple[bytes, bytes]
+"""Of the last frame with objects, and of this one."""
 
-class Place(NamedTuple):
-    """Where an object was first seen, and for how many seconds. The box stays put, so that drift adds up."""
+
+@dataclass(slots=True)
+class Place:
+    """Where an object stands, and for how many seconds. The box stays put, so that a slow drift adds up."""
 
     box: Box
     watched: float = 0.0
@@ -31,70 +33,43 @@ class Place(NamedTuple):
     def is_parked(self) -> bool:
         return self.watched >= PARKED_SECONDS
 
-    def overlap(self, box: Box) -> float:
-        """Intersection over union; 1 for a piece of a parked thing."""
-        shared, area = shared_area(self.box, box), box[2] * box[3]
-        if self.is_parked and shared >= _SHARE_INSIDE * area:
+    @property
+    def is_taken(self) -> bool:
+        """Whether the object was there in the last frame, or is parked and was only missed."""
+        return not self.misses or (self.is_parked and self.sightings > 1 and self.misses <= _MOST_MISSES)
+
+    def outlasts(self, pause: float, gap: float) -> bool:
+        """Let so many seconds pass without a frame. Returns whether the object may still be there."""
+        if pause <= max(gap, PARKED_SECONDS):
+            self.watched += pause
+            return True
+        return self.watched >= _STANDING_SECONDS and pause <= _NIGHT_SECONDS
+
+    def fit(self, box: Box, thumbnails: Thumbnails) -> float:
+        """From 0 to 1, how well a box fits. It is 0 if the box is of something that has moved."""
+        if self.is_parked and share_inside(box, self.box) >= _SHARE_INSIDE:
             return 1.0
-        return shared / (area + self.box[2] * self.box[3] - shared or 1)
+        if (shared := overlap(self.box, box)) >= _SAME_PLACE:
+            return shared
+        # A still thing's box may grow and shrink while the picture stays the same.
+        is_near = shared >= _NEAR_PLACE and self.watched >= _STANDING_SECONDS
+        return shared if is_near and change_within(*thumbnails, box).is_none else 0.0
 
-    def lies_within(self, box: Box) -> bool:
-        return shared_area(self.box, box) >= _SHARE_INSIDE * self.box[2] * self.box[3]
+    def confirm(self, box: Box, thumbnails: Thumbnails) -> bool:
+        """Take a box that fits. Returns whether it may all the same show something new."""
+        self.sightings, self.misses = self.sightings + 1, 0
+        if self.is_parked:
+            return change_within(*thumbnails, box).is_local or self._may_be_another(box)
+        if may_be_another := self._may_be_another(box):
+            self.watched = 0.0
+        return may_be_another
 
+    def _may_be_another(self, box: Box) -> bool:
+        is_piece = self.is_parked and share_inside(box, self.box) >= _SHARE_INSIDE
+        return self.sightings == 2 and not is_piece and overlap(self.box, box) < _SAME_PLACE_AT_FIRST
 
-class ParkingPlaces(NamedTuple):
-    """The things in view after a frame. `moves` and `shows_parked` are about that frame's objects."""
-
-    places: Sequence[Place] = ()
-    thumbnail: bytes = b""
-    moves: bool = False
-    shows_parked: bool = False
-
-    def after_pause(self, seconds: float, gap: float) -> "ParkingPlaces":
-        if not self.places:
-            return self
-        if seconds <= max(gap, PARKED_SECONDS):
-            return ParkingPlaces(
-                [Place(box, watched + seconds, *rest) for box, watched, *rest in self.places], *self[1:]
-            )
-        stayed = [
-            one for one in self.places if one.watched >= _STANDING_SECONDS and seconds <= _NIGHT_SECONDS
-        ]
-        return ParkingPlaces(stayed)
-
-    def after_frame(self, boxes: Sequence[Box], thumbnail: bytes) -> "ParkingPlaces":
-        if not (boxes or self.places):
-            return ParkingPlaces(moves=True)
-        boxes = boxes if len(boxes) <= _MOST_BOXES else ()
-        new, matched, moves, shows_parked = [], dict[int, Place](), not boxes, False
-        for box in boxes:
-            overlap, at = max(
-                ((one.overlap(box), at) for at, one in enumerate(self.places)), default=(0.0, 0)
-            )
-            # A still thing's box may grow and shrink while the picture stays the same.
-            is_still = _NEAR_PLACE <= overlap < _SAME_PLACE and self.places[at].watched >= _STANDING_SECONDS
-            if overlap < _SAME_PLACE and not (
-                is_still and change_within(self.thumbnail, thumbnail, box).is_none
-            ):
-                new.append(Place(box))
-                moves = True
-                shows_parked |= any(one.is_parked and self._stays(one, box, thumbnail) for one in self.places)
-                continue
-            place = self.places[at]
-            may_be_another = place.sightings == 1 and overlap < _SAME_PLACE_AT_FIRST
-            watched = 0.0 if may_be_another and not place.is_parked else place.watched
-            matched[at] = Place(place.box, watched, place.sightings + 1)
-            shows_parked |= place.is_parked
-            moves |= may_be_another
-            moves |= place.is_parked and change_within(self.thumbnail, thumbnail, box).is_local
-        kept = [
-            matched.get(at) or one._replace(misses=one.misses + 1)
-            for at, one in enumerate(self.places)
-            if at in matched or (one.is_parked and one.sightings > 1 and one.misses < _MOST_MISSES)
-        ]
-        return ParkingPlaces(kept + new, thumbnail or self.thumbnail, moves, shows_parked)
-
-    def _stays(self, place: Place, box: Box, thumbnail: bytes) -> bool:
-        """Whether a thing is still there when a new box comes: within that box, or missed but in view."""
-        change = change_within(self.thumbnail, thumbnail, place.box)
-        return place.lies_within(box) or bool(change.cells and change.inside < _SHARE_LEFT)
+    def stays_despite(self, box: Box, thumbnails: Thumbnails) -> bool:
+        """Whether the thing is still there when a new box comes: within that box, or missed but in view."""
+        change = change_within(*thumbnails, self.box)
+        is_within = share_inside(self.box, box) >= _SHARE_INSIDE
+        return is_within or bool(change.cells and change.inside < _SHARE_LEFT)

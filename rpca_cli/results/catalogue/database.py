@@ -32,7 +32,7 @@ from rpca_cli.results.catalogue.rows import (
 from rpca_cli.results.store import locks
 from rpca_cli.results.store.documents import CATALOGUE, FORMAT_VERSION, PRIVATE_FOLDER, require_known_format
 
-FRAMES = f"""SELECT frames.*, files.root, files.path, files.content, events.number,
+FRAMES = f"""SELECT frames.*, files.root, files.path, files.content, events.number, events.tracks_before,
     {LABEL_COLUMNS}, coalesce(changes.at, '') AS labelled_at,
     coalesce(events.object_class, '') AS event_class, files.by_clock
     FROM frames JOIN files ON files.id = frames.file LEFT JOIN events ON events.id = frames.event

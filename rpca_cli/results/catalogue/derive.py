@@ -1,21 +1,23 @@
-"""What follows from the frames, the lesson and the labels: verdicts, then events, classes and kinds.
+"""What follows from the frames, the lesson and the labels: verdicts, then events, tracks and kinds.
 
-It is a pure function of those rows. Whoever changes one marks its frame `stale`, and calls `derive` in the
-same transaction, which works out the stretches around the stale frames again and no others.
+All of it depends on those rows alone. Whoever changes a row marks its frame `stale`, and calls `derive` in
+the same transaction. That works out the stretches of the timeline around the stale frames, and no others.
 """
 
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from rpca_cli.core.records import Blob, ObjectClass, Verdict, class_of
+from rpca_cli.core.records import Blob, Verdict, class_of
 from rpca_cli.core.sequence.cadence import WINDOW, Pace, Span, paces
-from rpca_cli.core.sequence.events import Group, Mark, Stretch, stretches
-from rpca_cli.results.catalogue import event_kinds
+from rpca_cli.core.sequence.events import Mark, Stretch, follow, stretches
+from rpca_cli.core.sequence.tracking import Followed
+from rpca_cli.results.catalogue import event_kinds, tracks
 from rpca_cli.results.catalogue.database import IN_TIME, Catalogue
 from rpca_cli.results.catalogue.label_rows import LABEL_COLUMNS, decode_kinds, given_label
 from rpca_cli.results.catalogue.rows import KEPT, KEPT_WITH_EVENTS, decode_blobs, decode_path, file_name
+from rpca_cli.results.catalogue.subjects import Facts, Subjects
 
 LABELLED = {"occupied": Verdict.OBJECTS, "empty": Verdict.EMPTY, "unsure": Verdict.UNSURE}
 _TEACHABLE = (Verdict.EMPTY, Verdict.OBJECTS, Verdict.UNSURE)
@@ -28,14 +30,7 @@ _FACTS = f"""SELECT frames.*, files.root, files.path, files.gap, files.by_clock,
 _ORDER = ", ".join(IN_TIME)
 _BACKWARDS = " DESC, ".join(IN_TIME) + " DESC"
 _AT_ONCE = 500
-
-
-class Facts(NamedTuple):
-    """A frame's stored row with its boxes, and the derived cells that it is to have."""
-
-    row: dict[str, Any]
-    blobs: Sequence[Blob]
-    cells: dict[str, Any]
+_AS_SURE = 0.05
 
 
 def derive(catalogue: Catalogue) -> None:
@@ -49,7 +44,8 @@ def derive(catalogue: Catalogue) -> None:
         for stretch, facts in _stretches_around(catalogue, stale[0], gap):
             before.update(one.row["event"] for one in facts.values())
             for group in stretch.events:
-                after.add(_save_event(catalogue, group, [facts[id] for id in group.members], after))
+                members = [facts[id] for id in group.members]
+                after.add(_save_event(catalogue, members, stretch.followed, group.is_open, after))
             unsaved += _with_bursts(stretch, facts)
             if len(unsaved) >= _AT_ONCE:
                 _save_frames(catalogue, unsaved, collects)
@@ -69,12 +65,28 @@ def derive_as_numbered(catalogue: Catalogue, numbers: Mapping[int, int | None]) 
         events[numbers[one.row["id"]]].append(one)
     last, starts = max(filter(None, events), default=0), set()
     for number, members in events.items():
-        if number and (sightings := [one for one in members if one.cells["has_objects"]]):
-            state = {"id": number, "number": number, "is_open": number == last}
-            catalogue.insert("events", _event_cells(sightings) | state)
-            _join(members, number)
+        if number and any(one.cells["has_objects"] for one in members):
+            catalogue.insert("events", {"id": number, "number": number, "told": 0, "has_alerted": 0})
+            _save_as_grouped(catalogue, number, members, number == last)
             starts.add(members[0].row["id"])
     _save_frames(catalogue, [(one, one.row["id"], one.row["id"] in starts) for one in facts], False)
+
+
+def _track_old_events(catalogue: Catalogue) -> None:
+    """Events that were stored before there were tracks keep their frames, and gain theirs."""
+    for id, is_open in catalogue.select("SELECT id, is_open FROM events WHERE individuals IS NULL"):
+        members = list(map(_facts, catalogue.paged(_FACTS, "frames", IN_TIME, "frames.event = ?", id)))
+        if any(one.cells["has_objects"] for one in members):
+            _save_as_grouped(catalogue, id, members, is_open)
+            _save_frames(
+                catalogue, [(one, one.row["burst"], one.row["starts_stretch"]) for one in members], False
+            )
+
+
+def _save_as_grouped(catalogue: Catalogue, id: int, members: Sequence[Facts], is_open: bool) -> None:
+    for one in members:
+        one.row["event"] = one.row["event"] or id
+    _save_event(catalogue, members, follow(_mark(*one) for one in members), is_open, set())
 
 
 def _pace_stale_files(catalogue: Catalogue) -> None:
@@ -154,6 +166,7 @@ def _facts(stored: sqlite3.Row) -> Facts:
         "has_objects": has_objects,
         "wanted": KEPT if is_kept else 0,
         "event": None,
+        "objects": "",
         "object_class": row["given_class"] or found,
         "label": given.label,
         **event_kinds.own_cells(given),
@@ -164,36 +177,40 @@ def _facts(stored: sqlite3.Row) -> Facts:
 def _mark(row: Mapping[str, Any], blobs: Sequence[Blob], cells: dict[str, Any]) -> Mark:
     width, height = row["width"] or 1, row["height"] or 1
     boxes = [
-        (blob.x / width, blob.y / height, blob.width / width, blob.height / height)
+        (blob.x / width, blob.y / height, (blob.width or 1) / width, (blob.height or 1) / height)
         for blob in (blobs if cells["has_objects"] else ())
     ]
-    is_empty, video = cells["verdict"] == Verdict.EMPTY, None if row["offset"] is None else row["file"]
-    pace, has_objects = _pace_of(row), cells["has_objects"]
-    return Mark(row["id"], row["seconds"], pace, has_objects, is_empty, boxes, row["thumbnail"], video)
+    seen = cells["has_objects"], cells["verdict"] == Verdict.EMPTY, boxes, row["thumbnail"]
+    return Mark(row["id"], row["seconds"], _pace_of(row), *seen, row["file"], row["offset"] is not None)
 
 
-def _class_of(sightings: Sequence[Facts]) -> str:
-    classes = [one.cells["object_class"] for one in sightings]
-    given = [one.row["given_class"] for one in sightings if one.row["given_class"]]
-    if ObjectClass.PERSON in classes:
-        return ObjectClass.PERSON
-    return given[0] if given else class_of(blob for one in sightings for blob in one.blobs)
+def _best_of(sightings: Sequence[Facts]) -> Facts:
+    """Among the surest frames, one whose largest object is whole, and then the one that shows the most."""
+    least = max(one.cells["score"] for one in sightings) - _AS_SURE
+
+    def merit(frame: Facts) -> tuple[bool, float, float]:
+        row, box = frame.row, max(frame.blobs, key=lambda blob: blob.area, default=None)
+        right, bottom = (row["width"] or 0) - 2, (row["height"] or 0) - 2
+        is_whole = (
+            box and min(box.x - 2, box.y - 2, right - box.x - box.width, bottom - box.y - box.height) > 0
+        )
+        return bool(is_whole), round(row["outlier_fraction"], 6), round(frame.cells["score"], 4)
+
+    return max((one for one in sightings if one.cells["score"] >= least), key=merit)
 
 
-def _event_cells(sightings: Sequence[Facts]) -> dict[str, Any]:
-    """The row of an event with these frames with objects, which get its class and kind if they have none."""
+def _event_cells(sightings: Sequence[Facts], subjects: Subjects) -> dict[str, Any]:
+    """The row of an event with these frames with objects, which get its kinds if they have none."""
     first, last = sightings[0].row, sightings[-1].row
-    best = max(
-        sightings, key=lambda one: (round(one.cells["score"], 4), round(one.row["outlier_fraction"], 6))
-    )
-    object_class = _class_of(sightings)
+    best = _best_of(sightings)
     evidence = [
         event_kinds.Evidence(row["given"], decode_kinds(row["guesses"]), cells["object_class"])
         for row, _, cells in sightings
     ]
     kinds, kinds_of_each = event_kinds.event_cells(evidence, bool(first["by_clock"]))
     for one, cells in zip(sightings, kinds_of_each, strict=True):
-        one.cells.update(cells, object_class=one.cells["object_class"] or object_class)
+        one.cells.update(cells)
+    subjects.give_kinds()
     is_in_video = first["offset"] is not None
     return {
         **{column: first[column] for column in ("moment", "sort", "position", "gap")},
@@ -202,21 +219,34 @@ def _event_cells(sightings: Sequence[Facts]) -> dict[str, Any]:
         "frames": len(sightings),
         "best": best.row["id"],
         "best_frame": best.row["frame"],
-        "score": best.cells["score"],
-        "object_class": object_class,
+        "score": max(one.cells["score"] for one in sightings),
+        "object_class": subjects.object_class,
         **kinds,
+        "individuals": len(subjects.individuals) or 1,
+        "tracks": len(subjects.tracks),
         "file": file_name(decode_path(first["root"]), decode_path(first["path"])) if is_in_video else "",
         "start_offset": first["offset"],
         "end_offset": first["offset"] + max(last["seconds"] - first["seconds"], 0) if is_in_video else None,
     }
 
 
-def _save_event(catalogue: Catalogue, group: Group, members: Sequence[Facts], taken: set[int]) -> int:
-    """It takes the id of an event that its frames were in, and is no news if any of those was not."""
+def _save_event(
+    catalogue: Catalogue,
+    members: Sequence[Facts],
+    followed: Mapping[int, Followed],
+    is_open: bool,
+    taken: set[int],
+) -> int:
+    """Store an event with its tracks, and return its id.
+
+    It keeps the id of an event that its frames were in before, unless that is `taken`. If the user was told
+    of any of those events, they are not told again.
+    """
+    subjects = Subjects(members, followed)
     sightings = [one for one in members if one.cells["has_objects"]]
     ids = dict.fromkeys(one.row["event"] for one in sightings if one.row["event"])
     earlier = [row for id in ids for row in catalogue.select("SELECT * FROM events WHERE id = ?", id)]
-    cells = _event_cells(sightings) | {"is_open": group.is_open}
+    cells = _event_cells(sightings, subjects) | {"is_open": is_open}
     cells |= {flag: max((row[flag] for row in earlier), default=0) for flag in ("told", "has_alerted")}
     if stored := next((row for row in earlier if row["id"] not in taken), None):
         id = stored["id"]
@@ -226,6 +256,8 @@ def _save_event(catalogue: Catalogue, group: Group, members: Sequence[Facts], ta
         # Until `renumber`, a number that no other event has.
         id = catalogue.insert("events", cells)
         catalogue.update_many("events", {id: {"number": id}})
+    tracks.replace_rows(catalogue, "tracks", id, list(subjects.track_rows()))
+    tracks.replace_rows(catalogue, "tallies", id, subjects.tallies(cells))
     _join(members, id)
     return id
 
@@ -260,14 +292,18 @@ def _save_frames(catalogue: Catalogue, frames: Sequence[tuple[Facts, int, bool]]
 
 
 def renumber(catalogue: Catalogue) -> None:
-    """Number the events in order of time. It is put off until they are read, as one label may shift all."""
+    """Number the events and tracks in order of time. It waits until they are read, as a label may shift all."""
+    _track_old_events(catalogue)
     since = catalogue.value("SELECT since FROM unpublished WHERE name = 'events'")
-    last = catalogue.value(f"SELECT number FROM events WHERE moment < ? ORDER BY {_BACKWARDS} LIMIT 1", since)
-    for number, event in enumerate(catalogue.events(since), (last or 0) + 1):
-        if number != event.number:
-            catalogue.update_many("events", {event.id: {"number": number}})
+    last = f"SELECT number, tracks_before + tracks FROM events WHERE moment < ? ORDER BY {_BACKWARDS} LIMIT 1"
+    number, before = next(map(tuple, catalogue.select(last, since)), (0, 0))
+    for event in catalogue.paged("SELECT * FROM events", "events", IN_TIME, start=(since, b"", -1, 0)):
+        number += 1
+        if (number, before) != (event["number"], event["tracks_before"]):
+            catalogue.update_many("events", {event["id"]: {"number": number, "tracks_before": before}})
             catalogue.execute(
                 "UPDATE unpublished SET since = min(since, (SELECT min(place) FROM frames WHERE event = ?)) "
                 "WHERE name = 'frames'",
-                event.id,
+                event["id"],
             )
+        before += event["tracks"]

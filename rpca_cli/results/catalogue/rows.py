@@ -35,6 +35,7 @@ class StoredFrame(FrameResult):
     `categorise`. `unlabelled_verdict` is the one that it had before it was labelled.
     `kind` joins the names of its `kinds`, and `count` adds up their counts. `given` is the user's whole
     label, and `given_class` its class. It `is_timed` unless its time may be only that of copying the file.
+    `tracks` and `object_kinds` have an entry for each of `blobs`, which carry their tracks' classes.
     """
 
     id: int = 0
@@ -63,6 +64,8 @@ class StoredFrame(FrameResult):
     is_timed: bool = False
     kinds: tuple[Kind, ...] = ()
     given: Label = NO_LABEL
+    tracks: tuple[int | None, ...] = ()
+    object_kinds: tuple[str, ...] = ()
 
     @property
     def file(self) -> str:
@@ -93,6 +96,7 @@ class StoredEvent(Event):
     told: int
     has_alerted: bool
     kinds: tuple[Kind, ...]
+    individuals: int
 
 
 class Copy(NamedTuple):
@@ -155,16 +159,22 @@ def stored_frame(row: sqlite3.Row) -> StoredFrame:
     cells = dict(zip(row.keys(), row, strict=True))
     verdict, found = Verdict(cells["verdict"]), decode_blobs(cells["boxes"])
     given = given_label(cells)
+    blobs = () if verdict == Verdict.EMPTY else given.classed(found)
+    objects = json.loads(cells["objects"] or "[]") or [
+        (None, blob.object_class or cells["object_class"], "") for blob in blobs
+    ]
 
-    def classed(blob: Blob) -> Blob:
-        return blob if blob.object_class else replace(blob, object_class=cells["object_class"])
+    def classed(blob: Blob, described: Sequence[Any]) -> Blob:
+        return blob if blob.object_class == described[1] else replace(blob, object_class=described[1])
 
     if verdict != cells["model_verdict"]:
         cells["reason"] = "labelled so" if verdict == Verdict.UNSURE else ""
     return StoredFrame(
         **{column: cells[column] for column in _AS_STORED},
         verdict=verdict,
-        blobs=() if verdict == Verdict.EMPTY else tuple(map(classed, given.classed(found))),
+        blobs=tuple(map(classed, blobs, objects)),
+        tracks=tuple(ordinal and cells["tracks_before"] + ordinal for ordinal, _, _ in objects),
+        object_kinds=tuple(kind for _, _, kind in objects),
         near_misses=decode_blobs(cells["near_misses"]),
         event=cells["number"],
         event_id=cells["event"],

@@ -1,3 +1,118 @@
-"""Tracks: one object, followed from frame to frame."""
+"""Storing and reading what was followed and counted in each event."""
 
-FORMAT_4 = ""
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rpca_cli.results.catalogue.database import Catalogue
+
+FORMAT_4 = """
+-- `objects` has each box's track within the event, class and kind. A track's number is its event's
+-- `tracks_before` plus its `ordinal`. An event has no `individuals` until its frames are tracked.
+ALTER TABLE frames ADD COLUMN objects TEXT DEFAULT '';
+ALTER TABLE events ADD COLUMN individuals INTEGER;
+ALTER TABLE events ADD COLUMN tracks INTEGER DEFAULT 0;
+ALTER TABLE events ADD COLUMN tracks_before INTEGER DEFAULT 0;
+CREATE INDEX untracked_events ON events (id) WHERE individuals IS NULL;
+CREATE TABLE tracks (
+    event INTEGER REFERENCES events ON DELETE CASCADE, ordinal INTEGER, object_class TEXT, kind TEXT,
+    start TEXT, "end" TEXT, frames INTEGER, first_frame TEXT, last_frame TEXT, points BLOB,
+    PRIMARY KEY (event, ordinal));
+-- An event's individuals by class and kind, or the user's counts. `frame` is the first that shows them.
+CREATE TABLE tallies (
+    event INTEGER REFERENCES events ON DELETE CASCADE, frame TEXT, time TEXT, object_class TEXT, kind TEXT,
+    count INTEGER);
+CREATE INDEX tallies_by_event ON tallies (event);
+CREATE TABLE clicks (content TEXT, position INTEGER, clicks TEXT, PRIMARY KEY (content, position)) WITHOUT ROWID;
+"""
+POINT = np.dtype(("<f4", 5))
+"""The seconds since the track's start, its centre's x and y, and its width and height, in pixels."""
+
+
+class Track(NamedTuple):
+    """One object, followed from frame to frame. `event` is its event's number, and `frames` a count."""
+
+    number: int
+    event: int
+    event_id: int
+    object_class: str
+    kind: str
+    start: str
+    end: str
+    frames: int
+    first_frame: str
+    last_frame: str
+    points: bytes
+
+    @property
+    def path(self) -> np.ndarray:
+        """(n, 4): the centre's x and y, and the width and height, in pixels of the frame."""
+        return np.frombuffer(self.points, POINT)[:, 1:]
+
+    @property
+    def seconds(self) -> np.ndarray:
+        """(n,): since its start."""
+        return np.frombuffer(self.points, POINT)[:, 0]
+
+
+class Tally(NamedTuple):
+    """So many individuals of one class and kind, first seen in this frame."""
+
+    frame: str
+    time: str
+    object_class: str
+    kind: str
+    count: int  # type: ignore[assignment]
+
+
+class Recording(NamedTuple):
+    """The times of a file's first and last frame. The other fields are those of the table `files`."""
+
+    line: str
+    gap: float
+    by_clock: bool
+    frame: str
+    start: str
+    end: str
+
+
+def tracks_of(catalogue: Catalogue, event: int | None = None) -> Iterator[Track]:
+    """Of the event with this id, or of all. They come event by event, and in order of time within each."""
+    query = """SELECT tracks_before + ordinal, number, event, tracks.object_class, tracks.kind, tracks.start,
+        tracks."end", tracks.frames, first_frame, last_frame, points, ordinal
+        FROM tracks JOIN events ON events.id = event"""
+    where = ("1",) if event is None else ("event = ?", event)
+    return (Track(*row[:-1]) for row in catalogue.paged(query, "tracks", ["event", "ordinal"], *where))
+
+
+def tallies_of(catalogue: Catalogue, event: int | None = None) -> list[Tally]:
+    """Of the event with this id, or of all."""
+    query = f"SELECT {', '.join(Tally._fields)} FROM tallies"
+    rows = catalogue.select(query) if event is None else catalogue.select(f"{query} WHERE event = ?", event)
+    return list(map(Tally._make, rows))
+
+
+def recordings(catalogue: Catalogue) -> list[Recording]:
+    """The files with frames that were judged, line by line and in order of time."""
+    query = """SELECT files.line, gap, by_clock, frame, min(time), max(time)
+        FROM files JOIN frames ON file = files.id WHERE verdict NOT IN ('unreadable', 'skipped') AND time <> ''
+        GROUP BY files.id ORDER BY files.line, ended"""
+    return list(map(Recording._make, catalogue.select(query)))
+
+
+def largest_frame(catalogue: Catalogue) -> tuple[int, int]:
+    """The greatest width and height."""
+    return tuple(catalogue.select("SELECT coalesce(max(width), 0), coalesce(max(height), 0) FROM frames")[0])
+
+
+def replace_rows(catalogue: Catalogue, table: str, event: int, rows: Sequence[Sequence[Any]]) -> None:
+    """Give an event these rows of `tracks` or `tallies`. They lack the first column, which is the event."""
+    wanted = [(event, *row) for row in rows]
+    stored = catalogue.select(f"SELECT * FROM {table} WHERE event = ? ORDER BY rowid", event)
+    if wanted != list(map(tuple, stored)):
+        catalogue.execute(f"DELETE FROM {table} WHERE event = ?", event)
+        if wanted:
+            catalogue.execute_many(f"INSERT INTO {table} VALUES ({', '.join('?' * len(wanted[0]))})", wanted)
+        # This has the event written to the tables again.
+        catalogue.execute("UPDATE events SET moment = moment WHERE id = ?", event)

@@ -131,7 +131,7 @@ def test_walkers_who_are_caught_at_one_spot_are_not_a_thing_that_stands_there():
 def test_an_animals_kind_does_not_pass_to_a_vehicle_in_its_event():
     catalogue, classes = Catalogue.empty(Path()), ("animal", "animal", "other", "vehicle")
     with catalogue.writing():
-        for row, found in zip(table("####", every(5)), classes, strict=True):
+        for row, found in zip(table("####", every(10)), classes, strict=True):
             enter(catalogue, replace(row, blobs=(replace(row.blobs[0], object_class=found),)))
         derive(catalogue)
     labels.store(catalogue, {next(catalogue.frames()).key: Label("occupied", kinds=(("fox", None),))}, "test")
