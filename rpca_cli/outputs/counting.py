@@ -78,8 +78,8 @@ def _crossings(
                     yield moment, (str(line), direction, track.object_class, track.kind), 1
     if catalogue.counts().events and not has_tracks:
         warn(
-            f"{camera.name} has no tracks, so nothing crosses a line: its frames are over 5 seconds apart, or "
-            "have no capture times. Count without --line, or judge such frames again with --interval"
+            f"{camera.name} has no tracks, so nothing crosses a line: its frames are over 5 seconds apart, "
+            "or have no capture times. Count without --line, or judge such frames again with --interval"
         )
     width, height = tracks.largest_frame(catalogue)
     for line in lines:
@@ -106,7 +106,7 @@ def _spans(camera: Camera, warn: Callable[[str], None] | None) -> list[_Span]:
         outside = [
             moment for span in spans for moment in span if not any(a <= moment <= b for a, b in stated)
         ]
-        spans = stated + [(min(outside), max(outside))] if outside else stated
+        spans = [*stated, (min(outside), max(outside))] if outside else stated
     return spans
 
 

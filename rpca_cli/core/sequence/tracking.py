@@ -138,7 +138,7 @@ class Tracker:
         if is_close and self._followers:
             sharers = self._match(boxes, owners, seconds)
         parked = [one.place for one in self._followers if one.place.is_parked]
-        moves, shows_parked, located = not boxes, False, {}
+        moves, shows_parked, located = not boxes, False, dict[Follower, Box]()
         for at, box in enumerate(boxes):
             owner = owners.get(at)
             if owner and owner.place.fit(box, thumbnails):

@@ -292,7 +292,7 @@ def _save_frames(catalogue: Catalogue, frames: Sequence[tuple[Facts, int, bool]]
 
 
 def renumber(catalogue: Catalogue) -> None:
-    """Number the events and tracks in order of time. It waits until they are read, as a label may shift all."""
+    """Number the events and tracks in order of time. This is put off, since one label may shift all."""
     _track_old_events(catalogue)
     since = catalogue.value("SELECT since FROM unpublished WHERE name = 'events'")
     last = f"SELECT number, tracks_before + tracks FROM events WHERE moment < ? ORDER BY {_BACKWARDS} LIMIT 1"

@@ -1,7 +1,7 @@
-"""An event's subjects: its tracks, and the objects that could not be followed. Each has one class and kind."""
+"""An event's subjects: its tracks, and the objects that were not followed. Each has one class and kind."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -11,10 +11,10 @@ import numpy as np
 from rpca_cli.core.records import Blob, ObjectClass, class_of
 from rpca_cli.core.sequence.tracking import Followed, Sighting, passages
 from rpca_cli.results.catalogue.label_rows import decode_kinds, kinds_of_objects
-from rpca_cli.results.catalogue.tracks import POINT, Tally
+from rpca_cli.results.catalogue.tracks import Tally
 
 # The weights of a vote: the user's, one from a close look, and one for `other`, which is less of an answer.
-_LABELLED, _LOOKED_AT, _UNRECOGNISED = 1e9, 1e3, 0.5
+_LABELLED, _LOOKED_AT, _UNRECOGNISED = 10**9, 1000, 0.5
 
 
 class Facts(NamedTuple):
@@ -79,10 +79,10 @@ class Subjects:
     def _give_classes(self, evident: Sequence[Subject]) -> str:
         """Fill in the classes that are blank, and return the event's: `person` if it has one."""
         given = [one.row["given_class"] for one in self._frames if one.row["given_class"]]
-        votes = Counter[str]()
+        votes = defaultdict[str, float](float)
         for subject in evident if any(one.object_class for one in evident) else self._owners.values():
             votes[subject.object_class] += sum(_weight(frame.blobs[at]) for frame, at in subject.objects)
-        del votes[""]
+        votes.pop("", None)
         usual = given[0] if given else max(votes, key=lambda name: (name != "other", votes[name]), default="")
         for frame, subjects in self._sightings():
             for subject in subjects:
@@ -113,7 +113,7 @@ class Subjects:
         for frame, subjects in self._sightings():
             is_labelled = frame.row["given_class"] or frame.row["given_nobody"]
             described = [
-                (ordinals.get(one), is_labelled and blob.object_class or one.object_class, one.kind)
+                (ordinals.get(one), (is_labelled and blob.object_class) or one.object_class, one.kind)
                 for blob, one in zip(frame.blobs, subjects, strict=True)
             ]
             frame.cells["objects"] = json.dumps(described) if described else ""
@@ -122,7 +122,7 @@ class Subjects:
         """For the table `tracks`."""
         for ordinal, track in enumerate(self.tracks, 1):
             rows = [self._frames[step.frame].row for step in track.path]
-            first, last, points = rows[0], rows[-1], np.empty(len(rows), POINT)
+            first, last, points = rows[0], rows[-1], np.empty((len(rows), 5), "<f4")
             points[:, 0] = [row["seconds"] - first["seconds"] for row in rows]
             points[:, 1:] = [step.box for step in track.path]
             points[:, 1:3] += points[:, 3:] / 2
@@ -154,7 +154,7 @@ class Subjects:
             counted = [one for one in counted if one[2] not in given and (one[2] or one[1] not in classes)]
         elif not counted:
             given = {event["kind"]: 1}
-        ours = Counter((row["frame"], row["time"], *names) for row, *names in counted)
+        ours = Counter((row["frame"], row["time"], name, kind) for row, name, kind in counted)
         return [Tally(*key, count) for key, count in ours.items()] + [
             Tally(first["frame"], first["time"], self._class_of(name), name, n) for name, n in given.items()
         ]
@@ -170,7 +170,7 @@ def _weight(blob: Blob) -> float:
 
 
 def _voted_class(objects: Iterable[tuple[Facts, int]]) -> str:
-    """A label decides where its frame has only this object, since it does not say which of several is meant."""
+    """A label decides only where its frame has one object, as it does not say which of several is meant."""
     votes: dict[str, float] = {}
     for (row, blobs, _), at in objects:
         if name := blobs[at].object_class:

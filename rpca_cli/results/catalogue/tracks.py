@@ -24,14 +24,15 @@ CREATE TABLE tallies (
     event INTEGER REFERENCES events ON DELETE CASCADE, frame TEXT, time TEXT, object_class TEXT, kind TEXT,
     count INTEGER);
 CREATE INDEX tallies_by_event ON tallies (event);
-CREATE TABLE clicks (content TEXT, position INTEGER, clicks TEXT, PRIMARY KEY (content, position)) WITHOUT ROWID;
+CREATE TABLE clicks (content TEXT, position INTEGER, clicks TEXT, PRIMARY KEY (content, position));
 """
-POINT = np.dtype(("<f4", 5))
-"""The seconds since the track's start, its centre's x and y, and its width and height, in pixels."""
 
 
 class Track(NamedTuple):
-    """One object, followed from frame to frame. `event` is its event's number, and `frames` a count."""
+    """One object, followed from frame to frame. `event` is its event's number, and `frames` a count.
+
+    `points` holds five numbers for each frame: its `seconds`, and then its row of `path`.
+    """
 
     number: int
     event: int
@@ -48,12 +49,12 @@ class Track(NamedTuple):
     @property
     def path(self) -> np.ndarray:
         """(n, 4): the centre's x and y, and the width and height, in pixels of the frame."""
-        return np.frombuffer(self.points, POINT)[:, 1:]
+        return np.frombuffer(self.points, "<f4").reshape(-1, 5)[:, 1:]
 
     @property
     def seconds(self) -> np.ndarray:
         """(n,): since its start."""
-        return np.frombuffer(self.points, POINT)[:, 0]
+        return np.frombuffer(self.points, "<f4").reshape(-1, 5)[:, 0]
 
 
 class Tally(NamedTuple):
@@ -96,8 +97,8 @@ def tallies_of(catalogue: Catalogue, event: int | None = None) -> list[Tally]:
 def recordings(catalogue: Catalogue) -> list[Recording]:
     """The files with frames that were judged, line by line and in order of time."""
     query = """SELECT files.line, gap, by_clock, frame, min(time), max(time)
-        FROM files JOIN frames ON file = files.id WHERE verdict NOT IN ('unreadable', 'skipped') AND time <> ''
-        GROUP BY files.id ORDER BY files.line, ended"""
+        FROM files JOIN frames ON file = files.id
+        WHERE verdict NOT IN ('unreadable', 'skipped') AND time <> '' GROUP BY files.id ORDER BY files.line, ended"""
     return list(map(Recording._make, catalogue.select(query)))
 
 
