@@ -5,8 +5,7 @@ import numpy as np
 
 from rpca_cli.core.maps import conformed, share
 from rpca_cli.core.records import Observation, Size
-from rpca_cli.models.networks.attention import AttendingTransformer
-from rpca_cli.models.networks.transformer import PATCH
+from rpca_cli.models.networks.transformer import PATCH, VisionTransformer
 
 _WHOLE_PATCHES = 400
 _CLOSE_UP_SIDE = 12 * PATCH
@@ -18,7 +17,7 @@ DECODE_SIZE: Size = (round(_CLOSE_UP_SIDE / _LEAST_CROP),) * 2
 """A frame decoded at this size has all the detail that the smallest close-up can hold."""
 
 
-def describe(network: AttendingTransformer, frame: Observation, grey: bool = False) -> np.ndarray:
+def describe(network: VisionTransformer, frame: Observation, grey: bool = False) -> np.ndarray:
     """A unit vector, (2 × width,): the class token, then the patch tokens averaged by its attention.
 
     Each half is the mean over the two views. The frame's region, weights and gaps say where the object may

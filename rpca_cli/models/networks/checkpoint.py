@@ -1,15 +1,14 @@
-"""Reading a DINOv2 checkpoint one tensor at a time, and telling a whole one from a damaged one."""
+"""Reading a checkpoint one tensor at a time, and telling a whole one of DINOv2 from a damaged one."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
-from rpca_cli.models.networks.transformer import PATCH
+from rpca_cli.models.networks.transformer import DINOV2, PATCH
 
 _KERNEL = "embeddings.patch_embeddings.projection.weight"
-_BLOCK = "attention.attention.query", "attention.attention.key", "attention.attention.value"
-_BLOCK_REST = "attention.output.dense", "mlp.fc1", "mlp.fc2", "norm1", "norm2"
+_BLOCK = *DINOV2.attention, DINOV2.mixing, *DINOV2.norms, "mlp.fc1", "mlp.fc2"
 # A hole of one 4 kB disk block covers a whole run of this many values. DINOv2's largest value is 37.
 _RUN, _LARGEST = 512, 1e4
 
@@ -64,11 +63,11 @@ def width(file: Path) -> int:
 
 def _is_dinov2(tensors: Checkpoint) -> bool:
     depth = max(2, sum(name.endswith(".norm1.weight") for name in tensors))
-    blocks = [f"encoder.layer.{number}" for number in range(depth)]
-    layers = [f"{block}.{part}" for block in blocks for part in _BLOCK + _BLOCK_REST]
+    blocks = [DINOV2.block.format(number) for number in range(depth)]
+    layers = [f"{block}.{part}" for block in blocks for part in _BLOCK]
     layers += ["layernorm", "embeddings.patch_embeddings.projection"]
     needed = [f"{layer}.{part}" for layer in layers for part in ("weight", "bias")]
-    needed += [f"{block}.layer_scale{number}.lambda1" for block in blocks for number in (1, 2)]
+    needed += [f"{block}.{scale}" for block in blocks for scale in DINOV2.scales]
     needed += ["embeddings.cls_token", "embeddings.position_embeddings"]
     return (
         all(name in tensors for name in needed)

@@ -42,8 +42,15 @@ def standardised(tokens: np.ndarray) -> np.ndarray:
     return tokens
 
 
+def gelu(values: np.ndarray) -> np.ndarray:
+    """The exact form. SigLIP was trained with an approximation, which is within 0.0005 of it."""
+    from scipy.special import ndtr
+
+    return values * ndtr(values)
+
+
 def _in_numpy(blocks: Sequence[Block], tokens: np.ndarray, numbers: Sequence[int]) -> list[np.ndarray]:
-    from scipy.special import ndtr, softmax
+    from scipy.special import softmax
 
     after = [tokens]
     for block in blocks[: max(numbers)]:
@@ -53,14 +60,15 @@ def _in_numpy(blocks: Sequence[Block], tokens: np.ndarray, numbers: Sequence[int
             for queries, keys, values in parts.transpose(2, 1, 0, 3)
         ]
         tokens = tokens + _product(np.hstack(heads), block.mixing)
-        hidden = _product(standardised(tokens), block.widening)
-        tokens = tokens + _product(hidden * ndtr(hidden), block.narrowing)
+        tokens = tokens + _product(gelu(_product(standardised(tokens), block.widening)), block.narrowing)
         after.append(tokens)
     return [after[number] for number in numbers]
 
 
 def _product(values: np.ndarray, linear: Linear) -> np.ndarray:
     """Rounds the values to 8 bits as ONNX Runtime does, since stored features were made that way."""
+    if linear.codes.dtype != np.int8:
+        return values @ linear.codes + linear.bias
     step = (values.max(initial=0) - values.min(initial=0)) / 255 or np.float32(1)
     return np.rint(values / step) @ linear.codes.astype(np.float32) * (step * linear.steps) + linear.bias
 
@@ -85,7 +93,7 @@ class _GraphBuilder:
             helper.make_tensor_value_info(f"block{number}", self._onnx.TensorProto.FLOAT, shape)
             for number in range(len(blocks) + 1)
         )
-        graph = helper.make_graph(self._nodes, "dinov2", [first], others, self._constants + self._codes)
+        graph = helper.make_graph(self._nodes, "blocks", [first], others, self._constants + self._codes)
         sets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         return bytes(helper.make_model(graph, opset_imports=sets, ir_version=8).SerializeToString())
 
@@ -107,11 +115,15 @@ class _GraphBuilder:
         return self._node("MultiHeadAttention", *parts, num_heads=heads, domain="com.microsoft")
 
     def _linear(self, values: str, linear: Linear) -> str:
-        tensor = self._onnx.TensorProto
-        codes = tensor(name=f"codes{len(self._codes)}", dims=linear.codes.shape, data_type=tensor.INT8)
-        codes.data_location = tensor.EXTERNAL
+        tensor, is_rounded = self._onnx.TensorProto, linear.codes.dtype == np.int8
+        codes = tensor(
+            name=f"codes{len(self._codes)}", dims=linear.codes.shape, data_location=tensor.EXTERNAL
+        )
+        codes.data_type = tensor.INT8 if is_rounded else tensor.FLOAT
         codes.external_data.add(key="location", value=codes.name)
         self._codes.append(codes)
+        if not is_rounded:
+            return self._node("Add", self._node("MatMul", values, codes.name), linear.bias)
         inputs = values, codes.name, linear.steps, "", linear.bias
         return self._node("DynamicQuantizeMatMul", *inputs, domain="com.microsoft")
 

@@ -1,51 +1,51 @@
-"""Finding, fetching and checking the pretrained weights, and the record of them that a model keeps."""
+"""Finding DINOv2's weights, and the record of them that a model keeps."""
 
-import hashlib
 import os
 import sys
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from rpca_cli.core.errors import InputError
 from rpca_cli.models.networks import checkpoint
-from rpca_cli.models.networks.attention import AttendingTransformer
-from rpca_cli.models.networks.cache import Cache
-from rpca_cli.models.networks.download import download
-from rpca_cli.models.networks.transformer import LAYOUT, prepared
+from rpca_cli.models.networks.hub import Repository
+from rpca_cli.models.networks.transformer import LAYOUT, VisionTransformer, prepared
 
-REPOSITORY = "facebook/dinov2-small"
-REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
-WIDTH = 384
 FILE = "model.safetensors"
+PUBLISHED = Repository(
+    "facebook/dinov2-small",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    {FILE: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"},
+    megabytes=88,
+)
+WIDTH = 384
 VARIABLE = "RPCA_WEIGHTS"
 # Seconds that the hub has to answer, for a run that can do without the weights and for one that cannot.
 PATIENCE, PATIENCE_IF_REQUIRED = 4.0, 12.0
 
-_SOURCE = f"https://huggingface.co/{REPOSITORY}"
 _lock, _fetching = threading.Lock(), threading.Lock()
-_networks: dict[str, AttendingTransformer] = {}
-_tried: set[Cache] = set()
+_networks: dict[str, VisionTransformer] = {}
+_tried: set[Path] = set()
 
 
 @dataclass(frozen=True)
 class Weights:
-    """Which weights a model needs, and the folder in which they were found. Cheap to pickle.
-
-    `repository` and `revision` are None for any but the published weights, which alone can be fetched.
-    """
+    """Which weights a model needs, and the folder in which this process found them. Cheap to pickle."""
 
     sha256: str
-    folder: str
-    repository: str | None = None
-    revision: str | None = None
+    folder: str = field(default="", compare=False)
+
+    @property
+    def is_published(self) -> bool:
+        """Only those can be fetched."""
+        return self.sha256 == PUBLISHED.files[FILE]
 
     def to_meta(self) -> dict[str, Any]:
-        """Its part of a model's `meta`."""
-        return {"weights": asdict(self)}
+        """Its part of a model's `meta`. The folder is left out, since a model may be shared."""
+        source = (PUBLISHED.name, PUBLISHED.revision) if self.is_published else (None, None)
+        return {"weights": {"sha256": self.sha256, "repository": source[0], "revision": source[1]}}
 
     @classmethod
     def from_meta(cls, meta: Mapping[str, Any]) -> Self:
@@ -54,13 +54,13 @@ class Weights:
         A `weights` parameter that names another folder says where they have moved, and is checked at once.
         """
         record = meta["weights"]
-        weights = cls(str(record["sha256"]), str(record["folder"]), record["repository"], record["revision"])
+        weights = cls(str(record["sha256"]), str(record.get("folder", "")))
         given = dict(meta["settings"]["params"]).get("weights")
-        if not given or str(place := _folder(given)) == weights.folder:
+        if not given or str(place := as_folder(given)) == weights.folder:
             return weights
         if _digest(place) != weights.sha256:
-            raise InputError(_not_in(place, weights).message)
-        return replace(weights, folder=str(place))
+            raise InputError(_not_in([place], weights).message)
+        return cls(weights.sha256, str(place))
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Missing:
     """Why the weights cannot be had. `is_news` is false where an earlier run met the same failure."""
 
     cause: str
-    remedy: str = f"copy {FILE} from {_SOURCE} into a folder, and set {VARIABLE}=FOLDER"
+    remedy: str = f"copy {FILE} from {PUBLISHED.address} into a folder, and set {VARIABLE}=FOLDER"
     is_news: bool = True
 
     @property
@@ -82,10 +82,9 @@ def available(folder: str | Path | None = None, *, fetch: bool = True) -> Weight
     Without `fetch` it looks only on disk. A fetch that failed is not repeated for a day, except by hand.
     """
     found = _chosen(folder, _fetch_unless_tried if fetch else _no_fetch)
-    if isinstance(found, Weights) and found.sha256 != SHA256:
-        width = checkpoint.width(Path(found.folder, FILE))
-        if width != WIDTH:
-            return Missing(f"{found.folder} holds a network of another size than DINOv2-small")
+    is_own = isinstance(found, Weights) and not found.is_published
+    if isinstance(found, Weights) and is_own and checkpoint.width(Path(found.folder, FILE)) != WIDTH:
+        return Missing(f"{found.folder} holds a network of another size than DINOv2-small")
     return found
 
 
@@ -99,18 +98,21 @@ def choose(folder: str | Path | None = None) -> Weights:
     return _required(_chosen(folder, _fetch))
 
 
-def load(weights: Weights) -> AttendingTransformer:
-    """The network, built once in a process. Raises InputError.
-
-    Its file is looked for in the recorded folder, in $RPCA_WEIGHTS and in the hub's cache, and then fetched.
-    """
+def load(weights: Weights) -> VisionTransformer:
+    """The network, built once in a process. Raises InputError."""
     with _lock:
         if weights.sha256 not in _networks:
             _networks[weights.sha256] = _network(_required(_relocated(weights, _fetch)))
         return _networks[weights.sha256]
 
 
-_Fetch = Callable[[Cache], Missing | None]
+def as_folder(given: str | Path) -> Path:
+    """Users also name the file itself, and a shell leaves the ~ of `weights=~/dino` as it is."""
+    path = Path(os.path.expanduser(given)).absolute()  # noqa: PTH111, since Path's raises without a home
+    return path.parent if path.name == FILE else path
+
+
+_Fetch = Callable[[], Missing | None]
 
 
 def _required(found: Weights | Missing) -> Weights:
@@ -120,120 +122,75 @@ def _required(found: Weights | Missing) -> Weights:
 
 
 def _chosen(folder: str | Path | None, fetch: _Fetch) -> Weights | Missing:
-    given = folder or os.environ.get(VARIABLE)
-    if not given:
+    if not (given := folder or os.environ.get(VARIABLE)):
         return _published(fetch)
-    place = _folder(given)
-    sha256 = _digest(place)
-    if sha256 is None:
-        return Missing(f"{place} holds no readable {FILE}", f"copy it there from {_SOURCE}")
-    return _checked(place, sha256)
+    if sha256 := _digest(place := as_folder(given)):
+        return _checked(place, sha256)
+    return Missing(f"{place} holds no readable {FILE}", f"copy it there from {PUBLISHED.address}")
 
 
 def _relocated(weights: Weights, fetch: _Fetch) -> Weights | Missing:
-    places = [_folder(given) for given in (weights.folder, os.environ.get(VARIABLE)) if given]
-    for place in places:
+    """They are looked for where they were, in $RPCA_WEIGHTS, wherever they were once seen, and on the hub."""
+    named = [as_folder(given) for given in (weights.folder, os.environ.get(VARIABLE)) if given]
+    for place in (*named, *PUBLISHED.folders_with(weights.sha256)):
         if _digest(place) == weights.sha256:
             return _checked(place, weights.sha256)
-    return _published(fetch) if weights.sha256 == SHA256 else _not_in(places[-1], weights)
+    return _published(fetch) if weights.is_published else _not_in(named, weights)
 
 
 def _published(fetch: _Fetch) -> Weights | Missing:
-    cache = Cache.of(REPOSITORY)
-    place = cache.snapshot(REVISION)
     with _fetching:
-        if _digest(place) != SHA256 and (missing := fetch(cache)):
-            return missing
-    return _checked(place, SHA256)
+        missing = None if PUBLISHED.is_in(PUBLISHED.snapshot) else fetch()
+    return missing or Weights(PUBLISHED.files[FILE], str(PUBLISHED.snapshot))
 
 
 def _checked(place: Path, sha256: str) -> Weights | Missing:
-    if sha256 == SHA256:
-        return Weights(sha256, str(place), REPOSITORY, REVISION)
-    if flaw := checkpoint.flaw(place / FILE):
-        return Missing(f"{place / FILE} {flaw}", f"copy it again from {_SOURCE}")
-    return Weights(sha256, str(place))
+    weights = Weights(sha256, str(place))
+    if not weights.is_published and (flaw := checkpoint.flaw(place / FILE)):
+        return Missing(f"{place / FILE} {flaw}", f"copy it again from {PUBLISHED.address}")
+    return weights
 
 
-def _not_in(place: Path, weights: Weights) -> Missing:
-    holds = f"no readable {FILE}" if _digest(place) is None else "other weights"
-    return Missing(
-        f"the model needs the weights that were in {weights.folder} (SHA-256 {weights.sha256[:12]}), "
-        f"and {place} holds {holds}",
-        f"name their folder in {VARIABLE} or with --param weights=FOLDER",
-    )
-
-
-def _folder(given: str | Path) -> Path:
-    """Users also name the file itself, and a shell leaves the ~ of `weights=~/dino` as it is."""
-    path = Path(os.path.expanduser(given)).absolute()  # noqa: PTH111, since Path's raises without a home
-    return path.parent if path.name == FILE else path
+def _not_in(places: list[Path], weights: Weights) -> Missing:
+    cause = f"the model needs the weights that it was learnt with (SHA-256 {weights.sha256[:12]})"
+    for place in places[-1:]:
+        cause += f", and {place} holds {'other weights' if _digest(place) else f'no readable {FILE}'}"
+    return Missing(cause, f"name their folder in {VARIABLE} or with --param weights=FOLDER")
 
 
 def _digest(folder: Path) -> str | None:
-    """The published weights are hashed once, and again whenever their file has been touched."""
-    cache = Cache.of(REPOSITORY, folder)
-    try:
-        with (folder / FILE).open("rb") as file:
-            status = os.fstat(file.fileno())
-            if cache.is_verified(status, SHA256):
-                return SHA256
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None
-    if sha256 == SHA256:
-        cache.note_verified(status, sha256)
-    return sha256
+    return PUBLISHED.digest(folder / FILE)
 
 
-def _network(weights: Weights) -> AttendingTransformer:
+def _network(weights: Weights) -> VisionTransformer:
     """Only the published weights are kept prepared, so that the cache does not grow with each checkpoint."""
-    file, is_published = Path(weights.folder, FILE), weights.sha256 == SHA256
-    cache, name = Cache.of(REPOSITORY, file.parent), f"prepared-{LAYOUT}-{SHA256[:16]}.npz"
-    if is_published and (arrays := cache.arrays(name)):
-        return AttendingTransformer(arrays)
+    file, name = Path(weights.folder, FILE), f"prepared-{LAYOUT}-{weights.sha256[:16]}.npz"
     try:
-        arrays = prepared(checkpoint.Checkpoint(file))
+        if weights.is_published:
+            return VisionTransformer(PUBLISHED.prepared(name, lambda: prepared(checkpoint.Checkpoint(file))))
+        return VisionTransformer(prepared(checkpoint.Checkpoint(file)))
     except (OSError, ValueError) as error:
-        raise InputError(f"{file} is damaged, or is not DINOv2's; copy it again from {_SOURCE}") from error
-    if is_published and arrays["graph"].size:
-        cache.keep(name, arrays)
-    return AttendingTransformer(arrays)
+        remedy = f"copy it again from {PUBLISHED.address}"
+        raise InputError(f"{file} is damaged, or is not DINOv2's; {remedy}") from error
 
 
-def _no_fetch(cache: Cache) -> Missing:
+def _no_fetch() -> Missing:
     return Missing("the pretrained weights have not been fetched", is_news=False)
 
 
-def _fetch_unless_tried(cache: Cache) -> Missing | None:
+def _fetch_unless_tried() -> Missing | None:
     # Someone at a terminal may just have found a network.
-    by_hand = cache not in _tried and sys.stderr is not None and sys.stderr.isatty()
-    _tried.add(cache)
-    earlier = cache.recent_failure()
-    if earlier and not by_hand:
-        return replace(_not_fetched(earlier), is_news=False)
-    return _fetch(cache, PATIENCE)
+    by_hand = PUBLISHED.cache not in _tried and sys.stderr is not None and sys.stderr.isatty()
+    _tried.add(PUBLISHED.cache)
+    if (earlier := PUBLISHED.recent_failure()) and not by_hand:
+        return _not_fetched(earlier, is_news=False)
+    return _fetch(PATIENCE)
 
 
-def _fetch(cache: Cache, patience: float | None = None) -> Missing | None:
-    for name in ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"):
-        if os.environ.get(name, "").upper() in ("1", "ON", "YES", "TRUE"):
-            return _not_fetched(f"{name} turns on offline mode")
-    try:
-        cache.check_writable()
-    except OSError as error:
-        return _not_fetched(f"{cache.folder.parent} cannot be written: {error.strerror}; HF_HOME moves it")
-
-    def announce() -> None:
-        print(f"fetching {REPOSITORY} (88 MB) from the Hugging Face hub, once", file=sys.stderr)
-
-    place = cache.snapshot(REVISION)
-    cause = download(place / FILE, REPOSITORY, patience or PATIENCE_IF_REQUIRED, announce)
-    # Whatever became of this download, another run's may have arrived.
-    cause = None if _digest(place) == SHA256 else cause or "what arrived fails its SHA-256 check"
-    cache.note_failure(cause)
-    return _not_fetched(cause) if cause else None
+def _fetch(patience: float = PATIENCE_IF_REQUIRED) -> Missing | None:
+    cause = PUBLISHED.fetch(patience)
+    return _not_fetched(cause, is_news=True) if cause else None
 
 
-def _not_fetched(cause: str) -> Missing:
-    return Missing(f"the pretrained weights could not be fetched ({cause})")
+def _not_fetched(cause: str, is_news: bool) -> Missing:
+    return Missing(f"the pretrained weights could not be fetched ({cause})", is_news=is_news)

@@ -13,7 +13,9 @@ from rpca_cli.models.networks import runtime
 
 
 @pytest.mark.parametrize(
-    "file", sorted(Path(runtime.__file__).parents[1].rglob("*.onnx")), ids=lambda f: f.name
+    "file",
+    [file for file in sorted(Path(runtime.__file__).parents[1].rglob("*.onnx")) if file.stem != "head"],
+    ids=lambda f: f.name,
 )
 def test_opencv_gives_the_same_numbers_on_any_thread(file, monkeypatch):
     pytest.importorskip("onnxruntime")

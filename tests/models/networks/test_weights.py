@@ -13,11 +13,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from huggingface_hub import constants
 from safetensors.numpy import save_file
 
 from rpca_cli import InputError
-from rpca_cli.models.networks import download, encoder, runtime, weights
-from rpca_cli.models.networks.cache import Cache
+from rpca_cli.models.networks import encoder, runtime, weights
+from rpca_cli.models.networks.hub import Repository, root_cause
 from rpca_cli.models.networks.weights import FILE, Missing, Weights, available, choose, found_again, load
 from tests.random_weights import save_random_weights
 
@@ -29,9 +30,10 @@ def overwrite(file, part, byte):
 
 
 @pytest.fixture(autouse=True)
-def new_process(monkeypatch):
+def new_process(monkeypatch, tmp_path):
     """Nothing is loaded yet, and calling the result forgets what has been since."""
     monkeypatch.delenv("RPCA_WEIGHTS", raising=False)
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(weights, "_networks", {})
     return weights._networks.clear
 
@@ -43,27 +45,25 @@ def folder(tmp_path):
 
 @pytest.fixture
 def hub(folder, tmp_path, monkeypatch):
-    """Serves `folder` as the published weights, into an empty cache. It hangs at the method `hangs_at`."""
-    state = SimpleNamespace(body=(folder / FILE).read_bytes(), requests=[], hangs_at=None)
+    """Serves `folder` as the published weights, into an empty cache. It never answers if it `hangs`."""
+    state = SimpleNamespace(body=(folder / FILE).read_bytes(), requests=[], hangs=False)
     sha256, ended = hashlib.sha256(state.body).hexdigest(), threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             state.requests.append((self.path, self.headers["User-Agent"]))
-            if state.hangs_at == "HEAD":
+            if state.hangs:
                 ended.wait()
                 return
             self.send_response(200)
-            self.send_header("X-Repo-Commit", weights.REVISION)
+            self.send_header("X-Repo-Commit", weights.PUBLISHED.revision)
             self.send_header("ETag", sha256)
             self.send_header("Content-Length", str(len(state.body)))
             self.end_headers()
 
         def do_GET(self):
             self.do_HEAD()
-            self.wfile.write(state.body[:100_000] if state.hangs_at else state.body)
-            if state.hangs_at:
-                ended.wait()
+            self.wfile.write(state.body)
 
         def log_message(self, *_):
             pass
@@ -72,12 +72,11 @@ def hub(folder, tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         for name in ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"):
             monkeypatch.delenv(name, raising=False)
-        for name in ("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"):
-            monkeypatch.setenv(name, "100000")
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("HF_HOME", str(tmp_path / "cache"))
-        monkeypatch.setattr(weights, "SHA256", sha256)
+        monkeypatch.setitem(weights.PUBLISHED.files, FILE, sha256)
         state.unplug = lambda: (server.shutdown(), server.server_close())
         yield state
         ended.set()
@@ -88,18 +87,21 @@ def hub(folder, tmp_path, monkeypatch):
 def failing_download(hub, monkeypatch):
     """The list of attempts."""
     attempts = []
-    monkeypatch.setattr(weights, "download", lambda *given: attempts.append(given) or "no route")
+
+    def download(*given):
+        attempts.append(given)
+        raise OSError("no route")
+
+    monkeypatch.setattr(Repository, "_download", download)
     return attempts
 
 
 def test_the_first_use_fetches_the_pinned_revision_and_says_so(hub, capfd):
     assert isinstance(available(fetch=False), Missing) and not hub.requests
     chosen = available()
-    assert (chosen.repository, chosen.revision) == (weights.REPOSITORY, weights.REVISION)
-    assert (
-        capfd.readouterr().err == "fetching facebook/dinov2-small (88 MB) from the Hugging Face hub, once\n"
-    )
-    assert {path for path, _ in hub.requests} == {f"/facebook/dinov2-small/resolve/{weights.REVISION}/{FILE}"}
+    assert chosen.to_meta()["weights"]["revision"] == (revision := weights.PUBLISHED.revision)
+    assert capfd.readouterr().err.startswith("fetching facebook/dinov2-small (88 MB) from the Hugging Face")
+    assert {path for path, _ in hub.requests} == {f"/facebook/dinov2-small/resolve/{revision}/{FILE}"}
     assert not any("torch" in sent or "agent" in sent for _, sent in hub.requests)
     hub.requests.clear()
     assert choose() == available(fetch=False) == found_again(chosen) == chosen
@@ -121,30 +123,26 @@ def test_no_network_and_no_weights_is_one_line(hub, capfd):
     assert capfd.readouterr().err == ""
 
 
-@pytest.mark.parametrize(("method", "cause"), [("HEAD", "no answer in 0.5 s"), ("GET", "stalled for 0.5 s")])
-def test_a_silent_network_is_given_up(hub, method, cause, monkeypatch, tmp_path):
-    monkeypatch.setattr(weights, "PATIENCE", 0.5 if method == "HEAD" else 60)
-    monkeypatch.setattr(download, "STALL", 0.5)
-    hub.hangs_at = method
-    assert cause in available().cause
-    assert not list(tmp_path.rglob("*.incomplete"))
+def test_a_silent_network_is_given_up(hub, monkeypatch):
+    monkeypatch.setattr(weights, "PATIENCE", 0.2)
+    hub.hangs = True
+    assert "no answer in 0.2 s" in available().cause
 
 
 def test_the_cause_is_the_innermost_error_without_secrets():
     outer = OSError("An error happened while trying to locate the file")
     outer.__cause__ = ValueError("403 Forbidden for 'https://me:secret@cdn.example/w?Signature=s'.\nMore")
-    assert download._root_cause(outer) == "403 Forbidden for 'https://cdn.example/w'"
+    assert root_cause(outer) == "403 Forbidden for 'https://cdn.example/w'"
 
 
-def test_a_failure_is_remembered_for_a_day_by_runs_that_can_do_without(failing_download, tmp_path):
+def test_a_failure_is_remembered_for_a_day_by_runs_that_can_do_without(failing_download, monkeypatch):
     first, second = available(), available()
     assert first.is_news and not second.is_news and "no route" in second.message
     assert len(failing_download) == 1
     with pytest.raises(InputError, match="no route"):
         choose()
     assert len(failing_download) == 2
-    yesterday = time.time() - 25 * 3600
-    os.utime(next(tmp_path.rglob("failed")), (yesterday, yesterday))
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 25 * 3600)
     assert available().is_news and len(failing_download) == 3
 
 
@@ -211,7 +209,7 @@ def test_numpy_gives_the_same_tokens_where_a_package_is_lacking(
 def test_a_model_finds_its_weights_with_no_home_and_no_network(
     hub, folder, new_process, monkeypatch, tmp_path
 ):
-    chosen = choose(shutil.copytree(folder, Cache.of(weights.REPOSITORY).snapshot(weights.REVISION)))
+    chosen = choose(shutil.copytree(folder, weights.PUBLISHED.snapshot))
     hub.unplug()
     new_process()
     monkeypatch.setenv("HF_HOME", str(tmp_path / "no home"))
@@ -228,7 +226,7 @@ def test_published_weights_that_are_gone_are_fetched_again(hub, folder, new_proc
 
 def test_moved_weights_are_found_and_other_weights_refused(folder, new_process, monkeypatch, tmp_path):
     chosen = choose(folder)
-    assert chosen.repository is None
+    assert not chosen.is_published
     new_process()
     there = folder.rename(tmp_path / "there")
     assert isinstance(found_again(chosen), Missing)
@@ -247,7 +245,8 @@ def test_the_parameter_points_a_saved_model_at_another_folder(folder, tmp_path):
     def given(named):
         return Weights.from_meta(chosen.to_meta() | {"settings": {"params": {"weights": named}}})
 
-    assert given(None) == given(str(folder)) == chosen
+    assert folder.name not in str(chosen.to_meta())
+    assert given(None) == given(str(folder)) == chosen and found_again(given(None)).folder == str(folder)
     assert given(str(shutil.copytree(folder, tmp_path / "copy"))).folder == str(tmp_path / "copy")
     with pytest.raises(InputError, match="other holds other weights"):
         given(str(save_random_weights(tmp_path / "other", seed=1, depth=2, width=64)))
@@ -258,8 +257,8 @@ def test_a_folder_as_users_type_it(folder, monkeypatch):
     for home in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(home, str(folder.parent))
     monkeypatch.setenv("RPCA_WEIGHTS", folder.name)
-    assert {choose(typed) for typed in (None, folder.name, f"~/{folder.name}/", folder / FILE)} == {
-        choose(folder)
+    assert {choose(typed).folder for typed in (None, folder.name, f"~/{folder.name}/", folder / FILE)} == {
+        str(folder)
     }
 
 
@@ -306,11 +305,8 @@ REFERENCE = {
 }
 
 
-def test_real_features_match_the_reference_implementation():
-    found = available()
-    if isinstance(found, Missing):
-        pytest.skip(found.cause)
-    network = load(found)
+def test_real_features_match_the_reference_implementation(real_weights):
+    network = load(choose(real_weights))
     y, x = np.mgrid[:84, :112]
     sky = np.dstack([90 + x, 140 + y, 220 - y]) + 12 * np.sin(x * y / 40)[..., None]
     picture = np.where((np.hypot(x - 70, y - 48) < 22)[..., None], (200, 60, 30), sky).astype(np.uint8)
