@@ -9,12 +9,12 @@ from rpca_cli.results.catalogue.database import Catalogue
 
 
 def labelled_frames(catalogue: Catalogue) -> list[sqlite3.Row]:
-    """The `descriptor`, `model_score`, `label`, given `kind` and `grouping` of each that can teach.
+    """The `descriptor`, `model_score`, `label` and `grouping` of each that can teach.
 
     Frames are grouped by time and not by event, which depends on the lesson itself.
     """
     return catalogue.select(
-        """SELECT descriptor, model_score, labels.label, coalesce(json_extract(labels.kinds, '$[0][0]'), ''),
+        """SELECT descriptor, model_score, labels.label,
         CASE WHEN by_clock THEN CAST(moment / 120 AS INTEGER) ELSE -frames.id END AS grouping
         FROM labels CROSS JOIN files USING (content)
         CROSS JOIN frames ON frames.file = files.id AND frames.position = labels.position
@@ -41,16 +41,13 @@ def described_frames(catalogue: Catalogue, stale_only: bool) -> Iterator[sqlite3
     return (row for (id,) in stale for row in catalogue.select(f"{query} WHERE id = ?", id))
 
 
-def put_opinions(
-    catalogue: Catalogue, opinions: Iterable[tuple[int, float, bool | None, str, float]]
-) -> None:
+def put_opinions(catalogue: Catalogue, opinions: Iterable[tuple[int, float, bool | None]]) -> None:
     """Each is a frame's id and an `Opinion`. A labelled frame keeps the verdict that it had before."""
     catalogue.execute_many(
-        """UPDATE frames SET stale = 1, taught_kind = ?4, taught_confidence = ?5,
+        """UPDATE frames SET stale = 1,
         taught_score = CASE label WHEN '' THEN nullif(?2, model_score) ELSE taught_score END,
         taught = CASE label WHEN '' THEN ?3 ELSE taught END
-        WHERE id = ?1 AND (coalesce(taught_score, model_score), taught, taught_kind, taught_confidence)
-            IS NOT (?2, ?3, ?4, ?5)""",
+        WHERE id = ?1 AND (coalesce(taught_score, model_score), taught) IS NOT (?2, ?3)""",
         opinions,
     )
 

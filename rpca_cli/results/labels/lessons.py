@@ -22,8 +22,8 @@ def learn_lesson(catalogues: Sequence[Catalogue]) -> str:
     share = max(_UNLABELLED // len(catalogues), 1)
     others = [one for catalogue in catalogues for one in queries.unlabelled_descriptors(catalogue, share)]
     examples = [
-        Example(descriptor, score, label, kind, (camera, group))
-        for camera, (descriptor, score, label, kind, group) in rows
+        Example(descriptor, score, label, (camera, group))
+        for camera, (descriptor, score, label, group) in rows
     ]
     lesson = teach(examples, others)
     for catalogue in catalogues:

@@ -18,7 +18,6 @@ class Example(NamedTuple):
     descriptor: bytes
     score: float
     label: str
-    kind: str
     group: Hashable
 
 
@@ -69,7 +68,6 @@ class Labelled:
     frames: DescribedFrames
     scores: np.ndarray
     occupied: np.ndarray
-    kinds: np.ndarray
     groups: np.ndarray
 
     @classmethod
@@ -79,7 +77,6 @@ class Labelled:
             DescribedFrames.described_by([one.descriptor for one in examples]),
             np.array([one.score for one in examples], np.float64),
             np.array([one.label == "occupied" for one in examples], bool),
-            np.array([one.kind if one.label == "occupied" else "" for one in examples], str),
             np.array([numbers.setdefault(one.group, len(numbers)) for one in examples], np.int64),
         )
 
@@ -99,7 +96,6 @@ class Labelled:
             DescribedFrames(places, np.append(self.frames.counts, frames.counts)),
             np.append(self.scores, np.zeros(len(frames))),
             np.append(self.occupied, np.zeros(len(frames), bool)),
-            np.append(self.kinds, np.full(len(frames), "")),
             np.append(self.groups, self.groups.max() + 1 + np.arange(len(frames))),
         )
 

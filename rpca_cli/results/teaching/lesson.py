@@ -8,13 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rpca_cli.results.teaching.examples import DescribedFrames
-from rpca_cli.results.teaching.kinds import Kinds
 from rpca_cli.results.teaching.nuisances import Nuisances
 from rpca_cli.results.teaching.second_opinion import SecondOpinion
 
 _AT_ONCE = 256
 # Result folders store a lesson under these names and those of the parts' fields.
-_PARTS: dict[str, Any] = {"nuisances": Nuisances, "second_opinion": SecondOpinion, "kinds": Kinds}
+_PARTS: dict[str, Any] = {"nuisances": Nuisances, "second_opinion": SecondOpinion}
 
 
 class Opinion(NamedTuple):
@@ -22,8 +21,6 @@ class Opinion(NamedTuple):
 
     score: float
     occupied: bool | None = None
-    kind: str = ""
-    kind_confidence: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +30,12 @@ class Lesson:
     account: str
     nuisances: Nuisances | None = None
     second_opinion: SecondOpinion | None = None
-    kinds: Kinds | None = None
 
     def opinions(self, descriptors: Sequence[bytes], scores: Sequence[float]) -> list[Opinion]:
         """One for each frame. `scores` are the model's. A frame without a descriptor is left as it is."""
         opinions = [Opinion(float(score)) for score in scores]
         described = [index for index, descriptor in enumerate(descriptors) if descriptor]
-        if self.nuisances or self.second_opinion or self.kinds:
+        if self.nuisances or self.second_opinion:
             for start in range(0, len(described), _AT_ONCE):
                 indices = described[start : start + _AT_ONCE]
                 frames = DescribedFrames.described_by([descriptors[index] for index in indices])
@@ -59,14 +55,8 @@ class Lesson:
             chances = 0.5 + np.tanh(logits / 4) / 2
         rescored |= after != before
         scores = np.where(rescored, np.where(after, 0.5 + chances / 2, 0.499 * chances), scores)
-        kinds, confidences = self.kinds.of(frames) if self.kinds else ([""] * len(frames), 0 * scores)
-        for score, was, now, kind, confidence in zip(scores, before, after, kinds, confidences, strict=True):
-            yield Opinion(
-                round(float(score), 4),
-                None if was == now else bool(now),
-                str(kind),
-                round(float(confidence), 3),
-            )
+        for score, was, now in zip(scores, before, after, strict=True):
+            yield Opinion(round(float(score), 4), None if was == now else bool(now))
 
     def to_bytes(self) -> bytes:
         parts = {name: getattr(self, name) for name in _PARTS}

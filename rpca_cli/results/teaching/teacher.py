@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from rpca_cli.results.teaching.examples import DescribedFrames, Example, Labelled, spread
-from rpca_cli.results.teaching.kinds import Kinds
 from rpca_cli.results.teaching.lesson import Lesson
 from rpca_cli.results.teaching.nuisances import Nuisances
 from rpca_cli.results.teaching.second_opinion import SecondOpinion
@@ -20,7 +19,7 @@ def teach(examples: Iterable[Example], unlabelled: Iterable[bytes] = ()) -> Less
     `unlabelled` are descriptors of other frames. They stand in where there are too few `empty` labels.
     """
     given = [one for one in examples if one.label in ("occupied", "empty")]
-    usable = sorted((one for one in given if one.descriptor), key=lambda one: one[:4])
+    usable = sorted((one for one in given if one.descriptor), key=lambda one: one[:3])
     if not usable:
         return Lesson(
             "nothing learnt: "
@@ -35,7 +34,6 @@ def teach(examples: Iterable[Example], unlabelled: Iterable[bytes] = ()) -> Less
         "",
         nuisances if len(nuisances.tokens) else None,
         SecondOpinion.learn(labelled, sample),
-        Kinds.learn(labelled),
     )
     return replace(
         lesson, account=f"from {_counted(len(labelled), 'label')}: {'; '.join(_said(lesson, labelled))}"
@@ -62,10 +60,6 @@ def _said(lesson: Lesson, labelled: Labelled) -> Iterator[str]:
             if missed + alarms
             else "they all agree"
         )
-    if lesson.kinds:
-        yield f"knows {_counted(len(lesson.kinds.names), 'kind')}"
-    elif (labelled.kinds != "").any():
-        yield "cannot tell the kinds apart yet"
 
 
 def _counted(count: int, noun: str) -> str:

@@ -30,8 +30,8 @@ def frame():
     return make
 
 
-def labelled(frames, label, kind=""):
-    return [Example(*one, label, kind, object()) for one in frames]
+def labelled(frames, label):
+    return [Example(*one, label, object()) for one in frames]
 
 
 def opinions(lesson, frames):
@@ -103,7 +103,7 @@ def test_wrong_labels_drop_no_animal(frame, right):
 
 
 def test_slips_on_one_event_do_not_silence_the_animal_that_rests_there(frame):
-    slips = [Example(*one, "empty", "", "burst") for one in many(6, frame, "deer", box=SPOT)]
+    slips = [Example(*one, "empty", "burst") for one in many(6, frame, "deer", box=SPOT)]
     assert verdicts(teach(slips), many(5, frame, "deer", box=SPOT)) == {None}
 
 
@@ -133,26 +133,8 @@ def test_labels_that_follow_nothing_visible_change_no_verdict(frame):
     assert False not in verdicts(lesson, many(40, frame, "flag", unlike=0.7))
 
 
-def test_kinds_spread_and_stay_blank_for_what_is_new(frame):
-    deer, foxes = (
-        labelled(many(3, frame, "deer"), "occupied", "=élan"),
-        labelled(many(3, frame, "fox"), "occupied", "fox"),
-    )
-    said = opinions(
-        teach(deer + foxes), [frame("drop", "deer"), frame("fox"), frame(missed=["fox"]), frame("bear")]
-    )
-    assert [one.kind for one in said] == ["=élan", "fox", "fox", ""]
-    assert [one.kind_confidence > 0.8 for one in said] == [True, True, True, False]
-    assert [one.kind for one in opinions(teach(foxes[:1]), [frame("fox"), frame("deer")])] == ["fox", ""]
-
-
-def test_kinds_that_look_alike_stay_blank(frame):
-    lesson = teach([one for kind in "abc" for one in labelled(many(10, frame, "deer"), "occupied", kind)])
-    assert sum(bool(one.kind) for one in opinions(lesson, many(30, frame, "deer"))) <= 3
-
-
 def test_the_order_of_the_labels_does_not_matter(frame):
-    examples = labelled(many(4, frame, missed=["bird"]), "occupied", "gull") + labelled(
+    examples = labelled(many(4, frame, missed=["bird"]), "occupied") + labelled(
         many(4, frame, "drop"), "empty"
     )
     assert teach(examples).to_bytes() == teach(examples[::-1]).to_bytes()
