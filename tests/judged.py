@@ -11,10 +11,10 @@ from rpca_cli.core.records import Blob, Verdict
 from rpca_cli.core.sequence.lines import Timing
 from rpca_cli.frames import FrameRef
 from rpca_cli.results.catalogue import Results, entering
-from rpca_cli.results.store import tables
 from rpca_cli.results.sync.publish import publish, write_run
 from rpca_cli.results.sync.session import syncing
 from rpca_cli.tables.kinds import EVENT_COLUMNS, KINDS
+from rpca_cli.tables.writing import encode_rows
 from sample_data.generate import save_image
 from tests.running import QUICK, copy_frames, rpca
 
@@ -124,7 +124,7 @@ def write_video(path, frames, rate=5):
 
 
 def write_labels(path, labels):
-    path.write_bytes(tables.encode_rows([("frame", "label"), *labels.items()]))
+    path.write_bytes(encode_rows([("frame", "label"), *labels.items()]))
     return path
 
 
@@ -134,4 +134,4 @@ def write_kinds(folder, kinds):
         (event.best_frame, category, uncertainty, 1, "", event.number, event.start, category)
         for event, (category, uncertainty) in zip(Results.open(folder).events(), kinds, strict=True)
     ]
-    (folder / KINDS).write_bytes(tables.encode_rows([EVENT_COLUMNS, *rows]))
+    (folder / KINDS).write_bytes(encode_rows([EVENT_COLUMNS, *rows]))

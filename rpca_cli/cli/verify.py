@@ -46,7 +46,8 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         yield from (f"{path}: {reason}" for path in paths[:_MOST_NAMED])
         if len(paths) > _MOST_NAMED:
             yield f"... and {len(paths) - _MOST_NAMED} more like these, which --json lists"
-    yield f"{found['copied']} copied, {found['empty']} empty, {found['passed_over']} passed over, {risks} at risk"
+    safe = (f"{found[key]} {key.replace('_', ' ')}" for key in ("copied", "empty", "passed_over"))
+    yield f"{', '.join(safe)}, {risks} at risk"
     for one in found["samples"]:
         frames = counted(one["unreviewed"], "empty frame") + (one["camera"] and f" of {one['camera']}")
         if one["bound"] is None:

@@ -235,7 +235,7 @@ class FrameResult:
     `time_source` is empty where it is unknown, and so is `content`, which identifies the file that was read.
     `timestamp` is `time` in seconds since 1970, and `offset` the seconds into a video. A frame with objects
     has a `thumbnail`, by which events tell a still thing from a visitor in front of it. `is_blank` says that
-    there is nothing to see in the picture.
+    there is nothing to see in the picture. `judged_by` stands for the detector's version and the settings.
     """
 
     frame: str
@@ -259,6 +259,7 @@ class FrameResult:
     offset: float | None = None
     thumbnail: bytes = field(default=b"", repr=False)
     is_blank: bool = False
+    judged_by: str = ""
 
     @property
     def has_objects(self) -> bool:

@@ -8,17 +8,18 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import dropwhile
+from itertools import dropwhile, islice
 from operator import not_
 from pathlib import Path
+from typing import NamedTuple
 
 from rpca_cli.core.errors import InputError
 from rpca_cli.frames.formats import suffix_of
 
-_LARGEST_MB = 200
+_LARGEST_MB, _MOST_TITLE_LINES = 200, 10
 _WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
-# A short table cannot show which legacy code page it has, so all of them are read as Latin-1.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "latin_1"]
+# A short table cannot show which legacy code page it has, so all of them are read as Western European.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _DELIMITERS = ";\t,|"
 _NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "-")
 
@@ -54,6 +55,11 @@ class Table:
 
     def error(self, line: int, fault: str) -> InputError:
         return InputError(f"{self.path}, line {line}: {fault}")
+
+
+class WrittenTable(NamedTuple):
+    header: list[str]
+    rows: list[dict[str, str]]
 
 
 class Names:
@@ -92,6 +98,28 @@ def read_table(
     """
     text, is_unicode = _text(path)
     return _parsed(Table(path, "", is_unicode), text, required, optional, aliases, lambda cell: False)
+
+
+def read_written(path: Path, required: Sequence[str], known: Sequence[str] = ()) -> WrittenTable:
+    """A table that we wrote, which a spreadsheet may have saved since.
+
+    Its cells hold file names, so they are not tidied. A `known` column that it lacks is blank.
+    """
+    text, spelt = _text(path, math.inf)[0], {name.casefold(): name for name in (*known, *required)}
+    with suppress(csv.Error):
+        for delimiter in _DELIMITERS:
+            lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+            for cells in islice(lines, _MOST_TITLE_LINES):
+                header: list[str] = []
+                for cell in cells:
+                    name = cell if cell in spelt.values() else spelt.get(cell.strip().casefold(), cell)
+                    name = cell if name in cells else name
+                    header.append(name + "_2" * (name in header))
+                if set(required) <= set(header):
+                    blank = dict.fromkeys((*known, *header), "")
+                    unguarded = ([cell.removeprefix("./") for cell in cells] for cells in lines if any(cells))
+                    return WrittenTable(header, [blank | dict(zip(header, row)) for row in unguarded])  # noqa: B905
+    raise InputError(f"{path} is damaged, or was saved in another form; restore it, or move it away")
 
 
 def has_columns(path: Path, *columns: str) -> bool:
@@ -152,17 +180,17 @@ def _parsed(
     return replace(blank, delimiter=delimiter, columns=columns, others=list(others), rows=rows)
 
 
-def _text(path: Path) -> tuple[str, bool]:
+def _text(path: Path, largest_mb: float = _LARGEST_MB) -> tuple[str, bool]:
     """The text, and whether it was saved as Unicode."""
     from charset_normalizer import from_bytes
 
     try:
+        if path.stat().st_size > largest_mb * 10**6:
+            raise InputError(f"{path} is over {largest_mb} MB; leave out the rows and columns that you can")
         with path.open("rb") as file:
-            data = file.read(_LARGEST_MB * 10**6 + 1)
+            data = file.read(-1 if path.is_file() else _LARGEST_MB * 10**6)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
-    if len(data) > _LARGEST_MB * 10**6:
-        raise InputError(f"{path} is over {_LARGEST_MB} MB; leave out the rows and columns that you can")
     text = from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS).best()
     if text is None or data.startswith(_WORKBOOKS):
         raise InputError(f"{path} is not a text table; save it from the spreadsheet as CSV UTF-8")

@@ -1,6 +1,7 @@
 """Writing any table: UTF-8, with commas, and with no cell that a spreadsheet would run as a formula."""
 
 import csv
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,7 +19,7 @@ def encode_rows(rows: Iterable[Row]) -> bytes:
     lines: list[str] = []
     csv.writer(SimpleNamespace(write=lines.append)).writerows(
         [
-            f"./{cell}" if type(cell) is str and cell.lstrip(" ")[:1] in _FORMULA_STARTS else cell
+            f"./{cell}" if isinstance(cell, str) and cell.lstrip(" ")[:1] in _FORMULA_STARTS else cell
             for cell in row
         ]
         for row in rows
@@ -31,8 +32,8 @@ class TableWriter:
     """Writes a new table in bounded memory. It is complete and synced once the `with` block ends."""
 
     def __init__(self, path: Path, columns: Sequence[str]) -> None:
-        self._path, self._pending = path, bytearray(encode_rows([columns]))
-        self.size = len(self._pending)
+        self.path, self._pending = path, bytearray(encode_rows([columns]))
+        self.size, self.checksum = len(self._pending), zlib.crc32(self._pending)
 
     def __enter__(self) -> "TableWriter":
         return self
@@ -43,10 +44,10 @@ class TableWriter:
 
     def add(self, rows: Iterable[Row]) -> None:
         self._pending += (content := encode_rows(rows))
-        self.size += len(content)
+        self.size, self.checksum = self.size + len(content), zlib.crc32(content, self.checksum)
         if len(self._pending) > _BUFFER_BYTES:
             self.flush(sync=False)
 
     def flush(self, sync: bool = True) -> None:
-        disk.write(self._path, bytes(self._pending), append=True, sync=sync)
+        disk.write(self.path, bytes(self._pending), append=True, sync=sync)
         self._pending.clear()

@@ -21,7 +21,6 @@ from rpca_cli.frames import FrameSet, list_files, natural_key
 from rpca_cli.models import can_settle
 from rpca_cli.results.catalogue import Results, entering
 from rpca_cli.results.catalogue import sync_queries as queries
-from rpca_cli.results.store import tables
 from rpca_cli.results.store.documents import CATALOGUE, MODEL, RUN
 from rpca_cli.results.store.model_file import load_model
 from rpca_cli.results.store.ownership import DETECT, RESULT_FILES, Ownership
@@ -30,6 +29,7 @@ from rpca_cli.results.sync.publish import publish_survey
 from rpca_cli.results.sync.rerun import Rerun
 from rpca_cli.results.sync.scan import stamped
 from rpca_cli.results.sync.session import Sync, syncing
+from rpca_cli.tables import results as tables
 from rpca_cli.workflows import detect
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.folders import jobs_by_folder, weights_by_folder
@@ -91,7 +91,7 @@ def detect_per_camera(job: Job, options: DetectOptions, feedback: Feedback) -> d
             entering.drop_frames(top.catalogue, dropped)
         if dropped:
             top.publish()
-        summary = publish_survey(top.results)
+        summary = publish_survey(top.results, top.warn)
     summary.update(alerts=[], alerting_frames=0)
     unknown = set(options.alert_for)
     for name in done:

@@ -1,7 +1,7 @@
 """Opening a catalogue, its transactions, and the queries that every reader needs.
 
-It uses SQLite's rollback journal, which also works on a share. There a reader holds up the writer, so every
-transaction is short: long reads go by pages, or work on a snapshot.
+It uses SQLite's rollback journal, which also works on a share. There a reader holds up the writer, so long
+reads go by pages or work on a snapshot. The commit of a whole card can take many seconds, and others wait.
 """
 
 import json
@@ -110,6 +110,11 @@ class Catalogue:
             disk.sync_folder(self.path.parent)
             self.close()
             self._connection, self.is_stored = _connect(_address(self.path)), True
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether anything has been written through this object."""
+        return bool(self._connection.total_changes)
 
     def close(self) -> None:
         self._connection.close()

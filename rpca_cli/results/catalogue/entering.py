@@ -83,6 +83,7 @@ def put_frames(catalogue: Catalogue, frames: Sequence[FrameEntry], is_news: bool
             "near_misses": encode_blobs(row.near_misses),
             "is_blank": int(row.is_blank),
             "thumbnail": row.thumbnail,
+            "judged_by": row.judged_by,
             "model_verdict": str(row.verdict),
             "model_score": float(row.score),
             **flags,
@@ -155,7 +156,7 @@ def put_copy(catalogue: Catalogue, file: int, folder: Path, copy: Copy) -> None:
     """`copy` lies in `folder`."""
     below = copy.path.relative_to(folder).as_posix()
     cells = file, copy.position, encode_path(folder), encode_path(below), copy.content, copy.is_ours
-    catalogue.execute("REPLACE INTO copies VALUES (?, ?, ?, ?, ?, ?)", *cells)
+    catalogue.execute("REPLACE INTO copies VALUES (?, ?, ?, ?, ?, ?, ?)", *cells, copy.stamp)
 
 
 def drop_copy(catalogue: Catalogue, file: int, folder: Path, copy: Copy) -> None:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import math
 import os
 from array import array
 from collections import defaultdict
@@ -26,8 +27,8 @@ from rpca_cli.results.catalogue.database import Catalogue
 from rpca_cli.results.catalogue.derive import LABELLED, derive, derive_as_numbered
 from rpca_cli.results.catalogue.entering import FileEntry, FrameEntry
 from rpca_cli.results.catalogue.label_rows import Label, counted_in
+from rpca_cli.results.catalogue.older_tables import format_of_tables
 from rpca_cli.results.catalogue.rows import UNKNOWN, Copy, key_of, position_of
-from rpca_cli.results.store import tables
 from rpca_cli.results.store.collection import ListedCopy, read_copies
 from rpca_cli.results.store.documents import MODEL, UPDATE_FOLDER
 from rpca_cli.results.store.ownership import (
@@ -38,17 +39,21 @@ from rpca_cli.results.store.ownership import (
     owns_model,
     read_listing,
 )
-
-_LATER_COLUMNS = (*tables.FORMAT_2_COLUMNS, "class", "label", "kind", "count", "kind_source")
+from rpca_cli.tables import results as tables
+from rpca_cli.tables.reading import read_written
 
 
 class Written(NamedTuple):
-    """A result folder, what its run.json says, and where that run's `inputs` and `collect` now are."""
+    """A result folder, what its run.json says, and where that run's `inputs` and `collect` now are.
+
+    `collected` has the folders of copies of all runs.
+    """
 
     folder: Path
     run: Mapping[str, Any]
     inputs: Sequence[str]
     collect: str | None
+    collected: Sequence[str]
 
 
 @dataclass(eq=False)
@@ -69,7 +74,7 @@ class _Row(NamedTuple):
 
 def from_tables(written: Written) -> Catalogue:
     """A private catalogue."""
-    folder, run, _, collect = written
+    folder, run, _, collect, _ = written
     catalogue, settings, state = Catalogue.empty(folder), run.get("settings", {}), _update_state(folder)
     is_survey = "cameras" in run if run else (folder / tables.CAMERAS).exists()
     with catalogue.writing():
@@ -91,13 +96,36 @@ def from_tables(written: Written) -> Catalogue:
     return catalogue
 
 
+def is_behind_in_format_3(catalogue: Catalogue, folder: Path) -> bool:
+    """That format recorded the size and date of the one table that no user saves."""
+    (size, modified), *_ = catalogue.note("frames_written", [(0, math.inf)])
+    with suppress(OSError):
+        now = (folder / tables.CONTENTS).stat()
+        return catalogue.note("tables") is None and now.st_mtime_ns > modified and now.st_size > size
+    return False
+
+
+def catch_up(catalogue: Catalogue, written: Written) -> None:
+    """Bring a catalogue from a backup up to the tables. A survey's takes its cameras from run.json."""
+    with catalogue.writing():
+        if written.run:
+            catalogue.set_note(
+                "run", {key: written.run[key] for key in written.run.keys() - {"format_version"}}
+            )
+        if "cameras" in written.run:
+            catalogue.set_note("all_cameras", None)
+            catalogue.set_note("errors", None)
+        elif (written.folder / tables.FRAMES).exists():
+            take_rows(catalogue, written, {})
+
+
 def take_rows(catalogue: Catalogue, written: Written, state: Mapping[str, Any]) -> None:
     """Enter the files and labels that only the tables have. `state` is that of `update` in format 1 or 2.
 
     In a catalogue from a backup, a row makes way if its `NAME` has since passed to another file.
     """
     rows, stored = list(_in_files(written)), {row.name: row for row in catalogue.frames()}
-    given = {} if tables.are_of_older_format(written.folder) else dict(_new_labels(catalogue, rows))
+    given = {} if format_of_tables(written.folder) < 3 else dict(_new_labels(catalogue, rows))
     frames = {row.frame for row in stored.values()}
 
     def is_newer(row: FrameResult) -> bool:
@@ -112,7 +140,7 @@ def take_rows(catalogue: Catalogue, written: Written, state: Mapping[str, Any]) 
             names = (row.judged.name for row in rows)
             entering.drop_frames(catalogue, [stored[name].id for name in names if name in stored])
             numbers = _enter_rows(catalogue, written, rows)
-            if not (stored or given) and "event" in tables.header_of(written.folder / tables.FRAMES):
+            if not (stored or given) and any(row.cells["width"] for row in rows):
                 derive_as_numbered(catalogue, numbers)
         if given:
             labels.store(catalogue, given, tables.FRAMES)
@@ -154,11 +182,11 @@ def _enter_rows(catalogue: Catalogue, written: Written, rows: Sequence[_Row]) ->
     )
     entering.time_files(catalogue, {id: file.timing for file, id in ids.items()})
     queries.settle_outputs(catalogue)
-    if written.collect:
-        listed = {(copy.name, copy.source): copy for copy in read_copies(Path(written.collect))}
+    for collected in map(Path, written.collected):
+        listed = {(copy.name, copy.source): copy for copy in read_copies(collected)}
         for file, ref, row, _ in rows:
-            for copy in _copies(Path(written.collect), listed.get((row.name, row.content)), ref, row):
-                entering.put_copy(catalogue, ids[file], Path(written.collect), copy)
+            for copy in _copies(collected, listed.get((row.name, row.content)), ref, row):
+                entering.put_copy(catalogue, ids[file], collected, copy)
     return numbers
 
 
@@ -177,13 +205,13 @@ def _copies(folder: Path, listed: ListedCopy | None, ref: FrameRef, row: FrameRe
 
 def _new_labels(catalogue: Catalogue, rows: Sequence[_Row]) -> Iterator[tuple[str, Label]]:
     """A stored label that the tables have yet to get is newer than theirs."""
-    is_published = queries.is_published(catalogue)
+    is_behind = not queries.has_unwritten_frames(catalogue)
     for file, ref, _, cells in (row for row in rows if row.cells["label"] in LABELLED):
         key = key_of(file.content, position_of(ref.index))
         kinds = counted_in(cells["kind"] * (cells["kind_source"] == "label"), cells["count"])
         old, _ = labels.stored(catalogue, key) or (None, None)
         # The table does not say whether a class is the user's.
-        if not old or (is_published and (old.label, old.kinds) != (cells["label"], kinds)):
+        if not old or (is_behind and (old.label, old.kinds) != (cells["label"], kinds)):
             yield key, Label(cells["label"], cells["class"], kinds)
 
 
@@ -193,7 +221,7 @@ def _owned_outputs(folder: Path, run: Mapping[str, Any]) -> Callable[[FrameResul
     by_update = run.get("command") == "update"
     try:
         recorded.update(
-            row["file"] for row in tables.read_table(folder / UPDATE_FOLDER / "files.csv", ["file"])
+            row["file"] for row in read_written(folder / UPDATE_FOLDER / "files.csv", ["file"]).rows
         )
     except InputError:
         recorded = set() if by_update else recorded
@@ -224,7 +252,8 @@ def finish_format_2(folder: Path) -> None:
                 disk.move_across(staged, folder / name)
         for name, (size, tail) in change["appended"].items():
             if not size or (folder / name).stat().st_size >= size:
-                disk.replace_tail(folder / name, size, base64.b64decode(tail))
+                start = (folder / name).read_bytes()[:size] if size else b""
+                disk.write_atomically(folder / name, start + base64.b64decode(tail))
         change["state"]["model_is_due"] = change["model"]
     except (KeyError, TypeError, ValueError, AttributeError, FileNotFoundError):
         raise InputError(f"{pending} is damaged; delete it and run again") from None
@@ -265,12 +294,16 @@ def _rows(folder: Path, run: Mapping[str, Any]) -> Iterator[tuple[FrameResult, d
     blobs = {frame: iter(listed) for frame, listed in _boxes(folder / tables.OBJECTS, "frame").items()}
     near_misses = _boxes(folder / tables.NEAR_MISSES, "name")
     with suppress(InputError):
-        listed = tables.read_table(folder / tables.CONTENTS, ("name", "content"), ("root", "verdict"))
+        listed = read_written(folder / tables.CONTENTS, ("name", "content"), ("root", "verdict")).rows
         sources = {cells["name"]: cells for cells in listed}
     try:
-        for cells in tables.read_table(path, tables.FORMAT_1_COLUMNS, _LATER_COLUMNS):
+        for cells in read_written(
+            path, tables.FIRST_COLUMNS[tables.FRAMES], tables.COLUMNS[tables.FRAMES]
+        ).rows:
             name, is_read = cells["name"], cells["verdict"] != Verdict.UNREADABLE
-            source = sources.get(name, {}) if is_read else {}
+            source = sources.get(name, {})
+            # An unreadable file's name passes to its mended successor.
+            source = source if is_read != (source.get("verdict") == Verdict.UNREADABLE) else {}
             event, width, height = (
                 int(cells[key]) if cells[key] else None for key in ("event", "width", "height")
             )
@@ -290,22 +323,27 @@ def _rows(folder: Path, run: Mapping[str, Any]) -> Iterator[tuple[FrameResult, d
                 time_source=cells["time_source"],
                 content=source.get("content", ""),
                 timestamp=_timestamp(cells["time"]),
+                judged_by=cells["judged_by"],
             )
             yield row if width or row.fault else _sized(row, folder, run.get("shape")), cells | source
     except ValueError:
-        raise tables.damaged_table(path) from None
+        raise _damaged(path) from None
 
 
 def _boxes(path: Path, key: str) -> dict[str, list[Blob]]:
-    blobs = defaultdict(list)
+    blobs, columns = defaultdict(list), tables.FIRST_COLUMNS[tables.OBJECTS]
     try:
-        for row in tables.read_table(path, (*tables.BOX_COLUMNS, key), ["class"]) if path.exists() else ():
-            x, y, width, height, area = (int(row[column]) for column in tables.BOX_COLUMNS[1:6])
+        for row in read_written(path, (*columns, key), ["class"]).rows if path.exists() else ():
+            x, y, width, height, area = (int(row[column]) for column in columns[1:6])
             object_class = row["class"] if row["class"] in tuple(ObjectClass) else ""
             blobs[row[key]].append(Blob(x, y, width, height, area, _number(row["score"]), object_class))
     except ValueError:
-        raise tables.damaged_table(path) from None
+        raise _damaged(path) from None
     return blobs
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is damaged, or was saved in another form; restore it, or move it away")
 
 
 def _sized(row: FrameResult, folder: Path, shape: Sequence[int] | None) -> FrameResult:

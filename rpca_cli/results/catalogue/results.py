@@ -1,29 +1,44 @@
 """A result folder: its catalogue, and the way from a row to its frame, its copies and its mask."""
 
-import math
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rpca_cli.core.errors import InputError
+from rpca_cli.core.errors import InputError, RpcaError
 from rpca_cli.frames import FrameRef
 from rpca_cli.results.catalogue import sync_queries as queries
 from rpca_cli.results.catalogue.database import Catalogue
 from rpca_cli.results.catalogue.derive import renumber
-from rpca_cli.results.catalogue.from_tables import Written, finish_format_2, from_tables, take_rows
 from rpca_cli.results.catalogue.kinds import take_kinds
 from rpca_cli.results.catalogue.rows import Copy, StoredEvent, StoredFrame, decode_path
-from rpca_cli.results.store import tables
 from rpca_cli.results.store.contents import holds
-from rpca_cli.results.store.documents import CATALOGUE, FORMAT_VERSION, PRIVATE_FOLDER, RUN, read_document
+from rpca_cli.results.store.documents import (
+    CATALOGUE,
+    FORMAT_VERSION,
+    PRIVATE_FOLDER,
+    RUN,
+    UPDATE_FOLDER,
+    read_document,
+)
 from rpca_cli.results.store.locks import holding_folder, holding_tables
 from rpca_cli.results.store.results import read_mask
+from rpca_cli.results.store.table_files import Publication
 from rpca_cli.results.store.waiting_room import WaitingRoom
+from rpca_cli.tables.results import FRAMES
+
+if TYPE_CHECKING:
+    from rpca_cli.results.catalogue.from_tables import Written
+
+Warn = Callable[[str], None]
+
+
+_NOT_IN_TABLES = "deployments, the labels' history, or what labels teach from"
 
 
 def _unsaid(warning: str) -> None:
@@ -36,28 +51,24 @@ class Results:
     `run` has the keys of run.json.
     """
 
-    def __init__(self, folder: Path, catalogue: Catalogue, warn: Callable[[str], None] = _unsaid) -> None:
-        self.folder, self.catalogue, self._warn = folder, catalogue, cache(warn)
+    def __init__(self, folder: Path, catalogue: Catalogue, warn: Warn = _unsaid) -> None:
+        self.folder, self.catalogue, self.warn = folder, catalogue, cache(warn)
         run = catalogue.note("run")
         self.run: Mapping[str, Any] = {"format_version": FORMAT_VERSION, **run} if run else {}
 
     @classmethod
-    def open(cls, folder: Path, live: bool = False, warn: Callable[[str], None] = _unsaid) -> "Results":
+    def open(cls, folder: Path, live: bool = False, warn: Warn = _unsaid) -> "Results":
         """A snapshot, for which nothing in the folder is changed; or if `live` the catalogue itself.
 
-        `warn` is told once of a fault in kinds.csv, here or in a survey's cameras.
+        `warn` is told if the catalogue was lost or is from a backup, here or in a survey's cameras.
         """
         _require_run(folder, (folder / CATALOGUE).exists() or (folder / RUN).exists())
-        if (folder / CATALOGUE).exists():
-            catalogue = open_catalogue(folder) if live else _relocated(Catalogue.snapshot(folder), folder)
-        elif live:
-            with holding_folder(folder):
-                (catalogue := open_catalogue(folder)).store()
-        else:
-            catalogue = from_tables(_written(folder))
-        results = cls(folder, catalogue, warn)
+        with holding_folder(folder) if live and not (folder / CATALOGUE).exists() else nullcontext():
+            results = cls(folder, catalogue := open_catalogue(folder, warn, live), warn)
+            if live:
+                catalogue.store()
         _require_run(folder, bool(results.run))
-        take_kinds(catalogue, folder, results._warn)
+        take_kinds(catalogue, folder, results.warn)
         if not live:
             with catalogue.writing():
                 renumber(catalogue)
@@ -66,8 +77,14 @@ class Results:
     def __enter__(self) -> "Results":
         return self
 
-    def __exit__(self, *details: object) -> None:
-        self.close()
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        with closing(self):
+            # Facts that no table shows, such as deployments, also make a backup out of date.
+            if kind is None and self.catalogue.is_stored and self.catalogue.has_changed:
+                with suppress(RpcaError), holding_tables(self.folder):
+                    with self.catalogue.writing():
+                        self.catalogue.set_note("serial", serial := self.catalogue.note("serial", 0) + 1)
+                    replace(Publication.read(self.folder), serial=serial).write(self.folder)
 
     def close(self) -> None:
         self.catalogue.close()
@@ -90,7 +107,7 @@ class Results:
         return list(self.run.get("cameras", []))
 
     def camera(self, name: str) -> "Results":
-        return Results.open(self.folder / name, self.catalogue.is_stored, self._warn)
+        return Results.open(self.folder / name, self.catalogue.is_stored, self.warn)
 
     def each_camera(self) -> Iterator[tuple[str, "Results"]]:
         """A survey's cameras, each with the `camera/` before its frames' names; or else this folder."""
@@ -121,7 +138,7 @@ class Results:
             if os.path.isfile(copy.path):  # noqa: PTH113
                 index = row.index if copy.position < 0 else None
                 ref = FrameRef(str(copy.path.parent), copy.path.name, row.name, index)
-                yield ref, holds(ref.path, copy.content) if copy.content else None
+                yield ref, holds(ref.path, copy.content, index is not None) if copy.content else None
 
     def locate(self, row: StoredFrame) -> FrameRef | None:
         return next((ref for ref, is_same in self.find(row) if is_same is not False), None)
@@ -133,46 +150,83 @@ class Results:
         """The copies of a whole file, and those of its frame at `index`."""
         query = "SELECT * FROM copies WHERE file = ? AND position IN (-1, ?)"
         return [
-            Copy(Path(decode_path(folder), decode_path(path)), content, position, bool(is_ours))
-            for _, position, folder, path, content, is_ours in self.catalogue.select(query, file, index)
+            Copy(Path(decode_path(folder), decode_path(path)), content, position, bool(is_ours), stamp)
+            for _, position, folder, path, content, is_ours, stamp in self.catalogue.select(
+                query, file, index
+            )
         ]
 
     def folders_of_copies(self) -> set[Path]:
         """Every folder that `--collect` has named."""
-        folders = {
-            Path(decode_path(row[0])) for row in self.catalogue.select("SELECT DISTINCT folder FROM copies")
-        }
-        return folders | ({Path(asked["folder"])} if (asked := self.catalogue.note("collect")) else set())
+        named = [*self.run.get("collected", ()), (self.catalogue.note("collect") or {}).get("folder")]
+        moved = (_followed(self.run.get("output", ""), self.folder, one) for one in filter(None, named))
+        return set(map(Path, moved))
 
     def mask(self, name: str) -> np.ndarray | None:
-        """A frame's boolean mask, or None if it was not written, was deleted or does not open."""
-        for suffix in "png", "npz":
-            if (path := self.folder / f"masks/{name}.{suffix}").is_file():
+        """A frame's boolean mask. None if it has none that opens, or if a later run has replaced it."""
+        staged = self.folder / PRIVATE_FOLDER / (self.catalogue.note("staged") or "")
+        for file in f"masks/{name}.png", f"masks/{name}.npz":
+            due = queries.how_due(self.catalogue, file)
+            for path in [staged / file] * (due == "place") + [self.folder / file] * (due != "remove"):
                 with suppress(InputError):
-                    return read_mask(path)
+                    if path.is_file():
+                        mask = read_mask(path)
+                        return None if self._was_judged_again(name) else mask
         return None
 
+    def _was_judged_again(self, name: str) -> bool:
+        """Since this snapshot was made. A run records its tables before it replaces any mask."""
+        if self.catalogue.is_stored or Publication.read(self.folder).serial <= self.catalogue.note(
+            "serial", 0
+        ):
+            return False
+        with closing(Catalogue.live(self.folder)) as now:
+            return queries.judgement_of(now, name) != queries.judgement_of(self.catalogue, name)
 
-def open_catalogue(folder: Path) -> Catalogue:
-    """For writing: the folder's own, or under the folder's lock a private one made from any tables."""
-    if not (folder / CATALOGUE).exists():
-        finish_format_2(folder)
-        return from_tables(_written(folder))
-    catalogue = _relocated(Catalogue.live(folder), folder)
-    if (folder / tables.CONTENTS).exists() and (folder / tables.FRAMES).exists():
-        _catch_up(catalogue, folder)
+
+def open_catalogue(folder: Path, warn: Warn, live: bool = True) -> Catalogue:
+    """The folder's catalogue or a snapshot of it, with whatever only the tables have.
+
+    If there is none, it is a private one, made from any tables. A `live` caller then holds the folder's lock.
+    """
+    record, path = Publication.read(folder), folder / CATALOGUE
+    serial = record.serial
+    if path.exists():
+        catalogue = _relocated(Catalogue.live(folder) if live else Catalogue.snapshot(folder), folder)
+        if catalogue.note("tables") is not None and serial <= catalogue.note("serial", 0):
+            return catalogue
+    elif not any(os.path.lexists(folder / name) for name in (RUN, FRAMES, UPDATE_FOLDER)):
+        catalogue = _relocated(Catalogue.empty(folder), folder)
+        catalogue.set_note("serial", serial)
+        catalogue.set_note("tables", {})
+        return catalogue
+    from rpca_cli.results.catalogue import from_tables, older_tables  # Few runs need these.
+
+    if not path.exists():
+        if live:
+            from_tables.finish_format_2(folder)
+        catalogue = from_tables.from_tables(_written(folder))
+        if older_tables.format_of_tables(folder) > 2:
+            warn(f"{path} is missing, and is made again from the tables, without {_NOT_IN_TABLES}")
+    elif serial > catalogue.note("serial", 0) or from_tables.is_behind_in_format_3(catalogue, folder):
+        from_tables.catch_up(catalogue, _written(folder))
+        warn(f"{path} is older than the tables. Their rows and labels are taken, but not {_NOT_IN_TABLES}")
+    older_tables.take_columns(catalogue, folder)
+    if live:
+        with ExitStack() as opened:
+            cameras = {
+                prefix: opened.enter_context(Results.open(folder / prefix)).catalogue
+                for prefix in (f"{name}/" for name in (catalogue.note("run") or {}).get("cameras", ()))
+                if (folder / prefix / RUN).exists()
+            }
+            ours = (
+                {}
+                if record.tables
+                else dict(older_tables.unedited_tables(folder, cameras or {"": catalogue}))
+            )
+        catalogue.set_note("tables", ours)
+    catalogue.set_note("serial", max(serial, catalogue.note("serial", 0)))
     return catalogue
-
-
-def _catch_up(catalogue: Catalogue, folder: Path) -> None:
-    """If it is from a backup, and so older than the one table that no user saves."""
-    with catalogue.reading():
-        (size, modified), *_ = catalogue.note("frames_written", [(0, math.inf)])
-        is_writing, now = queries.is_writing(catalogue), (folder / tables.CONTENTS).stat()
-    if now.st_mtime_ns > modified and not is_writing:
-        # A folder that was copied has later dates too, and its frames.csv may be in any state.
-        with holding_tables(folder), suppress(InputError) if now.st_size == size else nullcontext():
-            take_rows(catalogue, _written(folder), {})
 
 
 def _relocated(catalogue: Catalogue, folder: Path) -> Catalogue:
@@ -187,12 +241,16 @@ def _relocated(catalogue: Catalogue, folder: Path) -> Catalogue:
     return catalogue
 
 
-def _written(folder: Path) -> Written:
+def _written(folder: Path) -> "Written":
+    from rpca_cli.results.catalogue.from_tables import Written
+
     run = read_document(folder / RUN) if (folder / RUN).exists() else {}
     try:
         inputs = [_followed(run["output"], folder, path) for path in run["inputs"]] if run else []
         collect = run.get("settings", {}).get("collect")
-        return Written(folder, run, inputs, collect and _followed(run["output"], folder, collect))
+        named = filter(None, [*run.get("collected", ()), collect])
+        collected = list(dict.fromkeys(_followed(run["output"], folder, path) for path in named))
+        return Written(folder, run, inputs, collect and _followed(run["output"], folder, collect), collected)
     except (KeyError, TypeError, AttributeError):
         raise InputError(
             f"{folder / RUN} is damaged; delete it and run `rpca detect-outliers` again"

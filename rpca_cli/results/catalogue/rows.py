@@ -21,7 +21,7 @@ _BLOBS = json.JSONEncoder(default=lambda number: number.item())
 _STORED_COLUMNS = (
     "id place frame name time time_source timestamp offset width height outlier_fraction score reason burst "
     "object_class label count kind kind_source kind_confidence model_score wanted labelled_at given_class "
-    "event_class"
+    "event_class judged_by"
 )
 # Python matches keywords that are interned several times faster.
 _AS_STORED = list(map(sys.intern, _STORED_COLUMNS.split()))
@@ -100,12 +100,16 @@ class StoredEvent(Event):
 
 
 class Copy(NamedTuple):
-    """A collected copy. `position` is -1 for a whole file, else the index of the one frame that it shows."""
+    """A collected copy. `position` is -1 for a whole file, else the index of the one frame that it shows.
+
+    `stamp` is its file's, from when that was last found to be sound.
+    """
 
     path: Path
     content: str
     position: int
     is_ours: bool
+    stamp: int | None = None
 
 
 class Counts(NamedTuple):

@@ -80,7 +80,7 @@ CREATE TABLE copies (
 CREATE TABLE outputs (path TEXT PRIMARY KEY, frame INTEGER, due TEXT) WITHOUT ROWID;
 CREATE INDEX outputs_by_frame ON outputs (frame);
 CREATE INDEX due_outputs ON outputs (due) WHERE due IS NOT NULL;
--- Where in the tables' files the rows from `since` on begin, so that only their ends need be written again.
+-- Where in the tables' files the rows from `since` on begin, so that the rows before need not be worked out.
 CREATE TABLE bookmarks (name TEXT, since REAL, offsets TEXT, PRIMARY KEY (name, since)) WITHOUT ROWID;
 -- Hashes of what `update` had handled in formats 1 and 2.
 CREATE TABLE ledger (key INTEGER PRIMARY KEY);
@@ -104,7 +104,17 @@ CREATE TRIGGER event_dropped AFTER DELETE ON events BEGIN {drop_event} END;
 CREATE TRIGGER event_changed AFTER UPDATE OF moment ON events BEGIN {drop_event} {add_event} END;
 """
 
-_FORMAT_4 = ""
+_FORMAT_4 = """
+-- `judged_by` stands for the detector and the settings. `tried_by` is that of a later attempt that failed.
+ALTER TABLE frames ADD COLUMN judged_by TEXT DEFAULT '';
+ALTER TABLE frames ADD COLUMN tried_by TEXT DEFAULT '';
+CREATE INDEX frames_by_settings ON frames (judged_by) WHERE model_verdict != 'unreadable';
+-- A copy's `stamp` is from when it was last found to be sound. A file's now covers more than size and date.
+ALTER TABLE copies ADD COLUMN stamp INTEGER;
+CREATE INDEX files_by_digest ON files (digest);
+-- `offsets` now holds each table's size and checksum at that row.
+DELETE FROM bookmarks;
+"""
 _AREAS = (labels, tracks, survey_queries, review_queries)
 
 

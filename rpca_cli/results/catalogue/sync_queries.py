@@ -192,27 +192,39 @@ def settle_outputs(catalogue: Catalogue) -> None:
 
 def begin_writing(catalogue: Catalogue) -> dict[str, float]:
     """From where on the tables of `frames` and of `events` are out of date; infinite if they are not."""
-    catalogue.execute(
-        "UPDATE unpublished SET writing = min(writing, since), since = 9e999 WHERE since < 9e999"
-    )
+    if catalogue.value("SELECT 1 FROM unpublished WHERE since < 9e999"):
+        catalogue.execute("UPDATE unpublished SET writing = min(writing, since), since = 9e999")
+        catalogue.set_note("serial", catalogue.note("serial", 0) + 1)
     return dict(map(tuple, catalogue.select("SELECT name, writing FROM unpublished")))
 
 
-def is_writing(catalogue: Catalogue) -> bool:
-    """Whether the frames' tables were begun and not finished."""
-    return bool(catalogue.value("SELECT writing < 9e999 FROM unpublished WHERE name = 'frames'"))
+def has_unwritten_frames(catalogue: Catalogue) -> bool:
+    """Whether any frame has changed since the writing of the tables last began."""
+    return bool(catalogue.value("SELECT since < 9e999 FROM unpublished WHERE name = 'frames'"))
 
 
-def is_published(catalogue: Catalogue) -> bool:
-    return bool(catalogue.value("SELECT since = 9e999 FROM unpublished WHERE name = 'frames'"))
+def how_due(catalogue: Catalogue, path: str) -> str | None:
+    """Whether an output is yet to be moved into its `place`, or to `remove`."""
+    return catalogue.value("SELECT due FROM outputs WHERE path = ?", path)
 
 
-def bookmark_before(catalogue: Catalogue, name: str, since: float) -> tuple[float, list[int]] | None:
+def judgement_of(catalogue: Catalogue, name: str) -> list[tuple[object, ...]]:
+    """What differs between two judgements that give a `NAME` different masks."""
+    query = """SELECT content, boxes, outlier_fraction FROM frames JOIN files ON files.id = file
+        WHERE folded_name = ? AND name = ?"""
+    return list(map(tuple, catalogue.select(query, folded(name), name)))
+
+
+def bookmark_before(
+    catalogue: Catalogue, name: str, since: float
+) -> tuple[float, list[Sequence[int]]] | None:
     query = "SELECT since, offsets FROM bookmarks WHERE name = ? AND since <= ? ORDER BY since DESC LIMIT 1"
     return next(((row[0], json.loads(row[1])) for row in catalogue.select(query, name, since)), None)
 
 
-def end_writing(catalogue: Catalogue, name: str, since: float, bookmarks: Mapping[float, list[int]]) -> None:
+def end_writing(
+    catalogue: Catalogue, name: str, since: float, bookmarks: Mapping[float, list[Sequence[int]]]
+) -> None:
     catalogue.execute("DELETE FROM bookmarks WHERE name = ? AND since > ?", name, since)
     rows = [(name, key, json.dumps(offsets)) for key, offsets in bookmarks.items()]
     catalogue.execute_many("REPLACE INTO bookmarks VALUES (?, ?, ?)", rows)

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from rpca_cli.core import disk
 from rpca_cli.core.errors import InputError, RpcaError
 from rpca_cli.frames.naming import as_text
-from rpca_cli.results.store import tables
 from rpca_cli.results.store.contents import content_of, content_of_bytes, holds
 from rpca_cli.results.store.names import can_write, portable
+from rpca_cli.tables.reading import read_written
+from rpca_cli.tables.writing import encode_rows
 
 _RECORD = ".rpca-copies.csv"
 
@@ -34,7 +35,8 @@ def read_copies(folder: Path) -> list[ListedCopy]:
     """A lost or damaged list claims no file."""
     with suppress(InputError):
         latest = {
-            row["file"]: ListedCopy(**row) for row in tables.read_table(folder / _RECORD, ListedCopy._fields)
+            row["file"]: ListedCopy(*map(row.__getitem__, ListedCopy._fields))
+            for row in read_written(folder / _RECORD, ListedCopy._fields).rows
         }
         return [copy for copy in latest.values() if copy.content]
     return []
@@ -103,6 +105,4 @@ class Collection:
         self._changed.update(
             [self.folder.parent, *(self.folder / above for above in Path(copy.file).parents)]
         )
-        disk.write(
-            record, tables.encode_rows([copy] if record.exists() else [copy._fields, copy]), append=True
-        )
+        disk.write(record, encode_rows([copy] if record.exists() else [copy._fields, copy]), append=True)

@@ -12,7 +12,6 @@ from typing import Any
 
 from rpca_cli.core import disk
 from rpca_cli.core.errors import InputError, UsageError
-from rpca_cli.results.store import tables
 from rpca_cli.results.store.documents import (
     CATALOGUE,
     FORMAT_VERSION,
@@ -22,17 +21,12 @@ from rpca_cli.results.store.documents import (
     RUN,
     read_document,
 )
+from rpca_cli.tables import results as tables
+from rpca_cli.tables.reading import has_columns
 
 DETECT, RECONSTRUCT = "detect-outliers", "reconstruct"
 RESULT_FILES = (tables.FRAMES, tables.OBJECTS, tables.EVENTS, tables.NEAR_MISSES, RUN)
 
-_HEADERS = {
-    tables.FRAMES: tables.FORMAT_1_COLUMNS,
-    tables.OBJECTS: tables.BOX_COLUMNS,
-    tables.NEAR_MISSES: tables.BOX_COLUMNS,
-    tables.EVENTS: tables.EVENT_COLUMNS,
-    tables.CAMERAS: tables.CAMERA_COLUMNS[:-1],
-}
 _EIGENIMAGE = re.compile(r"(mean|sheet|eigenimage-\d+)\.png")
 
 
@@ -123,10 +117,10 @@ class Ownership:
 
     def _is_table_or_run(self, name: str) -> bool:
         """Beside a catalogue they are ours, whatever has been done to them."""
-        if name in RESULT_FILES and (self._folder / CATALOGUE).exists():
+        if name in (*tables.COLUMNS, RUN) and (self._folder / CATALOGUE).exists():
             return (self._folder / name).is_file()
-        if columns := _HEADERS.get(name):
-            return set(columns) <= set(tables.header_of(self._folder / name))
+        if columns := tables.columns_in(1).get(name):
+            return has_columns(self._folder / name, *columns)
         return name == RUN and bool(_document(self._folder / RUN))
 
     def _is_vouched_for(self, name: str) -> bool:

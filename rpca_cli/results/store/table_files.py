@@ -1,85 +1,125 @@
-"""Writing a table again, whole or from some row on, with the columns that the user has added to it."""
+"""Replacing a result folder's tables, and knowing them again, so that an edited one is never overwritten."""
 
-import csv
-from collections import defaultdict
-from collections.abc import Iterable, Sequence, Set
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from rpca_cli.core import disk
-from rpca_cli.results.store import tables
 from rpca_cli.results.store.documents import PRIVATE_FOLDER
+from rpca_cli.tables.writing import TableWriter
 
-# What a row is known by when its user's cells are carried over, the surest first.
-_KEYS: dict[str, Sequence[tuple[str, ...]]] = {
-    tables.FRAMES: [("name", "time"), ("frame", "time"), ("name",)],
-    tables.OBJECTS: [tables.BOX_COLUMNS[:5], ("frame",)],
-    tables.NEAR_MISSES: [tables.BOX_COLUMNS[:5], ("frame",)],
-    tables.EVENTS: [("best_frame", "start"), ("best_frame",), ("start",), ("end",)],
-    tables.CAMERAS: [("camera",)],
-}
-_Key = tuple[object, ...]
+_RECORD = f"{PRIVATE_FOLDER}/published.json"
 
 
-class TableFile(tables.TableWriter):
-    """A table's next version. With an `offset`, the rows that are added replace those from that byte on.
+class TableVersion(NamedTuple):
+    """A table's size, the CRC-32 of its bytes, and its date in nanoseconds."""
 
-    Otherwise it is written aside in bounded memory. Either way, nothing shows until `finish`.
+    size: int
+    checksum: int
+    modified: int
+
+    @classmethod
+    def of(cls, path: Path, likely: Iterable[Sequence[int]] = ()) -> "TableVersion | None":
+        """None if there is no such file. It is read only if its size and date are not those of a `likely`."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            status = path.stat()
+            for size, checksum, modified in likely:
+                if (size, modified) == (status.st_size, status.st_mtime_ns):
+                    return cls(size, checksum, modified)
+            with path.open("rb") as file:
+                checksum = 0
+                while block := file.read(1 << 20):
+                    checksum = zlib.crc32(block, checksum)
+            return cls(status.st_size, checksum, status.st_mtime_ns)
+        return None
+
+    def is_among(self, versions: Iterable[Sequence[int]]) -> bool:
+        """A copied table has another date, and is still the same."""
+        return any(tuple(version[:2]) == self[:2] for version in versions)
+
+
+@dataclass
+class Publication:
+    """The latest writing of the tables, as the folder records it before it begins.
+
+    `serial` counts these writings, so a catalogue with a lower one is from a backup. `tables` has each one's
+    versions before and after, since a kill may leave either.
     """
 
-    def __init__(
-        self, folder: Path, name: str, columns: Sequence[str], offset: int = 0, is_old: bool = False
-    ) -> None:
-        """`is_old` says that the table there is of format 1 or 2, so that any later column is the user's."""
-        self._table, self._columns, self._offset = folder / name, columns, offset
-        self._keys, self._notes = _KEYS.get(name, ()), defaultdict[_Key, list[list[str]]](list)
-        self._added: list[str] = []
-        if self._keys and (is_old or tables.header_of(self._table) != list(columns)):
-            with suppress(OSError, csv.Error):
-                self._read_notes(set(columns) - set(tables.LATER_COLUMNS * is_old))
-        added = (heading + "_2" * (heading in columns) for heading in self._added)
-        super().__init__(folder / PRIVATE_FOLDER / f"{self._table.name}.new", [*columns, *added])
-        if offset:
-            self._pending, self.size = bytearray(), offset
-        else:
-            disk.write(self._path, b"")
+    serial: int = 0
+    tables: dict[str, list[Sequence[int]]] = field(default_factory=dict)
 
-    def _read_notes(self, ours: Set[str]) -> None:
-        header = next(rows := tables.read_as_saved(self._table, self._columns[0], self._offset))
-        places = [at for at, heading in enumerate(header) if heading not in ours or heading in header[:at]]
-        self._added = [header[at] for at in places]
-        # A heading that the user has retyped still tells which row is which.
-        retyped = [heading.strip().lower() for heading in header]
-        names = [heading if name in header else name for heading, name in zip(header, retyped, strict=True)]
-        for row in rows if places else ():
-            cells = row + [""] * len(header)
-            note = [cells[at] for at in places]
-            for key in self._keys_of(names, [cell.removeprefix("./") for cell in cells]):
-                self._notes[key].append(note)
+    @classmethod
+    def read(cls, folder: Path) -> "Publication":
+        with suppress(OSError, ValueError, TypeError):
+            return cls(**json.loads((folder / _RECORD).read_bytes()))
+        return cls()
 
-    def _keys_of(self, header: Sequence[str], row: tables.Row) -> list[_Key]:
-        cells = dict(zip(header[::-1], row[: len(header)][::-1], strict=True))
-        return [(key, *(str(cells.get(column)).strip() for column in key)) for key in self._keys]
+    def write(self, folder: Path) -> None:
+        disk.write_atomically(folder / _RECORD, json.dumps(vars(self)).encode())
 
-    def _note_for(self, row: tables.Row) -> list[str]:
-        """Each is used once, and is then empty."""
-        notes = (
-            note for key in self._keys_of(self._columns, row) for note in self._notes.get(key, ()) if note
-        )
-        taken = list(note := next(notes, [""] * len(self._added)))
-        note.clear()
-        return list(map(tables.Verbatim, taken))
 
-    def add(self, rows: Iterable[tables.Row]) -> None:
-        super().add([[*row, *self._note_for(row)] for row in rows] if self._added else rows)
+class TableFile(TableWriter):
+    """A table's next version. It is written aside, and nothing shows until `replace_tables`.
 
-    def flush(self, sync: bool = True) -> None:
-        if not self._offset:
-            super().flush(sync)
+    With `start`, the size and checksum of the present version's first rows, those are copied as they are.
+    """
 
-    def finish(self) -> None:
-        """After `flush`."""
-        if self._offset:
-            disk.replace_tail(self._table, self._offset, bytes(self._pending))
-        else:
-            disk.move(self._path, self._table)
+    def __init__(self, folder: Path, name: str, columns: Sequence[str], start: Sequence[int] = ()) -> None:
+        self.name, self.table = name, folder / name
+        super().__init__(folder / PRIVATE_FOLDER / f"{self.table.name}.new", columns)
+        disk.write(self.path, b"")
+        if start:
+            self._pending, (self.size, self.checksum) = bytearray(), start
+            with disk.changing(self.table):
+                shutil.copyfile(self.table, self.path)
+                os.truncate(self.path, self.size)
+
+    @property
+    def version(self) -> TableVersion:
+        """Once it is flushed."""
+        return TableVersion(self.size, self.checksum, self.path.stat().st_mtime_ns)
+
+
+def announce_tables(
+    folder: Path, files: Sequence[TableFile], serial: int, written: Mapping[str, Sequence[int]]
+) -> Publication:
+    """Record these tables as ours before any is replaced. `written` has the catalogue's versions."""
+    record = Publication.read(folder)
+    for file in files:
+        file.flush()
+        ours = [*record.tables.get(file.name, ()), *filter(None, [written.get(file.name)])]
+        present = TableVersion.of(file.table, ours)
+        record.tables[file.name] = [*([present] if present and present.is_among(ours) else []), file.version]
+    record.serial = serial
+    record.write(folder)
+    return record
+
+
+def replace_tables(files: Sequence[TableFile], record: Publication, warn: Callable[[str], None]) -> None:
+    """Put them in place. One that the user has edited is first moved, unchanged, to a name of its own."""
+    for file in files:
+        ours = record.tables[file.name]
+        present = TableVersion.of(file.table, ours)
+        if present and present.size and not present.is_among(ours) and not file.name.startswith("."):
+            names = (f".edited{f'-{number}' * (number > 1)}.csv" for number in count(1))
+            kept = next(path for path in map(file.table.with_suffix, names) if not os.path.lexists(path))
+            disk.move(file.table, kept)
+            warn(
+                f"{file.table} was edited, so it is now {kept.name}, and a new one is written. To store "
+                f"its labels and columns, run: rpca label {_quoted(kept.parent)} {_quoted(kept)}"
+            )
+        disk.move(file.path, file.table)
+
+
+def _quoted(path: Path) -> str:
+    import shlex
+
+    return f'"{path}"' if os.name == "nt" else shlex.quote(str(path))

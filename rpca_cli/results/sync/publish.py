@@ -3,9 +3,9 @@
 import errno
 import math
 import os
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -13,65 +13,56 @@ from typing import Any
 
 from rpca_cli.core import disk
 from rpca_cli.core.errors import InputError, RpcaError
-from rpca_cli.core.records import Blob
-from rpca_cli.frames.naming import as_text
-from rpca_cli.results.catalogue import Catalogue, Results, StoredEvent, StoredFrame
+from rpca_cli.results.catalogue import Catalogue, Results, labels
 from rpca_cli.results.catalogue import sync_queries as queries
 from rpca_cli.results.catalogue.derive import renumber
-from rpca_cli.results.catalogue.label_rows import count_cell
-from rpca_cli.results.store import tables
 from rpca_cli.results.store.documents import CATALOGUE, PRIVATE_FOLDER, RUN, encode_document, read_document
 from rpca_cli.results.store.locks import holding_tables
-from rpca_cli.results.store.table_files import TableFile
+from rpca_cli.results.store.table_files import TableFile, TableVersion, announce_tables, replace_tables
 from rpca_cli.results.sync.copies import Copier
+from rpca_cli.results.sync.table_rows import GROUPS, columns_of, rows_of
+from rpca_cli.tables.results import CAMERAS, COLUMNS, CONTENTS, EVENTS, FIRST_COLUMNS, NEAR_MISSES
+from rpca_cli.tables.writing import Row
 
-_GROUPS = {
-    "events": [tables.EVENTS],
-    "frames": [tables.CONTENTS, tables.NEAR_MISSES, tables.OBJECTS, tables.FRAMES],
-}
-_BOOKMARK_ROWS, _LONGEST_TAIL_BYTES = 128, 1 << 20
+Warn = Callable[[str], None]
+
+_BOOKMARK_ROWS = 128
 # What a disk answers to a name that it will never take.
-_BAD_NAME = (
-    errno.ENAMETOOLONG,
-    errno.EINVAL,
-    errno.EILSEQ,
-    errno.ENOTDIR,
-    errno.EISDIR,
-    errno.EEXIST,
-    errno.ENOENT,
-)
+_BAD_NAME = ("ENAMETOOLONG", "EINVAL", "EILSEQ", "ENOTDIR", "EISDIR", "EEXIST", "ENOENT")
+_OF_A_CAMERA = ("frame", "name", "event", "best_frame", "file", "track")
 
 
 def prepare(catalogue: Catalogue) -> dict[str, float]:
     """What publishing first writes to the catalogue. A commit does it too, which saves a transaction."""
-    if not catalogue.note("collect"):
-        queries.mark_copied(catalogue)
     renumber(catalogue)
     return queries.begin_writing(catalogue)
 
 
-def publish(results: Results, warn: Callable[[str], None], writes_run: bool = False) -> dict[str, int]:
+def publish(results: Results, warn: Warn, writes_run: bool = False) -> dict[str, int]:
     """Returns how many copies were `copied` and `withdrawn`. A batch's run.json goes first and comes last."""
     folder, catalogue = results.folder, results.catalogue
     with holding_tables(folder):
         (copier := Copier(results, warn)).run()
         with catalogue.writing():
-            since = prepare(catalogue)
+            since, written = prepare(catalogue), catalogue.note("tables", {})
             staged, is_batch = catalogue.note("staged"), catalogue.note("replaces_run")
-        is_old = tables.are_of_older_format(folder)
-        written = [_Tables(results, name, -math.inf if is_batch else since[name], is_old) for name in _GROUPS]
+        groups = [_NextTables(results, name, -math.inf if is_batch else since[name]) for name in GROUPS]
+        if not ((files := [file for group in groups for file in group.files]) or staged):
+            return dict(copier.done)
+        record = announce_tables(folder, files, catalogue.note("serial", 0), written)
         if is_batch:
             disk.remove(folder / RUN)
         if staged:
             _place_outputs(catalogue, folder, folder / PRIVATE_FOLDER / staged, warn)
-        for table in (table for group in written for table in group.files):
-            table.finish()
-        if staged or any(group.files for group in written):
-            disk.sync_folder(folder)
-        if is_batch or (writes_run and (is_old or any(group.files for group in written))):
+        replace_tables(files, record, warn)
+        disk.sync_folder(folder)
+        if is_batch or (writes_run and files):
             write_run(results)
         with catalogue.writing():
-            for group in written:
+            catalogue.set_note(
+                "tables", written | {file.name: record.tables[file.name][-1] for file in files}
+            )
+            for group in groups:
                 group.record()
             if staged:
                 queries.settle_outputs(catalogue)
@@ -82,13 +73,8 @@ def publish(results: Results, warn: Callable[[str], None], writes_run: bool = Fa
 
 def totals(catalogue: Catalogue) -> dict[str, Any]:
     """The keys of run.json that count what is in the tables."""
-    counts = catalogue.counts()
-    return {
-        "frames": counts.frames,
-        "counts": counts.verdicts,
-        "with_objects": counts.with_objects,
-        "events": counts.events,
-    }
+    verdicts, frames, with_objects, events = catalogue.counts()
+    return {"frames": frames, "counts": verdicts, "with_objects": with_objects, "events": events}
 
 
 def write_run(results: Results, run: Mapping[str, Any] | None = None) -> None:
@@ -101,7 +87,7 @@ def write_run(results: Results, run: Mapping[str, Any] | None = None) -> None:
     disk.sync_folder(results.folder)
 
 
-def _place_outputs(catalogue: Catalogue, folder: Path, staged: Path, warn: Callable[[str], None]) -> None:
+def _place_outputs(catalogue: Catalogue, folder: Path, staged: Path, warn: Warn) -> None:
     stale = list(filter(disk.is_below, queries.outputs(catalogue, "remove")))
     for name in stale:
         if os.path.isfile(folder / name):  # noqa: PTH113 (never raises)
@@ -112,7 +98,7 @@ def _place_outputs(catalogue: Catalogue, folder: Path, staged: Path, warn: Calla
             disk.move_if_different(f"{staged}/{name}", f"{folder}/{name}")
         except RpcaError as error:
             # One name that cannot be written must not hold up every later run.
-            if getattr(error.__cause__, "errno", None) not in _BAD_NAME:
+            if errno.errorcode.get(getattr(error.__cause__, "errno", 0)) not in _BAD_NAME:
                 raise
             warn(str(error))
 
@@ -129,141 +115,112 @@ def _in_whole_folders(names: list[str], staged: Path, folder: Path) -> list[str]
     return names
 
 
-class _Tables:
-    """The next version of the tables of `frames` or of `events`; it has no `files` if they are up to date.
+class _NextTables:
+    """The next version of one group of tables. It has no `files` if they are up to date.
 
-    Only their ends are written, from the last bookmark before `since`, unless someone has touched them.
+    Rows are worked out only from the last bookmark before `since`. The ones before it are copied from the
+    present files, if those are still as we wrote them.
     """
 
-    def __init__(self, results: Results, name: str, since: float, is_old: bool) -> None:
-        self._folder, self._catalogue, self._name = results.folder, results.catalogue, name
+    def __init__(self, results: Results, group: str, since: float) -> None:
+        self._catalogue = catalogue = results.catalogue
+        self._group = group
         self.files: list[TableFile] = []
-        stamps = self._stamps()
-        is_intact = stamps == self._catalogue.note(f"{name}_written")
+        self._headings, written = labels.headings(catalogue), catalogue.note("tables", {})
+        self._columns = {table: columns_of(table, self._headings) for table in GROUPS[group]}
+        is_intact = catalogue.note(f"columns_of_{group}") == self._columns and all(
+            (known := [written[table]] if table in written else [])
+            and (present := TableVersion.of(results.folder / table, known))
+            and present.is_among(known)
+            for table in self._columns
+        )
         if is_intact and since == math.inf:
             return
-        bookmark = queries.bookmark_before(self._catalogue, name, since) if is_intact else None
-        if not bookmark or stamps[-1][0] - bookmark[1][-1] > _LONGEST_TAIL_BYTES:
-            bookmark = -math.inf, [0] * len(stamps)
-        self._since, self._bookmarks = bookmark[0], dict[float, list[int]]()
-        for table, offset in zip(_GROUPS[name], bookmark[1], strict=True):
-            self.files.append(TableFile(self._folder, table, tables.COLUMNS[table], offset, is_old))
-        waiting: list[list[tables.Row]] = [[] for _ in self.files]
-        for key, records in groupby(self._rows(), itemgetter(0)):
-            if len(waiting[-1]) >= _BOOKMARK_ROWS or not self._bookmarks:
-                self._add(waiting)
-                self._bookmarks[key] = [table.size for table in self.files]
-            for _, rows in records:
-                for listed, more in zip(waiting, rows, strict=True):
-                    listed += more
-        self._add(waiting)
+        bookmark = queries.bookmark_before(catalogue, group, since) if is_intact else None
+        self._since, starts = bookmark or (-math.inf, [()] * len(self._columns))
+        for (table, columns), start in zip(self._columns.items(), starts, strict=True):
+            self.files.append(TableFile(results.folder, table, columns, start))
+        self._bookmarks: dict[float, list[Sequence[int]]] = {}
+        self._write()
+
+    def _write(self) -> None:
+        waiting = defaultdict[str, list[Row]](list)
+        records = rows_of(self._catalogue, self._group, self._headings, self._since)
+        for number, (key, alike) in enumerate(groupby(records, itemgetter(0))):
+            if number % _BOOKMARK_ROWS == 0:
+                for file in self.files:
+                    file.add(waiting.pop(file.name, ()))
+                self._bookmarks[key] = [(file.size, file.checksum) for file in self.files]
+            for _, rows in alike:
+                for table, more in rows.items():
+                    waiting[table] += more
         for file in self.files:
-            file.flush()
-
-    def _add(self, waiting: Sequence[list[tables.Row]]) -> None:
-        for table, rows in zip(self.files, waiting, strict=True):
-            table.add(rows)
-            rows.clear()
-
-    def _rows(self) -> Iterator[tuple[float, Sequence[Sequence[tables.Row]]]]:
-        if self._name == "events":
-            return ((event.moment, [[event_row(event)]]) for event in self._catalogue.events(self._since))
-        return ((row.place, _frame_rows(row)) for row in self._catalogue.frames(since=self._since))
-
-    def _stamps(self) -> list[list[int]]:
-        paths = (self._folder / table for table in _GROUPS[self._name])
-        return [
-            [(status := path.stat()).st_size, status.st_mtime_ns] if path.exists() else [0, 0]
-            for path in paths
-        ]
+            file.add(waiting[file.name])
 
     def record(self) -> None:
         if self.files:
-            queries.end_writing(self._catalogue, self._name, self._since, self._bookmarks)
-            self._catalogue.set_note(f"{self._name}_written", self._stamps())
-
-
-def _frame_rows(row: StoredFrame) -> list[list[tables.Row]]:
-    """A frame's rows in each of its tables. No figure is in exponent form, which `sort -n` misreads."""
-
-    def box(blob: Blob) -> tables.Row:
-        return row.frame, blob.x, blob.y, blob.width, blob.height, blob.area, f"{blob.score:.4f}"
-
-    figures = f"{row.outlier_fraction:.6f}", len(row.blobs), f"{row.score:.4f}"
-    about = row.name, row.reason, row.event, row.width, row.height, row.time_source
-    told = row.object_class, row.label, row.kind, row.kind_source, count_cell(row.kinds, row.count)
-    return [
-        [(row.name, row.content, as_text(row.root), row.unlabelled_verdict)] if row.width else [],
-        [(*box(blob), row.name) for blob in row.near_misses],
-        [(*box(blob), blob.object_class) for blob in row.blobs],
-        [(row.frame, row.time, row.verdict, *figures, *about, *told)],
-    ]
-
-
-def event_row(event: StoredEvent) -> tables.Row:
-    offsets = (
-        None if offset is None else f"{offset:.3f}" for offset in (event.start_offset, event.end_offset)
-    )
-    figures = event.frames, event.best_frame, f"{event.score:.4f}"
-    count = count_cell(event.kinds, event.count)
-    told = event.object_class, event.kind, event.file, *offsets, event.kind_source, count
-    return event.number, event.start, event.end, *figures, *told
+            queries.end_writing(self._catalogue, self._group, self._since, self._bookmarks)
+            self._catalogue.set_note(f"columns_of_{self._group}", self._columns)
 
 
 def survey_of(folder: Path) -> Results | None:
     """The survey of which this folder is a camera, if it has a catalogue."""
-    folder = folder.resolve()
+    survey = folder.resolve().parent
     with suppress(InputError):
-        if (folder.parent / CATALOGUE).exists() and folder.name in read_document(folder.parent / RUN).get(
-            "cameras", ()
-        ):
-            return Results.open(folder.parent, live=True)
+        if (survey / CATALOGUE).exists():
+            cameras = read_document(survey / RUN).get("cameras", ())
+            return Results.open(survey, live=True) if folder.resolve().name in cameras else None
     return None
 
 
-def publish_survey(top: Results) -> dict[str, Any]:
-    """Write the tables over all cameras from each camera's own, and last run.json. Returns what that says."""
-    folder = top.folder
-    run = top.catalogue.note("run")
-    overall = Counter[str]()
-    listed = dict[str, tables.Row]()
-    counts, errors = Counter[str](), top.catalogue.note("errors") or run["failed"]
-    with holding_tables(folder):
-        for name in top.catalogue.note("all_cameras") or [*run["cameras"], *run["failed"]]:
+def publish_survey(top: Results, warn: Warn | None = None) -> dict[str, Any]:
+    """Write each camera's tables, then those over all cameras, and last run.json. Returns what that says."""
+    folder, catalogue, warn = top.folder, top.catalogue, warn or top.warn
+    run, overall, counts = catalogue.note("run"), Counter[str](), Counter[str]()
+    errors = catalogue.note("errors") or run["failed"]
+    with holding_tables(folder), ExitStack() as opened:
+        cameras = {name: opened.enter_context(top.camera(name)) for name in run["cameras"]}
+        files = [TableFile(folder, CAMERAS, COLUMNS[CAMERAS])]
+        for name in catalogue.note("all_cameras") or [*cameras, *run["failed"]]:
             figures: dict[str, Any] = {"frames": 0, "counts": {}}
-            if name in run["cameras"]:
-                with Results.open(folder / name, live=True) as camera:
-                    publish(camera, lambda warning: None, writes_run=True)
-                    figures = totals(camera.catalogue)
+            if name in cameras:
+                publish(cameras[name], warn, writes_run=True)
+                figures = totals(cameras[name].catalogue)
             counts.update(verdicts := figures.pop("counts"))
             overall.update(figures)
             cells = {"camera": name, "frames": figures["frames"], "error": errors.get(name, ""), **verdicts}
-            listed[name] = [cells.get(column, 0) for column in tables.CAMERA_COLUMNS]
-        written = {tables.CAMERAS: (tables.CAMERA_COLUMNS, listed.values())} | {
-            name: (columns, _rows_over_all(folder, run["cameras"], name, columns))
-            for name, columns in tables.SURVEY_COLUMNS.items()
-        }
-        files, is_old = [], tables.are_of_older_format(folder)
-        for name, (columns, rows) in written.items():
-            files.append(TableFile(folder, name, columns, is_old=is_old))
-            for row in sorted(rows, key=itemgetter(1)) if name == tables.EVENTS else rows:
-                files[-1].add([row])
-            files[-1].flush()
+            files[0].add([[cells.get(column, 0) for column in COLUMNS[CAMERAS]]])
+        for group in GROUPS:
+            files += _over_all(folder, group, {name: one.catalogue for name, one in cameras.items()})
+        catalogue.set_note("serial", serial := catalogue.note("serial", 0) + 1)
+        record = announce_tables(folder, files, serial, catalogue.note("tables", {}))
         disk.remove(folder / RUN)
-        for file in files:
-            file.finish()
-        write_run(top, {**run, **overall, "counts": dict(counts)})
-    return top.catalogue.note("run")
+        replace_tables(files, record, warn)
+        with catalogue.writing():
+            catalogue.set_note("tables", {name: versions[-1] for name, versions in record.tables.items()})
+            write_run(top, {**run, **overall, "counts": dict(counts)})
+    return catalogue.note("run")
 
 
-def _rows_over_all(
-    folder: Path, cameras: Sequence[str], table: str, columns: Sequence[str]
-) -> Iterable[tables.Row]:
-    for camera in cameras:
-        for row in tables.read_table(folder / camera / table, tables.COLUMNS[table]):
-            row |= {
-                key: f"{camera}/{row[key]}"
-                for key in ("frame", "name", "event", "best_frame", "file")
-                if row.get(key)
-            }
-            yield [row.get(column, camera) for column in columns]
+def _over_all(folder: Path, group: str, cameras: Mapping[str, Catalogue]) -> list[TableFile]:
+    """A survey's tables of one group. Its events are in order of time, and the rest camera by camera."""
+    headings = list(dict.fromkeys(name for one in cameras.values() for name in labels.headings(one)))
+    own = {name: columns_of(name, headings) for name in GROUPS[group] if name not in (CONTENTS, NEAR_MISSES)}
+
+    def with_camera(table: str, cells: Row, camera: str) -> list[Any]:
+        first = len(FIRST_COLUMNS.get(table, cells))
+        return [*cells[:first], camera, *cells[first:]]
+
+    files = {table: TableFile(folder, table, with_camera(table, own[table], "camera")) for table in own}
+    events = list[Row]()
+    for camera, catalogue in cameras.items():
+        for _, rows in rows_of(catalogue, group, headings):
+            for table, row in ((name, row) for name in files for row in rows[name]):
+                named = [
+                    f"{camera}/{cell}" if cell and column in _OF_A_CAMERA else cell
+                    for column, cell in zip(own[table], row, strict=True)
+                ]
+                (events.extend if table == EVENTS else files[table].add)([with_camera(table, named, camera)])
+    if events:
+        files[EVENTS].add(sorted(events, key=itemgetter(1)))
+    return list(files.values())

@@ -24,7 +24,6 @@ from rpca_cli.results.catalogue.results import open_catalogue
 from rpca_cli.results.catalogue.rows import UNKNOWN
 from rpca_cli.results.eigenimages import require_room_for_eigenimages
 from rpca_cli.results.labels.lessons import apply_lesson
-from rpca_cli.results.store import tables
 from rpca_cli.results.store.contents import CHANGED, content_of
 from rpca_cli.results.store.documents import CATALOGUE, PRIVATE_FOLDER, RUN
 from rpca_cli.results.store.locks import holding_folder, holding_tables
@@ -35,6 +34,7 @@ from rpca_cli.results.sync.copies import Copier
 from rpca_cli.results.sync.judge import Judged
 from rpca_cli.results.sync.publish import prepare, publish
 from rpca_cli.results.sync.scan import SMALLEST, Scanned, digest_of, scan, stamped
+from rpca_cli.tables import results as tables
 
 FrameKey = tuple[str, int | None]
 """A frame's path and index."""
@@ -53,7 +53,7 @@ def syncing(folder: Path, warn: Callable[[str], None], keep_lock: bool = False) 
     with holding_folder(folder, keep_lock):
         if not (folder / CATALOGUE).exists():
             Ownership(folder, DETECT).require_free([tables.FRAMES, RUN])
-        with closing(open_catalogue(folder)) as catalogue:
+        with closing(open_catalogue(folder, warn)) as catalogue:
             sync = Sync(Results(folder, catalogue), warn)
             if catalogue.note("staged"):
                 sync.publish()
@@ -134,6 +134,8 @@ class Sync:
             apply_lesson(catalogue, stale_only=True)
             derive(catalogue)
             Copier(self.results, self.warn).run(only_adding_for=_COPYING_SECONDS)
+            if not catalogue.note("collect"):
+                queries.mark_copied(catalogue)
             prepare(catalogue)
             if staged:
                 catalogue.set_note("staged", staged.name)

@@ -116,9 +116,7 @@ class _Accountant:
         originals = [Path(FrameRef(one.stored.root, one.stored.path).path) for one in known]
         if self._is_among(path, [*recorded, *originals]):
             found.copied += 1
-        elif (
-            known and not any(_is_wanted(one) for one in known) and any(_is_whole(one, path) for one in known)
-        ):
+        elif not any(map(_is_wanted, known)) and any(_is_whole(one, path) for one in known):
             found.empty += 1
         elif self._is_among(path, self._collected.get(path.stat().st_size, [])):
             found.copied += 1
@@ -155,9 +153,8 @@ class _Accountant:
         if not any(one.stored.path for one in known):
             return "at most single frames of it were copied; give the run its folder, to copy it whole"
         if recorded:
-            return (
-                f"its copy {recorded[0]} {'differs from it' if recorded[0].exists() else 'is gone'}; {_AGAIN}"
-            )
+            fault = "differs from it" if recorded[0].exists() else "is gone"
+            return f"its copy {recorded[0]} {fault}; {_AGAIN}"
         if all(one.stored.is_unreadable for one in known):
             return f"it is {Verdict.UNREADABLE}, so it may show anything, and it has no copy; {_AGAIN}"
         return f"it is not empty, and has no copy; {_AGAIN}"
