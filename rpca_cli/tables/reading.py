@@ -18,7 +18,7 @@ from rpca_cli.frames.formats import suffix_of
 
 _LARGEST_MB, _MOST_TITLE_LINES = 200, 10
 _WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
-# A short table cannot show which legacy code page it has, so all of them are read as Western European.
+# The first that fits is taken. A short table cannot show which legacy code page it has.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _DELIMITERS = ";\t,|"
 _NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "-")
@@ -191,7 +191,8 @@ def _text(path: Path, largest_mb: float = _LARGEST_MB) -> tuple[str, bool]:
             data = file.read(-1 if path.is_file() else _LARGEST_MB * 10**6)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
-    text = from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS).best()
+    readings = from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS)
+    text = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if text is None or data.startswith(_WORKBOOKS):
         raise InputError(f"{path} is not a text table; save it from the spreadsheet as CSV UTF-8")
     return str(text), text.encoding.startswith("utf")

@@ -113,8 +113,10 @@ class Catalogue:
 
     @property
     def has_changed(self) -> bool:
-        """Whether anything has been written through this object."""
-        return bool(self._connection.total_changes)
+        """Whether anything has been written through this object, and it is still open."""
+        with suppress(sqlite3.ProgrammingError):
+            return bool(self._connection.total_changes)
+        return False
 
     def close(self) -> None:
         self._connection.close()

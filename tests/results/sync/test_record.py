@@ -125,8 +125,10 @@ def test_a_catalogue_from_a_backup_takes_what_only_the_tables_have(trap, command
     card(trap, 30, "")
     before = results(trap.out)
     path.write_bytes(backup)
+    assert [row.kind for row in Results.open(trap.out).frames()] == ["fox", "", "", ""]
     if command == "label":
-        labelling.publish(trap.out, pytest.fail)
+        labelling.publish(trap.out, (said := []).append)
+        assert "older than the tables" in said[0]
         assert results(trap.out) == before
     card(trap, 30, ".")
     rpca(*trap.line("update" if command == "label" else command, "--exit-code"))
@@ -143,8 +145,8 @@ def test_a_copied_folder_is_not_taken_for_newer_than_its_catalogue(trap, tmp_pat
     assert saved[0] in before["frames.csv"]
     (trap.out / "frames.csv").write_bytes(before["frames.csv"].replace(*saved))
     trap.out = shutil.copytree(trap.out, tmp_path / "copy", copy_function=shutil.copyfile)
-    rpca(*trap.line("update"))
-    assert results(trap.out) == before
+    assert "rpca label" in rpca(*trap.line("update")).err
+    assert results(trap.out) == before | {"frames.edited.csv": before["frames.csv"].replace(*saved)}
 
 
 def test_a_catalogue_from_before_a_replace_gives_no_name_twice(trap):
@@ -206,15 +208,13 @@ def test_a_reader_keeps_its_state_and_labelling_needs_no_lock_of_a_run(trap):
     assert ([row.event for row in reading.frames()], len(reading.events())) == ([1, None], 1)
 
 
-def test_only_the_ends_of_the_tables_are_written_and_they_equal_whole_ones(trap, monkeypatch):
+def test_tables_that_keep_their_first_rows_equal_whole_ones(trap, monkeypatch):
     monkeypatch.setattr(publish, "_BOOKMARK_ROWS", 2)
     trap.burst(0, "#.#..")
     rpca(*trap.line("update", "--event-gap", "20s"))
-    files = [(trap.out / name).stat().st_ino for name in ("frames.csv", "events.csv")]
     for second, marks in (30, "#."), (9000, ".#"), (5000, "#"):
         trap.burst(second, marks)
         rpca(*trap.line("update", "--event-gap", "20s"))
-    assert [(trap.out / name).stat().st_ino for name in ("frames.csv", "events.csv")] == files
     grown = results(trap.out)
     for table in trap.out.glob("*.csv"):
         table.unlink()
@@ -223,18 +223,19 @@ def test_only_the_ends_of_the_tables_are_written_and_they_equal_whole_ones(trap,
 
 
 @pytest.mark.parametrize("delimiter, encoding", [(",", "utf-8"), (";", "utf-8-sig")])
-def test_columns_that_the_user_added_survive(trap, delimiter, encoding):
+def test_an_edited_table_is_moved_aside_and_label_stores_its_columns(trap, delimiter, encoding):
     trap.burst(0, "#.")
     rpca(*trap.line("update"))
-    for table, notes in ("frames.csv", ["Bär", "=1+1"]), ("events.csv", ["seen"]):
-        lines = zip(["note", *notes], (trap.out / table).read_text().splitlines(), strict=True)
-        saved = "".join(f"{note},{line}\r\n".replace(",", delimiter) for note, line in lines)
-        (trap.out / table).write_text(saved, encoding)
+    lines = zip(["note", "Bär", "=1+1"], (trap.out / "frames.csv").read_text().splitlines(), strict=True)
+    saved = "".join(f"{note},{line}\r\n".replace(",", delimiter) for note, line in lines).encode(encoding)
+    for kept in "frames.edited.csv", "frames.edited-2.csv":
+        (trap.out / "frames.csv").write_bytes(saved)
+        assert kept in rpca(*trap.line("update")).err and (trap.out / kept).read_bytes() == saved
+    rpca("label", trap.out, trap.out / "frames.edited.csv")
     for second, command in (20, "update"), (9000, "update"), (19500, "detect-outliers"):
         trap.burst(second, "#")
-        rpca(*trap.line(command))
-    assert column(trap, "note") == ["Bär", "=1+1", "", "", ""]
-    assert column(trap, "note", "events.csv") == ["seen", "", ""]
+        assert not rpca(*trap.line(command, "-q")).err
+    assert column(trap, "note") == ["Bär", "./=1+1", "", "", ""]
 
 
 def test_an_event_alerts_once_when_a_person_joins_it(trap, monkeypatch):
