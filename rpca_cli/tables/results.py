@@ -5,6 +5,7 @@ from rpca_cli.core.records import Verdict
 FRAMES = "frames.csv"
 OBJECTS = "objects.csv"
 EVENTS = "events.csv"
+TRACKS = "tracks.csv"
 CAMERAS = "cameras.csv"
 NEAR_MISSES = "near_misses.csv"
 CONTENTS = ".rpca/contents.csv"
@@ -13,6 +14,7 @@ CONTENTS = ".rpca/contents.csv"
 _FRAME = ("frame", "time", "verdict", "outlier_fraction", "objects", "score", "name", "reason")
 _BOX = ("frame", "x", "y", "width", "height", "area", "score")
 _EVENT = ("event", "start", "end", "frames", "best_frame", "score")
+_TRACK = ("track", "event", "class", "kind", "start", "end", "frames", "first_frame", "last_frame")
 _VERDICTS = tuple(str(verdict) for verdict in Verdict if verdict != Verdict.UNSURE)
 FIRST_COLUMNS = {FRAMES: _FRAME, OBJECTS: _BOX, NEAR_MISSES: _BOX, EVENTS: _EVENT}
 """Those that a table has had in every format. In a survey's tables, `camera` follows them."""
@@ -30,7 +32,12 @@ _ADDED: dict[int, dict[str, tuple[str, ...]]] = {
         CAMERAS: ("unsure",),
         CONTENTS: ("root", "verdict"),
     },
-    4: {FRAMES: ("judged_by",)},
+    4: {
+        FRAMES: ("judged_by",),
+        OBJECTS: ("track", "kind"),
+        EVENTS: ("individuals",),
+        TRACKS: (*_TRACK, "start_x", "start_y", "end_x", "end_y"),
+    },
 }
 
 

@@ -58,7 +58,7 @@ def put_files(catalogue: Catalogue, files: Sequence[FileEntry]) -> list[int]:
             renaming = f"UPDATE frames SET stale = 1, frame = {called} WHERE file = ?2"
             catalogue.execute(renaming, as_text(ref.file), id)
         if (old := earlier[id][0]) != content:
-            for table in ("labels", "history", "guesses"):
+            for table in ("labels", "history", "guesses", "crops", "clicks"):
                 catalogue.execute(f"UPDATE OR IGNORE {table} SET content = ? WHERE content = ?", content, old)
             catalogue.execute("UPDATE frames SET stale = 1, frame = frame WHERE file = ?", id)
     catalogue.update_many("files", known)

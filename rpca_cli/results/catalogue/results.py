@@ -69,7 +69,7 @@ class Results:
                 catalogue.store()
         _require_run(folder, bool(results.run))
         take_kinds(catalogue, folder, results.warn)
-        if not live:
+        if not live or queries.has_untracked_events(catalogue):
             with catalogue.writing():
                 renumber(catalogue)
         return results

@@ -203,6 +203,11 @@ def has_unwritten_frames(catalogue: Catalogue) -> bool:
     return bool(catalogue.value("SELECT since < 9e999 FROM unpublished WHERE name = 'frames'"))
 
 
+def has_untracked_events(catalogue: Catalogue) -> bool:
+    """Those of an earlier format get their tracks when they are next numbered."""
+    return bool(catalogue.value("SELECT 1 FROM events WHERE individuals IS NULL LIMIT 1"))
+
+
 def how_due(catalogue: Catalogue, path: str) -> str | None:
     """Whether an output is yet to be moved into its `place`, or to `remove`."""
     return catalogue.value("SELECT due FROM outputs WHERE path = ?", path)

@@ -25,7 +25,7 @@ from rpca_cli.tables import results as tables
 from rpca_cli.tables.reading import has_columns
 
 DETECT, RECONSTRUCT = "detect-outliers", "reconstruct"
-RESULT_FILES = (tables.FRAMES, tables.OBJECTS, tables.EVENTS, tables.NEAR_MISSES, RUN)
+RESULT_FILES = (tables.FRAMES, tables.OBJECTS, tables.EVENTS, tables.NEAR_MISSES, tables.TRACKS, RUN)
 
 _EIGENIMAGE = re.compile(r"(mean|sheet|eigenimage-\d+)\.png")
 
@@ -119,7 +119,7 @@ class Ownership:
         """Beside a catalogue they are ours, whatever has been done to them."""
         if name in (*tables.COLUMNS, RUN) and (self._folder / CATALOGUE).exists():
             return (self._folder / name).is_file()
-        if columns := tables.columns_in(1).get(name):
+        if columns := (tables.COLUMNS | tables.columns_in(1)).get(name):
             return has_columns(self._folder / name, *columns)
         return name == RUN and bool(_document(self._folder / RUN))
 

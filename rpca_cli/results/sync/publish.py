@@ -29,7 +29,7 @@ Warn = Callable[[str], None]
 _BOOKMARK_ROWS = 128
 # What a disk answers to a name that it will never take.
 _BAD_NAME = ("ENAMETOOLONG", "EINVAL", "EILSEQ", "ENOTDIR", "EISDIR", "EEXIST", "ENOENT")
-_OF_A_CAMERA = ("frame", "name", "event", "best_frame", "file", "track")
+_OF_A_CAMERA = ("frame", "name", "event", "best_frame", "file", "track", "first_frame", "last_frame")
 
 
 def prepare(catalogue: Catalogue) -> dict[str, float]:

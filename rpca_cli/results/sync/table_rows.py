@@ -6,10 +6,11 @@ from rpca_cli.core.records import Blob
 from rpca_cli.frames.naming import as_text
 from rpca_cli.results.catalogue import Catalogue, StoredEvent, StoredFrame
 from rpca_cli.results.catalogue.label_rows import count_cell
-from rpca_cli.tables.results import COLUMNS, CONTENTS, EVENTS, FRAMES, NEAR_MISSES, OBJECTS
+from rpca_cli.results.catalogue.tracks import Track, tracks_of
+from rpca_cli.tables.results import COLUMNS, CONTENTS, EVENTS, FRAMES, NEAR_MISSES, OBJECTS, TRACKS
 from rpca_cli.tables.writing import Row
 
-GROUPS = {"events": [EVENTS], "frames": [CONTENTS, NEAR_MISSES, OBJECTS, FRAMES]}
+GROUPS = {"events": [TRACKS, EVENTS], "frames": [CONTENTS, NEAR_MISSES, OBJECTS, FRAMES]}
 """The tables that are written together, in the order of the events or of the frames."""
 Rows = Mapping[str, Sequence[Row]]
 """One frame's or event's rows, by table."""
@@ -36,11 +37,12 @@ def _frame_rows(row: StoredFrame, headings: Sequence[str]) -> Rows:
     figures = f"{row.outlier_fraction:.6f}", len(row.blobs), f"{row.score:.4f}"
     about = row.name, row.reason, row.event, row.width, row.height, row.time_source
     told = row.object_class, row.label, row.kind, row.kind_source, count_cell(row.kinds, row.count)
+    objects = zip(row.blobs, row.tracks, row.object_kinds, strict=True) if row.blobs else ()
     theirs = map(row.given.cells().get, headings) if headings else ()
     return {
         CONTENTS: [(row.name, row.content, as_text(row.root), row.unlabelled_verdict)],
         NEAR_MISSES: [(*box(blob), row.name) for blob in row.near_misses],
-        OBJECTS: [(*box(blob), blob.object_class) for blob in row.blobs],
+        OBJECTS: [(*box(blob), blob.object_class, track, kind) for blob, track, kind in objects],
         FRAMES: [(row.frame, row.time, row.verdict, *figures, *about, *told, row.judged_by, *theirs)],
     }
 
@@ -50,4 +52,13 @@ def _event_rows(catalogue: Catalogue, event: StoredEvent) -> Rows:
     figures = event.frames, event.best_frame, f"{event.score:.4f}"
     count = count_cell(event.kinds, event.count)
     told = event.object_class, event.kind, event.file, *offsets, event.kind_source, count
-    return {EVENTS: [(event.number, event.start, event.end, *figures, *told)]}
+    return {
+        TRACKS: list(map(_track_row, tracks_of(catalogue, event.id))),
+        EVENTS: [(event.number, event.start, event.end, *figures, *told, event.individuals)],
+    }
+
+
+def _track_row(track: Track) -> Row:
+    ends = (round(float(at)) for at in track.path[[0, -1], :2].flat)
+    when = track.start, track.end, track.frames, track.first_frame, track.last_frame
+    return track.number, track.event, track.object_class, track.kind, *when, *ends
