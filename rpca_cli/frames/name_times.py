@@ -138,8 +138,10 @@ def _is_clock(found: dict[str, re.Match[str]]) -> bool:
     numbers = [int(text) for text in digits if text.isdecimal()]
     if len(set(numbers)) < 3 or days == count:
         return True
-    # A counter that has not reached 60 yet, or one that goes on by ones from day to day.
-    return not (max(numbers) < 100 or (days > 1 and all(b - a == 1 for a, b in pairwise(numbers))))
+    # A counter that has not reached 60 yet, or one that goes on from day to day.
+    by_ones = [later - earlier == 1 for earlier, later in pairwise(numbers)]
+    is_young = max(numbers) < 100 and len(digits[0]) == 4 and 2 * sum(by_ones) >= len(by_ones)
+    return not (is_young or (days > 1 and all(by_ones)))
 
 
 def _sample(folder: str, series: _Series) -> dict[str, re.Match[str]]:

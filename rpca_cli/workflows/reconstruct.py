@@ -189,6 +189,7 @@ class _Rebuilding:
             raise InputError(f"none of the frames could be rebuilt, so there is nothing for {path.name}")
         pixels = map(taken, chain([first], spooled))
         calibration = calibration_of(self.frames.refs, self.job.reading.channel)
+        calibration = calibration._replace(interval=self.job.reading.interval or calibration.interval)
         if self.options.format == "mp4":
             # A video keeps its pace. Slower frames are a time-lapse.
             rate = 1 / (calibration.interval or np.inf)

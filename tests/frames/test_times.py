@@ -68,7 +68,7 @@ def test_counters_and_serial_numbers_are_no_times(tmp_path, names):
 
 def test_clocks_that_resemble_counters_are_read_beside_one(tmp_path):
     minutes = [datetime(2025, 6, 1, 0, 50) + timedelta(minutes=step) for step in range(20)]
-    midnights = [datetime(2025, 6, day, 0, 0, day % 4) for day in range(1, 9)]
+    midnights = [datetime(2025, 6, 1, 0, 0, second) for second in range(9)]
     days = [datetime(2025, 6, day) for day in range(1, 9)]
     names = [f"web_{t:%Y%m%d_%H%M}.jpg" for t in minutes] + [f"cron_{t:%Y%m%d_%H%M%S}.jpg" for t in midnights]
     names += [f"{t:%Y-%m-%d}.jpg" for t in days]
