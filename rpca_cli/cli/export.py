@@ -1,3 +1,4 @@
+import re
 from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
@@ -7,9 +8,12 @@ import typer
 
 from rpca_cli.cli.console import Console, counted, tally
 from rpca_cli.cli.options.durations import parse_duration
+from rpca_cli.cli.options.people import People
+from rpca_cli.cli.options.shared import option
 from rpca_cli.core.errors import UsageError
 
-_SURVEYS, _PROJECT = "Surveys and clips", "Camtrap DP (remembered)"
+_SURVEYS, _PICTURES, _PROJECT = "Surveys", "Clips and folders", "Camtrap DP (remembered)"
+_OF_RECORDS = ("camtrapr", "camtrap-dp")
 
 
 class _CaptureMethod(StrEnum):
@@ -17,16 +21,23 @@ class _CaptureMethod(StrEnum):
     TIMED = "timeLapse"
 
 
+def _licence(name: str) -> str:
+    name = "-".join(name.split())
+    if not re.fullmatch(r"[-a-zA-Z0-9._]*", name):
+        raise typer.BadParameter("give the licence's short name, such as CC-BY-4.0.")
+    return name.upper() if name.lower().startswith("cc") else name
+
+
 def export(
     results: Annotated[
         Path, typer.Argument(metavar="DIR", help="What detect-outliers or update wrote.", readable=False)
     ],
     to: Annotated[
-        Literal["megadetector", "coco", "labels", "camtrapr", "camtrap-dp", "clips", "folders"],
+        Literal["megadetector", "coco", "labels", "tags", "camtrapr", "camtrap-dp", "clips", "folders"],
         typer.Option(
             case_sensitive=False,
             metavar="FORMAT",
-            help="A file: megadetector (for Timelapse), coco or labels. "
+            help="A file: megadetector (for Timelapse), coco, labels, or tags (the files' keywords). "
             "A folder: camtrapr (records and rates), camtrap-dp, clips, or folders (copies by kind).",
         ),
     ],
@@ -36,43 +47,44 @@ def export(
     ],
     console: Console,
     labels: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="CSV", help="Labels for this export alone. May be repeated.", readable=False),
+        list[Path] | None, option(None, "CSV", "Labels for this export alone. May be repeated.")
     ] = None,
+    people: People = "show",
     deployments: Annotated[
         Path | None,
-        typer.Option(
-            metavar="CSV",
-            help="Where and when each camera stood: camera, start, end, latitude, longitude, timezone, "
-            "clock_offset. It is remembered.",
-            readable=False,
-            rich_help_panel=_SURVEYS,
+        option(
+            _SURVEYS,
+            "CSV",
+            "Where and when each camera stood: camera, start, end, latitude, longitude, timezone, "
+            "clock_offset, summer_time. It is remembered.",
         ),
+    ] = None,
+    taxa: Annotated[
+        Path | None, option(_SURVEYS, "CSV", "A table of kind and scientificName. It is remembered.")
     ] = None,
     independence: Annotated[
         str | None,
-        typer.Option(
-            metavar="TIME",
-            help="The least time between two records of a kind at a station.",
-            show_default="30m",
-            rich_help_panel=_SURVEYS,
+        option(
+            _SURVEYS, "TIME", "The least time between two records of a kind at a station.", show_default="30m"
         ),
     ] = None,
+    guesses: Annotated[
+        bool, option(_SURVEYS, None, "Take guessed kinds as species, like those that you gave.", "--guesses")
+    ] = False,
+    no_pauses: Annotated[
+        bool, option(_SURVEYS, None, "Count as effort the times when a camera could not see.", "--no-pauses")
+    ] = False,
     pad: Annotated[
         str | None,
-        typer.Option(
-            metavar="TIME",
-            help="How much a clip shows before and after its event.",
-            show_default="2s",
-            rich_help_panel=_SURVEYS,
-        ),
+        option(_PICTURES, "TIME", "How much a clip shows before and after its event.", show_default="2s"),
     ] = None,
-    title: Annotated[str, typer.Option(help="The project's title.", rich_help_panel=_PROJECT)] = "",
+    xmp: Annotated[
+        bool, option(_PICTURES, None, "Put a sidecar with kinds and counts beside each copy.", "--xmp")
+    ] = False,
+    title: Annotated[str, option(_PROJECT, None, "The project's title.")] = "",
+    description: Annotated[str, option(_PROJECT, None, "A paragraph on what the data are.")] = "",
     contributor: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME", help="A person or organisation. May be repeated.", rich_help_panel=_PROJECT
-        ),
+        list[str] | None, option(_PROJECT, "NAME", "A person or organisation. May be repeated.")
     ] = None,
     sampling_design: Annotated[
         Literal[
@@ -87,37 +99,52 @@ def export(
             case_sensitive=False, help="What sets off the cameras. May be repeated.", rich_help_panel=_PROJECT
         ),
     ] = None,
-    labelled_by: Annotated[
-        str, typer.Option(metavar="NAME", help="Who gave the labels.", rich_help_panel=_PROJECT)
+    labelled_by: Annotated[str, option(_PROJECT, "NAME", "Who gave the labels.")] = "",
+    data_license: Annotated[
+        str,
+        option(
+            _PROJECT,
+            "ID",
+            "The tables' licence. GBIF takes CC0-1.0, CC-BY-4.0 or CC-BY-NC-4.0.",
+            callback=_licence,
+        ),
     ] = "",
+    media_license: Annotated[str, option(_PROJECT, "ID", "The pictures' licence.", callback=_licence)] = "",
 ) -> None:
     """Write the results for other tools, or as clips or sorted copies.
 
     \b
     Examples:
       rpca export results/ --to camtrapr --deployments deployments.csv -o tables/
-      rpca export results/ --to clips --pad 5s -o clips/
+      rpca export results/ --to folders --people hide --xmp -o shared/
       rpca export results/ --to megadetector -o recognitions.json
     """
     from rpca_cli.outputs.export.datapackage import Project
     from rpca_cli.outputs.export.request import ExportRequest
+    from rpca_cli.outputs.survey import Rules
     from rpca_cli.workflows import export as workflow
 
-    project = Project(title, contributor or (), sampling_design or "", capture_method or (), labelled_by)
-    for given, options, formats in (
-        (independence, "--independence", ("camtrapr", "camtrap-dp")),
+    about = labelled_by, description, data_license, media_license
+    project = Project(title, contributor or (), sampling_design or "", capture_method or (), *about)
+    for given, name, formats in (
+        (independence, "--independence", _OF_RECORDS),
+        (taxa, "--taxa", _OF_RECORDS),
+        (guesses, "--guesses", _OF_RECORDS),
+        (no_pauses, "--no-pauses", _OF_RECORDS),
+        (people != "show", "--people", ("folders", "clips")),
         (pad, "--pad", ("clips",)),
+        (xmp, "--xmp", ("folders",)),
         (any(project), "the description of a project", ("camtrap-dp",)),
     ):
         if given and to not in formats:
-            raise UsageError(f"{options} is for --to {formats[0]}; leave it out")
+            raise UsageError(f"{name} is for --to {' or '.join(formats)}; leave it out")
+    interval, padding = (
+        None if text is None else parse_duration(text, name, may_be_zero=True)
+        for text, name in ((independence, "--independence"), (pad, "--pad"))
+    )
+    rules = Rules(interval, guesses, not no_pauses)
     request = ExportRequest(
-        *(results, to, output, labels or (), deployments),
-        independence=None
-        if independence is None
-        else parse_duration(independence, "--independence", may_be_zero=True),
-        pad=None if pad is None else parse_duration(pad, "--pad", may_be_zero=True),
-        project=project,
+        results, to, output, labels or (), deployments, taxa, rules, people, xmp, padding, project
     )
     with console.feedback() as feedback:
         summary = workflow.export(request, feedback)
@@ -132,19 +159,24 @@ def _in_words(summary: Mapping[str, Any]) -> str:
         {key.replace("_", " "): summary.get(key, 0) for key in ("unsure", "obstructed", "left_out")}
     )
     doubts = f"; frames: {doubts}" if doubts else ""
+    people = tally({key: summary.get(key, 0) for key in ("hidden", "omitted")})
+    people = f"; may show people: {people}" if people else ""
     match summary["to"]:
         case "labels":
             return some("label")
+        case "tags":
+            return f"{some('label')} from keywords; check them, then pass them to `rpca label`"
         case "clips":
-            return some("clip")
+            return some("clip") + people
         case "folders":
-            return ": ".join(filter(None, [some("file"), tally(summary["folders"])]))
+            return ": ".join(filter(None, [some("file"), tally(summary["folders"])])) + people
         case "camtrapr":
             effort = "" if summary["effort_from"] == "deployments" else " from first frame to last"
             records = f"{some('record')} ({summary['labelled']} labelled)"
             return f"{records} at {some('station')} in {summary['nights']:g} nights{effort}{doubts}"
         case "camtrap-dp":
-            return f"{some('observation')} of {some('medium', 'media')} in {some('deployment')}{doubts}"
+            media = f"{some('medium', 'media')} ({summary['public']} public)"
+            return f"{some('observation')} of {media} in {some('deployment')}{doubts}"
     parts = [f"{some('object')} in {some('frame')}"]
     parts += [f"{summary['unjudged']} not judged"] if summary["unjudged"] else []
     parts += [f"{some('label')} applied"] if summary["labels"] else []

@@ -6,8 +6,9 @@ there: the name of an animal does not say that.
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from functools import reduce
+from collections.abc import Iterable
+from functools import partial, reduce
+from itertools import zip_longest
 from operator import or_
 from typing import Literal, NamedTuple
 
@@ -20,6 +21,7 @@ from rpca_cli.frames import InputOptions
 from rpca_cli.frames.pixel_maps import RegionOfInterest
 from rpca_cli.outputs.survey.naming import classes_of_kinds, namings_of
 from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
+from rpca_cli.results.catalogue.label_rows import NOT_ANIMALS
 
 PeopleMode = Literal["show", "hide", "omit"]
 
@@ -48,39 +50,13 @@ class _Signs(NamedTuple):
 
 
 def people_in(results: Results) -> dict[int, Cells]:
-    """The part to hide of each frame that may show a person, by the frame's id. `results` are one camera's."""
-    classes, unwatched = classes_of_kinds(results), _unwatched(results)
-    by_second: dict[str, dict[int, Cells]] = defaultdict(lambda: defaultdict(int))
-    events = set[int | None]()
-    for line, moment, frame in survey_queries.in_time(results.catalogue, unless_plainly_empty=True):
-        if not _is_cleared(frame) and (likely := _signs(frame, classes).likely):
-            by_second[line][round(moment)] |= likely
-            events.add(frame.event_id)
-    seconds, found = {line: sorted(places) for line, places in by_second.items()}, {}
-    for line, moment, frame in survey_queries.in_time(results.catalogue):
-        if _is_cleared(frame):
-            continue
-        signs, now, seen = _signs(frame, classes), round(moment), seconds.get(line, [])
-        place = bisect_left(seen, now)
-        nearest = seen[max(place - 1, 0) : place + 1]
-        is_video, is_in_event = (
-            frame.offset is not None,
-            frame.event_id is not None and frame.event_id in events,
-        )
-        is_near = (frame.is_timed or is_video) and any(abs(one - now) <= _NEAR_SECONDS for one in nearest)
-        cells = signs.possible
-        if signs.likely or is_near or is_in_event:
-            cells |= signs.anything
-            if is_video:
-                trail = range(now - _TRAIL_SECONDS, now + _TRAIL_SECONDS + 1)
-                places = (by_second[line].get(one, 0) for one in (*trail, *nearest * (not signs.likely)))
-                cells = reduce(or_, places, cells)
-            elif not signs.likely:
-                # Between two stills, a person can have gone anywhere.
-                cells = WHOLE_FRAME
-        if cells | unwatched:
-            found[frame.id] = cells | unwatched
-    return found
+    """The part to hide of each frame that may show a person, by its id. `results` are one camera's."""
+    finder, unwatched = _PeopleFinder(results), _unwatched(results)
+    return {
+        frame.id: cells
+        for line, moment, frame in survey_queries.in_time(results.catalogue)
+        if not _is_cleared(frame) and (cells := finder.cells(line, round(moment), frame) | unwatched)
+    }
 
 
 def hidden(pixels: np.ndarray, cells: Cells) -> np.ndarray:
@@ -98,28 +74,78 @@ def hidden(pixels: np.ndarray, cells: Cells) -> np.ndarray:
 
 
 def _is_cleared(frame: StoredFrame) -> bool:
-    return frame.label == "empty"
+    return frame.label == "empty" or bool(frame.given.nobody)
 
 
-def _signs(frame: StoredFrame, classes: Mapping[str, str]) -> _Signs:
-    """It goes by the detector's own boxes, which a lesson or a label may since have dropped or renamed."""
-    objects, misses = frame.model_blobs, frame.near_misses
-    likely = [
-        box
-        for box in objects
-        if box.person_chance >= _LIKELY or box.object_class not in (ObjectClass.ANIMAL, ObjectClass.OTHER)
-    ]
-    possible = [box for box in objects if box.object_class != ObjectClass.ANIMAL]
-    possible += [box for box in (*objects, *misses) if box.person_chance >= _POSSIBLE]
-    possible += [box for box in misses if box.object_class == ObjectClass.PERSON]
-    namings = namings_of(frame, classes)
-    is_named = any(one.object_class in (ObjectClass.PERSON, ObjectClass.VEHICLE) for one in namings)
-    if is_named and not likely:
-        return _Signs(WHOLE_FRAME, WHOLE_FRAME, WHOLE_FRAME)
-    is_unplaced = not objects and any(one.object_class != ObjectClass.ANIMAL for one in namings)
-    if is_unplaced or frame.model_verdict not in (Verdict.EMPTY, Verdict.OBJECTS):
-        return _Signs(_around(likely, frame), WHOLE_FRAME, WHOLE_FRAME)
-    return _Signs(*(_around(boxes, frame) for boxes in (likely, likely + possible, objects + misses)))
+class _PeopleFinder:
+    """It goes by the detector's own boxes, which a lesson, a track or a label may have dropped or renamed."""
+
+    def __init__(self, results: Results) -> None:
+        self._classes = classes_of_kinds(results)
+        suspects = partial(survey_queries.in_time, results.catalogue, unless_plainly_empty=True)
+        # In video only some boxes of a track get a class, so the least harmless of those counts for them all.
+        self._tracks: dict[int | None, bool] = {}
+        for *_, frame in suspects():
+            for box, track in zip(frame.model_blobs, frame.tracks, strict=False):
+                if track and box.object_class:
+                    is_person = _is_likely(box) and not _is_cleared(frame)
+                    self._tracks[track] = self._tracks.get(track, False) or is_person
+        self._by_second: dict[str, dict[int, Cells]] = defaultdict(lambda: defaultdict(int))
+        self._events = set[int | None]()
+        last_seen: dict[int, tuple[int, Cells]] = {}
+        for line, moment, frame in suspects():
+            if _is_cleared(frame) or not (likely := self._signs(frame).likely):
+                continue
+            now, places = round(moment), self._by_second[line]
+            places[now] |= likely
+            self._events.add(frame.event_id)
+            for box, track in zip(frame.model_blobs, frame.tracks, strict=False):
+                if track and frame.offset is not None and self._tracks.get(track, True):
+                    (then, there), here = last_seen.get(track, (now, 0)), _around([box], frame)
+                    for second in range(then, now):
+                        places[second] |= there | here
+                    last_seen[track] = now, here
+        self._events.discard(None)
+        self._seconds = {line: sorted(places) for line, places in self._by_second.items()}
+
+    def cells(self, line: str, now: int, frame: StoredFrame) -> Cells:
+        signs, seen, is_video = self._signs(frame), self._seconds.get(line, []), frame.offset is not None
+        place = bisect_left(seen, now)
+        nearest = seen[max(place - 1, 0) : place + 1]
+        near = [one for one in nearest if abs(one - now) <= _NEAR_SECONDS and (frame.is_timed or is_video)]
+        if not (signs.likely or near or frame.event_id in self._events):
+            return signs.possible
+        if not is_video:
+            # Between two stills, a person can have gone anywhere.
+            return signs.possible | signs.anything if signs.likely else WHOLE_FRAME
+        seconds = [
+            *range(now - _TRAIL_SECONDS, now + _TRAIL_SECONDS + 1),
+            *([] if signs.likely else near or nearest),
+        ]
+        return reduce(
+            or_, (self._by_second[line].get(one, 0) for one in seconds), signs.possible | signs.anything
+        )
+
+    def _signs(self, frame: StoredFrame) -> _Signs:
+        objects, misses, likely = frame.model_blobs, frame.near_misses, []
+        for box, track in zip_longest(objects, frame.tracks):
+            by_track = self._tracks.get(track) if frame.offset is not None or not box.object_class else None
+            if box.person_chance >= _LIKELY or (_is_likely(box) if by_track is None else by_track):
+                likely.append(box)
+        possible = [box for box in objects if box.object_class == ObjectClass.OTHER]
+        possible += [box for box in (*objects, *misses) if box.person_chance >= _POSSIBLE]
+        named = {naming.object_class for naming in namings_of(frame, self._classes)}
+        if not likely and named.intersection(NOT_ANIMALS):
+            return _Signs(WHOLE_FRAME, WHOLE_FRAME, WHOLE_FRAME)
+        is_unplaced = not objects and named - {ObjectClass.ANIMAL}
+        if is_unplaced or frame.model_verdict not in (Verdict.EMPTY, Verdict.OBJECTS):
+            return _Signs(_around(likely, frame), WHOLE_FRAME, WHOLE_FRAME)
+        return _Signs(*(_around(boxes, frame) for boxes in (likely, likely + possible, objects + misses)))
+
+
+def _is_likely(box: Blob) -> bool:
+    """A vehicle may hold a person, and so may whatever has no class."""
+    return box.person_chance >= _LIKELY or box.object_class not in (ObjectClass.ANIMAL, ObjectClass.OTHER)
 
 
 def _around(boxes: Iterable[Blob], frame: StoredFrame) -> Cells:

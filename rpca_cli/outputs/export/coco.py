@@ -8,7 +8,7 @@ import numpy as np
 
 from rpca_cli.core.execution import Executor
 from rpca_cli.core.records import Blob
-from rpca_cli.outputs.export.findings import Finding, FoundFile, has_kind
+from rpca_cli.outputs.export.findings import Finding, FoundFile
 from rpca_cli.outputs.export.polygons import polygons_of, split_mask
 from rpca_cli.results.catalogue.scratch import Scratch
 
@@ -68,10 +68,10 @@ def _annotations(
     ids, without_masks = count(1), 0
     for image, finding, shapes, has_mask in traced:
         without_masks += not has_mask
-        for box, shape in zip(finding.objects, shapes, strict=True):
-            kind = finding.kind if has_kind(finding, box) else ""
+        for box, its_kind, shape in zip(finding.objects, finding.kinds, shapes, strict=True):
+            kind, source = (its_kind.name, its_kind.source) if its_kind else ("", "")
             category = categories.setdefault(kind or box.object_class or _NO_KIND, len(categories) + 1)
-            said = {"class": box.object_class, "kind": kind, "kind_source": kind and finding.row.kind_source}
+            said = {"class": box.object_class, "kind": kind, "kind_source": source}
             place = {"id": next(ids), "image_id": image, "category_id": category}
             yield {**place, **shape, "iscrowd": 0, "attributes": said}
     if without_masks:
@@ -90,6 +90,8 @@ def _image(number: int, file: FoundFile, finding: Finding, video: int | None) ->
         image["date_captured"] = row.time[:19].replace("T", " ")
     if row.label:
         image["label"] = row.label
+    if row.given.columns:
+        image["columns"] = row.given.cells()
     return image
 
 

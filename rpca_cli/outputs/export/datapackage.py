@@ -4,8 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+DESCRIPTOR = "datapackage.json"
 TABLES = ("deployments", "media", "observations")
 _STANDARD = "https://raw.githubusercontent.com/tdwg/camtrap-dp/1.0.2"
+_REQUIRED = ("title", "contributor", "sampling_design", "capture_method")
+_FOR_ARCHIVES = ("description", "data_license", "media_license")
 
 
 class Project(NamedTuple):
@@ -16,14 +19,27 @@ class Project(NamedTuple):
     sampling_design: str = ""
     capture_method: Sequence[str] = ()
     labelled_by: str = ""
+    description: str = ""
+    data_license: str = ""
+    media_license: str = ""
 
     def over(self, earlier: Mapping[str, Any]) -> "Project":
         return Project(**{part: value or earlier.get(part, value) for part, value in self._asdict().items()})
 
-    @property
-    def missing_options(self) -> list[str]:
-        required = ("title", "contributor", "sampling_design", "capture_method")
-        return [f"--{part.replace('_', '-')}" for part in required if not getattr(self, part)]
+    def missing(self, parts: Iterable[str] = (*_REQUIRED, *_FOR_ARCHIVES)) -> list[str]:
+        """The options that have not been given yet."""
+        return [f"--{part.replace('_', '-')}" for part in parts if not getattr(self, part)]
+
+    def notes(self) -> list[str]:
+        faults = {
+            _REQUIRED: f"{DESCRIPTOR} is not valid until it says what only you know",
+            _FOR_ARCHIVES: "GBIF and camtrapdp's write_eml also need a description and both licences",
+        }
+        return [
+            f"{fault}; run this again with {', '.join(missing)}, which are then remembered"
+            for parts, fault in faults.items()
+            if (missing := self.missing(parts))
+        ]
 
 
 class Extent(NamedTuple):
@@ -36,8 +52,15 @@ class Extent(NamedTuple):
 
 
 def datapackage(
-    project: Project, extents: Sequence[Extent], kinds: Iterable[str], version: str
+    project: Project, extents: Sequence[Extent], taxonomic: list[Any], has_individuals: bool, version: str
 ) -> dict[str, Any]:
+    licenses = {"data": project.data_license, "media": project.media_license}
+    about = {
+        "title": project.title,
+        "description": project.description,
+        # The standard takes both licences or none.
+        "licenses": all(licenses.values()) and [{"name": name, "scope": of} for of, name in licenses.items()],
+    }
     stated = {
         "title": project.title,
         "samplingDesign": project.sampling_design,
@@ -48,18 +71,18 @@ def datapackage(
     corners = [[west, south], [east, south], [east, north], [west, north], [west, south]]
     return {
         "profile": f"{_STANDARD}/camtrap-dp-profile.json",
+        **{key: value for key, value in about.items() if value},
         "created": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "contributors": [{"title": name, "role": "contributor"} for name in project.contributor],
         "sources": [{"title": "rpca", "version": version}],
         "project": {
             **{key: value for key, value in stated.items() if value},
-            # No observation has an individualID.
-            "individualAnimals": False,
+            "individualAnimals": has_individuals,
             "observationLevel": ["media", "event"],
         },
         "spatial": {"type": "Polygon", "bbox": [west, south, east, north], "coordinates": [corners]},
         "temporal": {"start": min(starts).date().isoformat(), "end": max(ends).date().isoformat()},
-        "taxonomic": [{"scientificName": kind} for kind in sorted(kinds)],
+        "taxonomic": taxonomic,
         "resources": [
             {
                 "name": name,

@@ -8,7 +8,7 @@ import heapq
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from itertools import chain, repeat
+from itertools import chain, repeat, zip_longest
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +20,7 @@ import numpy as np
 from rpca_cli.core import disk
 from rpca_cli.frames import FrameRef, Reader
 from rpca_cli.frames.video_index import index_video, open_video
+from rpca_cli.outputs.people import Cells, hidden
 from rpca_cli.results.store.pictures import viewable
 
 _TICK = Fraction(1, 90_000)
@@ -37,13 +38,15 @@ _SLACK_SAMPLES = _SAMPLE_RATE // 20
 class Shot(NamedTuple):
     """Frames that follow each other, each with the seconds for which it is shown.
 
-    From a video, `sound` is its path and the stamp, in seconds, of the first of these frames.
+    From a video, `sound` is its path and the stamp, in seconds, of the first of these frames. `covered` has,
+    for each frame, the part to paint over.
     """
 
     frames: Sequence[tuple[FrameRef, float]]
     is_video: bool = False
     sound: tuple[str, float] | None = None
     pixel_aspect: float = 1.0
+    covered: Sequence[Cells] = ()
 
 
 def excerpt(video: FrameRef, first: int, last: int, pad: float) -> Shot:
@@ -116,12 +119,12 @@ def _pictures(shots: Sequence[Shot], reader: Reader) -> Iterator[_Timed]:
     """All at the size of the first. While a frame cannot be read, the one before it stays."""
     converter, size, now, last_stamp = av.video.reformatter.VideoReformatter(), None, 0.0, -1
     for shot in shots:
-        for ref, seconds in shot.frames:
+        for (ref, seconds), cells in zip_longest(shot.frames, shot.covered):
             start, now = now, now + seconds
             seen = reader.read(ref).observation
             if seen is None:
                 continue
-            pixels = viewable(seen.pixels)
+            pixels = hidden(viewable(seen.pixels), cells) if cells else viewable(seen.pixels)
             shown = pixels.shape[1] * shot.pixel_aspect, pixels.shape[0]
             size = size or _film_size(*shown, _MOST_VIDEO_PIXELS if shot.is_video else _MOST_STILL_PIXELS)
             frame = converter.reformat(

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from rpca_cli.core.records import Blob, Progress, Verdict
 from rpca_cli.frames.naming import as_text
-from rpca_cli.outputs.survey.naming import naming_of
 from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
+from rpca_cli.results.catalogue.label_rows import Kind, kinds_of_objects
 from rpca_cli.results.catalogue.survey_queries import File
 
 THRESHOLD = 0.5
@@ -21,7 +21,10 @@ _LEAST_MISS = 0.1
 
 @dataclass(frozen=True)
 class Finding:
-    """A frame after its label. `doubt` says why one that has no objects cannot be called empty."""
+    """A frame after its label. `kinds` has one for each of its `objects`.
+
+    `doubt` says why a frame that has no objects cannot be called empty.
+    """
 
     row: StoredFrame
     width: int
@@ -29,7 +32,7 @@ class Finding:
     objects: tuple[Blob, ...] = ()
     near_misses: tuple[Blob, ...] = ()
     doubt: str = ""
-    kind: str = ""
+    kinds: tuple[Kind | None, ...] = ()
 
     def whole_frame(self, score: float, object_class: str = "") -> Blob:
         """The box of something whose place is not known."""
@@ -54,18 +57,18 @@ class FoundFile(NamedTuple):
 
 def found_files(
     cameras: Iterable[tuple[str, Results]],
-    tally: Counter[str],
+    encounter: Counter[str],
     progress: Progress,
     warn: Callable[[str], None],
 ) -> Iterator[FoundFile]:
-    """`tally` counts the `frames`, `objects`, `unjudged` frames and `labels` that have been read."""
+    """`encounter` counts the `frames`, `objects`, `unjudged` frames and `labels` that have been read."""
 
     def counted(frame: StoredFrame, results: Results) -> Finding:
         finding = finding_of(frame, results)
-        tally["frames"] += 1
-        tally["objects"] += len(finding.objects)
-        tally["unjudged"] += bool(finding.doubt)
-        tally["labels"] += bool(frame.label)
+        encounter["frames"] += 1
+        encounter["objects"] += len(finding.objects)
+        encounter["unjudged"] += bool(finding.doubt)
+        encounter["labels"] += bool(frame.label)
         return finding
 
     for prefix, results in cameras:
@@ -99,7 +102,12 @@ def finding_of(row: StoredFrame, results: Results) -> Finding:
         least = 1.0 if row.label == "occupied" else THRESHOLD
         boxes = row.blobs or (finding.whole_frame(row.score, row.object_class),)
         objects = tuple(replace(box, score=max(box.score, least)) for box in boxes)
-        return replace(finding, objects=objects, kind=naming_of(row).kind)
+        known = {kind.name: kind for kind in row.kinds if kind.name != "unknown"}
+        kinds = list(map(known.get, kinds_of_objects(boxes, row.kinds)))
+        # A kind that the user named must not get lost for want of its own box.
+        unplaced = [kind for kind in known.values() if kind not in kinds and kind.source == "label"]
+        objects += (finding.whole_frame(least, row.given_class),) * len(unplaced)
+        return replace(finding, objects=objects, kinds=(*kinds, *unplaced))
     if row.verdict != Verdict.EMPTY:
         return replace(finding, doubt=f"{row.verdict}: {row.reason}" if row.reason else str(row.verdict))
     if row.label:
@@ -108,10 +116,3 @@ def finding_of(row: StoredFrame, results: Results) -> Finding:
     return replace(
         finding, near_misses=tuple(replace(box, score=min(box.score, _HIGHEST_MISS)) for box in misses)
     )
-
-
-def has_kind(finding: Finding, box: Blob) -> bool:
-    """Whether the frame's kind is this object's. That of a person with a dog is the dog's."""
-    others = ("person", "vehicle")
-    is_mixed = any(one.object_class not in others for one in finding.objects)
-    return bool(finding.kind) and not (is_mixed and box.object_class in others)

@@ -11,10 +11,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from itertools import zip_longest
 from typing import Any
 
 from rpca_cli.frames.formats import VIDEOS, suffix_of
-from rpca_cli.outputs.export.findings import THRESHOLD, Finding, FoundFile, has_kind
+from rpca_cli.outputs.export.findings import THRESHOLD, Finding, FoundFile
 from rpca_cli.results.catalogue import StoredFrame
 
 # The first three are MegaDetector's. What has no class is an animal, since other tools look for that name.
@@ -55,6 +56,8 @@ def _entry(file: FoundFile, kinds: dict[str, str]) -> dict[str, Any]:
         entry |= {"frame_rate": _frame_rate(ends), "frames_processed": processed}
     elif row.label:
         entry["label"] = row.label
+    if row.index is None and row.given.columns:
+        entry["columns"] = row.given.cells()
     if faults and not any(one["conf"] >= THRESHOLD for one in detections):
         count = f"{len(faults)} of {len(faults) + len(processed)} frames, the first " * (
             row.index is not None
@@ -70,15 +73,16 @@ def _detections(finding: Finding, kinds: dict[str, str]) -> Iterator[dict[str, A
         boxes = tuple(
             replace(box, score=max(box.score, THRESHOLD), object_class="unsure") for box in suspects
         )
-    for box in sorted([*boxes, *finding.near_misses], key=lambda box: -box.score):
-        kind = finding.kind if has_kind(finding, box) else ""
+    named = zip_longest([*boxes, *finding.near_misses], finding.kinds)
+    for box, its_kind in sorted(named, key=lambda pair: -pair[0].score):
+        kind = its_kind.name if its_kind else ""
         category = _CATEGORIES.get(kind.casefold()) or _CATEGORIES[box.object_class or "animal"]
         detection = {"category": category, "conf": round(box.score, 4), "bbox": finding.shares(box)}
         if finding.row.index is not None:
             detection["frame_number"] = finding.row.index
-        if kind and kind.casefold() not in _CATEGORIES:
+        if its_kind and kind.casefold() not in _CATEGORIES:
             number = kinds.setdefault(kind, str(len(kinds) + 1))
-            detection["classifications"] = [[number, round(finding.row.kind_confidence, 4)]]
+            detection["classifications"] = [[number, round(its_kind.confidence, 4)]]
         yield detection
 
 

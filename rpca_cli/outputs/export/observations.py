@@ -1,114 +1,88 @@
 """Camtrap DP's observations: what a frame shows, in the standard's words, and who or what said so."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
-from typing import NamedTuple
 
-from rpca_cli.core.records import Blob, Verdict
-from rpca_cli.outputs.survey.naming import naming_of
-from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
+from rpca_cli.core.records import ObjectClass, Verdict
+from rpca_cli.outputs.export.taxa import Taxa
+from rpca_cli.outputs.survey.naming import Naming
+from rpca_cli.outputs.survey.records import Encounter
+from rpca_cli.results.catalogue import StoredFrame
+from rpca_cli.tables.writing import Cell
 
-_TYPES = {"animal": "animal", "person": "human", "vehicle": "vehicle"}
-_TYPES_OF_KINDS = {
-    **dict.fromkeys(("person", "people", "human", "homo sapiens", "walker", "hiker", "hunter"), "human"),
-    **dict.fromkeys(("cyclist", "runner", "researcher", "ranger", "man", "woman", "child"), "human"),
-    **dict.fromkeys(("vehicle", "car", "van", "truck", "tractor", "quad", "motorbike", "bicycle"), "vehicle"),
-    **dict.fromkeys(("unknown", "unidentified", "unsure", "other"), "unknown"),
+_TYPES = {
+    "animal": "animal",
+    "person": "human",
+    "vehicle": "vehicle",
+    "blank": "blank",
+    "fault": "unclassified",
 }
-# Fewer frames than this may all be mistakes of the recogniser.
-_LEAST_VOTES = 3
+# The standard's field for each heading that users give it, and the values that it allows, if it lists any.
+_FIELDS_OF_HEADINGS = {
+    "sex": "sex",
+    **dict.fromkeys(("lifestage", "age", "ageclass"), "lifeStage"),
+    **dict.fromkeys(("behavior", "behaviour"), "behavior"),
+    **dict.fromkeys(("individual", "individualid"), "individualID"),
+    **dict.fromkeys(("note", "notes", "comment", "comments", "remarks"), "observationComments"),
+}
+_ALLOWED = {"sex": ("female", "male"), "lifeStage": ("adult", "subadult", "juvenile")}
 
 
-class Subject(NamedTuple):
-    """`observationType`, and the kind if that is `animal`. A person's kind may be their name."""
+def naming_of_nothing(frame: StoredFrame) -> Naming:
+    """For a frame that is a sighting of nothing. Its class is `blank`, `fault`, or else not known."""
+    source = "label" if frame.label else "class"
+    if frame.verdict == Verdict.EMPTY:
+        return Naming("", "blank", source, 1 - frame.score)
+    return Naming("", "fault" if frame.fault else "", source)
 
-    type: str
-    kind: str = ""
+
+def observation_cells(
+    encounter: Encounter, taxa: Taxa, tags: dict[str, str], user: str, machine: str
+) -> dict[str, Cell]:
+    """What was seen and who says so. A person's kind and notes may name them, and so are left out."""
+    naming, (count, count_source) = encounter.naming, encounter.individuals
+    cells: dict[str, Cell] = {"observationType": _TYPES.get(naming.object_class, "unknown"), "count": count}
+    tags = {**tags, "count_source": count_source}
+    if naming.object_class == ObjectClass.ANIMAL:
+        cells["scientificName"] = taxa.name_of(naming.kind)
+        tags |= {"kind": naming.kind, "kind_source": naming.kind and naming.source, "guess": encounter.guess}
+    for heading, cell in encounter.cells.items() if naming.object_class != ObjectClass.PERSON else ():
+        field = _FIELDS_OF_HEADINGS.get(re.sub(r"[\W_]", "", heading).casefold(), "")
+        if field in _ALLOWED and cell.casefold() in _ALLOWED[field]:
+            cells[field] = cell.casefold()
+        elif field and field not in _ALLOWED and field not in cells:
+            cells[field] = cell
+        else:
+            tags[f"your_{heading}" if heading in tags else heading] = cell
+    pairs = ((re.sub("[|:]", " ", key), re.sub("[|]", "/", value)) for key, value in tags.items() if value)
+    cells["observationTags"] = "|".join(map(":".join, pairs))
+    if naming.source == "label":
+        by = {"classificationMethod": "human", "classifiedBy": user}
+        return {**cells, **by, "classificationTimestamp": encounter.labelled_at}
+    probability = f"{min(naming.confidence, 1):.4f}" if naming.confidence > 0 else None
+    by = {"classificationMethod": "machine", "classifiedBy": machine}
+    return {**cells, **by, "classificationProbability": probability}
 
 
 @dataclass
-class ObservedFacts:
-    """Of one subject, in one frame or in several. `name` is its records'. `probability` is the machine's."""
+class Consent:
+    """Whether a file may be public, gathered from its frames. No guess makes one so.
 
-    subject: Subject
-    name: str
-    start: datetime
-    end: datetime
-    event: int | None
-    is_by_user: bool
-    labelled_at: str
-    probability: float | None
-    count: int | None
-    tags: str
+    The user must have said that it shows animals or nothing, and there must be no sign of a person. In a
+    video whose animals they have named, the frames between the visits need no label.
+    """
 
-    def extend(self, other: "ObservedFacts") -> None:
-        self.start, self.end = min(self.start, other.start), max(self.end, other.end)
-        self.count = max(self.count or 0, other.count or 0) or None
-        if (other.is_by_user, other.probability or 0) > (self.is_by_user, self.probability or 0):
-            self.is_by_user, self.labelled_at = other.is_by_user, other.labelled_at
-            self.probability, self.tags = other.probability, other.tags
+    is_refused: bool = False
+    is_all_labelled: bool = True
+    has_named_animal: bool = False
 
+    def add(self, frame: StoredFrame, namings: Iterable[Naming], may_show_a_person: bool) -> None:
+        is_other = any((one.object_class, one.source) != (ObjectClass.ANIMAL, "label") for one in namings)
+        self.is_refused |= may_show_a_person or is_other
+        self.is_all_labelled &= frame.label in ("empty", "occupied")
+        self.has_named_animal |= frame.label == "occupied"
 
-def types_of_kinds(results: Results) -> dict[str, str]:
-    """A kind is an animal's, unless it is a word for people or vehicles, or most of its frames show one."""
-    votes: dict[str, Counter[str]] = {}
-    for kind, object_class, frames in survey_queries.classes_of_kinds(results.catalogue):
-        votes.setdefault(kind, Counter())[_TYPES.get(object_class, "animal")] += frames
-    commonest = {kind: counts.most_common(1)[0] for kind, counts in votes.items()}
-    return {
-        kind: _TYPES_OF_KINDS.get(kind.casefold()) or (usual if frames >= _LEAST_VOTES else "animal")
-        for kind, (usual, frames) in commonest.items()
-    }
-
-
-def observation_of(frame: StoredFrame, time: datetime, types: Mapping[str, str]) -> ObservedFacts:
-    """`types` are from `types_of_kinds`."""
-    is_by_user, name, source = bool(frame.label), "", ""
-    probability: float | None = None
-    if frame.has_objects:
-        kind, object_class, source, *_ = naming = naming_of(frame)
-        name = naming.name
-        found = _TYPES.get(frame.given_class) or (
-            types[kind] if kind else _TYPES.get(object_class, "unknown")
-        )
-        subject = Subject(found, kind if found == "animal" else "")
-        is_by_user = source == "label" or (is_by_user and found == "unknown")
-        probability = frame.kind_confidence if kind else frame.score
-    elif frame.verdict == Verdict.EMPTY:
-        subject, probability = Subject("blank"), 1 - frame.score
-    else:
-        subject = Subject("unclassified" if frame.fault else "unknown")
-    said = {
-        "verdict": frame.verdict,
-        "class": frame.object_class,
-        "label": frame.label,
-        "kind_source": source if subject.kind else "",
-    }
-    tags = "|".join(f"{key}:{value}" for key, value in said.items() if value)
-    event = frame.event if frame.has_objects else None
-    return ObservedFacts(
-        subject, name, time, time, event, is_by_user, frame.labelled_at, probability, frame.count, tags
-    )
-
-
-def subject_in(box: Blob, frame: StoredFrame, whole: Subject) -> Subject:
-    """The frame's subject, unless it also has others, as when a person walks a dog."""
-    found = {_TYPES.get(one.object_class) for one in frame.blobs}
-    its_type = _TYPES.get(box.object_class)
-    return Subject(its_type) if its_type and its_type != whole.type and whole.type in found else whole
-
-
-def may_be_public(frame: StoredFrame, subject: Subject) -> bool:
-    """Only what is known to be an animal or nothing, outside any event with a person or a number plate."""
-    classes = {frame.object_class, frame.event_class, *(box.object_class for box in frame.blobs)}
-    return subject.type in ("animal", "blank") and not classes & {"person", "vehicle"}
-
-
-def merged(observations: Iterable[ObservedFacts]) -> list[ObservedFacts]:
-    """One for each subject in each event."""
-    by_subject: dict[tuple[Subject, int | None], ObservedFacts] = {}
-    for one in observations:
-        by_subject.setdefault((one.subject, one.event), one).extend(one)
-    return list(by_subject.values())
+    @property
+    def is_public(self) -> bool:
+        return not self.is_refused and (self.is_all_labelled or self.has_named_animal)

@@ -1,5 +1,6 @@
 """What an export was asked for, and the cameras as it is to see them."""
 
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -8,23 +9,29 @@ from pathlib import Path
 from rpca_cli.core.errors import UsageError
 from rpca_cli.core.records import Progress
 from rpca_cli.outputs.export.datapackage import Project
+from rpca_cli.outputs.export.taxa import read_taxa
+from rpca_cli.outputs.people import PeopleMode
+from rpca_cli.outputs.survey import Rules
 from rpca_cli.outputs.survey.cameras import keep_deployments
 from rpca_cli.outputs.survey.deployments_table import read_deployments
-from rpca_cli.results.catalogue import Results, labels
+from rpca_cli.results.catalogue import Results, labels, survey_queries
 from rpca_cli.results.catalogue.derive import renumber
 from rpca_cli.results.labels.tables import read_labels
 
 
 @dataclass(frozen=True)
 class ExportRequest:
-    """`labels` count for this export alone. `deployments` and `project` are kept for later ones."""
+    """`labels` count for this export alone. `deployments`, `taxa` and `project` are kept for later ones."""
 
     folder: Path
     to: str
     output: Path
     labels: Sequence[Path] = ()
     deployments: Path | None = None
-    independence: timedelta | None = None
+    taxa: Path | None = None
+    rules: Rules = field(default_factory=Rules)
+    people: PeopleMode = "show"
+    xmp: bool = False
     pad: timedelta | None = None
     project: Project = field(default_factory=Project)
 
@@ -40,9 +47,12 @@ class Cameras:
             warn(f"the camera {name} has no results, and is left out")
         names = [*top.cameras, *failed] or None
         self.deployments = read_deployments(request.deployments, names) if request.deployments else []
+        self.taxa = read_taxa(request.taxa) if request.taxa else top.catalogue.note("taxa", {})
         labelled = read_labels(top, request.labels, warn) if request.labels else []
         self._labels = {camera.prefix: camera.by_key for camera in labelled}
         self._before = self._frames = 0
+        # The pages count records as the last export did, so a change of the interval is stored.
+        self._independence, self.has_other_independence = request.rules.independence, False
 
     def __iter__(self) -> Iterator[tuple[str, Results]]:
         for prefix, camera in self.top.each_camera():
@@ -55,10 +65,15 @@ class Cameras:
                 renumber(camera.catalogue)
             if self.deployments:
                 keep_deployments(prefix, camera, self.deployments)
+            if self._to in ("camtrapr", "camtrap-dp"):
+                self.has_other_independence |= (
+                    survey_queries.independence(camera.catalogue) != self._independence
+                )
             self._before, self._frames = self._before + self._frames, camera.catalogue.counts().frames
-            yield prefix, camera
             if prefix:
-                camera.close()
+                # Workers may still read its masks after the next camera has begun.
+                weakref.finalize(camera, camera.catalogue.close)
+            yield prefix, camera
 
     def progress(self, stage: str, done: int, total: int) -> None:
         """Shows the progress within a camera as that through the survey's frames."""

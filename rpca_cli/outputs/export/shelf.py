@@ -5,11 +5,12 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from rpca_cli.core import disk
-from rpca_cli.core.errors import InputError
+from rpca_cli.core.errors import InputError, UsageError
 from rpca_cli.frames import COLLECTED_MARKER
 from rpca_cli.frames.naming import as_text
 from rpca_cli.results.catalogue.scratch import Scratch
@@ -18,7 +19,9 @@ from rpca_cli.results.store.documents import PRIVATE_FOLDER
 from rpca_cli.results.store.locks import holding_folder
 from rpca_cli.results.store.names import can_write, portable
 
-_RECORD = ".rpca-exported.jsonl"
+CENSORED = "censored "
+"""Starts the subject of a file that was made with people hidden or left out."""
+_RECORD, _SIDECAR = ".rpca-exported.jsonl", ".xmp"
 
 
 class Item(NamedTuple):
@@ -50,8 +53,8 @@ class Shelf:
             if holds(str(path := self._folder / item.file), item.content):
                 yield path
 
-    def copy(self, file: str, source: Path, content: str) -> None:
-        """A copy of a file that has this content."""
+    def copy(self, file: str, source: Path, content: str, xmp: bytes = b"") -> None:
+        """A copy of a file that has this content. `xmp` is its sidecar, if it is to have one."""
         item = Item(self._writable(file), content, content, [(str(source.absolute()), content)], self._owner)
         if holds(str(self._folder / item.file), content):
             # A file that was there before is not ours to remove later.
@@ -64,8 +67,16 @@ class Shelf:
             if not holds(str(staged), content):
                 raise InputError(f"{source} changed while it was copied; run this again")
             self._wanted.add(content, (item, str(staged)))
+        self._add_sidecar(item, xmp)
 
-    def make(self, file: str, subject: str, origins: Sequence[str], write: Callable[[Path], object]) -> bool:
+    def make(
+        self,
+        file: str,
+        subject: str,
+        origins: Sequence[str],
+        write: Callable[[Path], object],
+        xmp: bytes = b"",
+    ) -> bool:
         """`write` makes the file at the path that it is given. False if it made none."""
         disk.make_folder((staged := next(self._aside)).parent)
         write(staged)
@@ -74,7 +85,13 @@ class Shelf:
         sources = [(os.path.abspath(path), content_of(path)) for path in origins]  # noqa: PTH100
         item = Item(self._writable(file), content_of(str(staged)), subject, sources, self._owner)
         self._wanted.add(subject, (item, str(staged)))
+        self._add_sidecar(item, xmp)
         return True
+
+    def _add_sidecar(self, of: Item, xmp: bytes) -> None:
+        """Its subject sorts after that of its file, so it is placed once that file's name is settled."""
+        if xmp:
+            self.make(of.file + _SIDECAR, of.subject + _SIDECAR, [], partial(disk.write, content=xmp))
 
     def _writable(self, file: str) -> str:
         top, _, rest = file.partition("/")
@@ -82,8 +99,11 @@ class Shelf:
 
 
 @contextmanager
-def shelf(folder: Path, results: Path, kind: str) -> Iterator[Shelf]:
-    """All or nothing. Afterwards, what the last export of this `kind` from `results` left is withdrawn."""
+def shelf(folder: Path, results: Path, kind: str, is_censored: bool) -> Iterator[Shelf]:
+    """All or nothing. Afterwards, what the last export of this `kind` from `results` left is withdrawn.
+
+    If it `is_censored`, it fails rather than leave an earlier export's picture that may show people.
+    """
     disk.require_writable(folder)
     owner, aside = f"{kind} {as_text(str(results.resolve()))}", folder / PRIVATE_FOLDER / "export.tmp"
     is_new = not (folder.is_dir() and any(folder.iterdir()))
@@ -93,7 +113,7 @@ def shelf(folder: Path, results: Path, kind: str) -> Iterator[Shelf]:
         disk.discard(aside)
         try:
             yield Shelf(folder, owner, earlier, wanted)
-            _commit(folder, owner, earlier, wanted)
+            _commit(folder, owner, is_censored, earlier, wanted)
             if is_new:
                 # So that its pictures are not taken for frames, should it lie among them.
                 disk.write(folder / COLLECTED_MARKER, b"")
@@ -101,11 +121,13 @@ def shelf(folder: Path, results: Path, kind: str) -> Iterator[Shelf]:
             disk.discard(aside)
 
 
-def _commit(folder: Path, owner: str, earlier: Scratch[Item], wanted: Scratch[tuple[Item, str]]) -> None:
+def _commit(
+    folder: Path, owner: str, is_censored: bool, earlier: Scratch[Item], wanted: Scratch[tuple[Item, str]]
+) -> None:
     """Spare files are set aside first, so that their names are free and every step can be undone."""
     retired = folder / PRIVATE_FOLDER / "export.tmp/retired"
     with Scratch[tuple[Path, Path]]() as moves, Scratch[Item]() as record:
-        steps = itertools.count(1)
+        steps, renamed = itertools.count(1), dict[str, str]()
 
         def move(source: Path, target: Path) -> None:
             moves.add(f"{10**12 - next(steps):012}", (source, target))
@@ -120,10 +142,20 @@ def _commit(folder: Path, owner: str, earlier: Scratch[Item], wanted: Scratch[tu
                 if is_ours and (successors or _can_be_made_again(item, folder)):
                     move(folder / item.file, retired / str(number))
                 elif os.path.lexists(folder / item.file):
+                    if is_censored and item.origins and not item.subject.startswith(CENSORED):
+                        raise UsageError(
+                            f"{folder / item.file} is from an earlier export, may show people and cannot "
+                            "be made again; choose a new folder for what you share"
+                        )
                     record.add("", item)
             for item, staged in wanted:
                 if staged:
-                    item = item._replace(file=_place(folder, item))
+                    is_sidecar, described = not item.origins, item.file.removesuffix(_SIDECAR)
+                    place = (
+                        renamed.get(described, described) + _SIDECAR if is_sidecar else _place(folder, item)
+                    )
+                    renamed |= {item.file: place} if place != item.file else {}
+                    item = item._replace(file=place)
                     if os.path.lexists(folder / item.file):
                         continue
                     move(Path(staged), folder / item.file)

@@ -1,8 +1,9 @@
 """Each format's writer, and the kind of output that it may replace: a file, a package or a shelf."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -12,51 +13,63 @@ from typing import Any
 from rpca_cli.core import disk
 from rpca_cli.core.errors import InputError, UsageError
 from rpca_cli.core.execution import open_executor
-from rpca_cli.outputs.export.camtrap_dp import DESCRIPTOR, write_camtrap_dp
+from rpca_cli.outputs.export.camtrap_dp import write_camtrap_dp
 from rpca_cli.outputs.export.camtrapr import SUMMARY, write_camtrapr
 from rpca_cli.outputs.export.coco import coco_members
+from rpca_cli.outputs.export.datapackage import DESCRIPTOR
 from rpca_cli.outputs.export.findings import found_files
 from rpca_cli.outputs.export.folders import sort_copies
 from rpca_cli.outputs.export.json_stream import write_json
-from rpca_cli.outputs.export.labels import COLUMNS, write_labels
+from rpca_cli.outputs.export.keywords import tagged_frames
+from rpca_cli.outputs.export.labels import COLUMNS, stored_labels, write_labels
 from rpca_cli.outputs.export.megadetector import megadetector_members
 from rpca_cli.outputs.export.request import Cameras, ExportRequest
 from rpca_cli.outputs.export.shelf import shelf
-from rpca_cli.outputs.survey import DEFAULT_INDEPENDENCE
-from rpca_cli.results.store import tables
+from rpca_cli.outputs.export.taxa import Taxa
+from rpca_cli.outputs.survey.records import DEFAULT_INDEPENDENCE
 from rpca_cli.results.store.documents import PRIVATE_FOLDER, RECONSTRUCTIONS, RUN
 from rpca_cli.results.store.originals import Originals
 from rpca_cli.results.store.staging import replacing_outputs
+from rpca_cli.tables.reading import has_columns, read_table
 
 _DEFAULT_PAD = timedelta(seconds=2)
 
 
 def _json(request: ExportRequest, cameras: Cameras) -> dict[str, Any]:
-    tally, detector = Counter(frames=0, objects=0, unjudged=0, labels=0), f"rpca {version('rpca-cli')}"
-    files = found_files(cameras, tally, cameras.progress, cameras.warn)
+    encounter, detector = Counter(frames=0, objects=0, unjudged=0, labels=0), f"rpca {version('rpca-cli')}"
+    files = found_files(cameras, encounter, cameras.progress, cameras.warn)
     with _replacing_file(request.output, ".json") as temporary:
         if request.to == "coco":
             with open_executor() as executor:
                 write_json(temporary, coco_members(files, detector, executor, cameras.warn))
         else:
             write_json(temporary, megadetector_members(files, detector))
-    return dict(tally)
+    return dict(encounter)
 
 
 def _labels(request: ExportRequest, cameras: Cameras) -> dict[str, Any]:
-    with _replacing_file(request.output, ".csv", COLUMNS) as temporary:
-        return write_labels(cameras, temporary)
+    is_tags, output = request.to == "tags", request.output
+    labelled = tagged_frames(cameras, cameras.progress, cameras.warn) if is_tags else stored_labels(cameras)
+    with _replacing_file(output, ".csv") as temporary:
+        summary = write_labels(labelled, temporary)
+        if output.exists() and not (
+            has_columns(output, *COLUMNS) and has_columns(temporary, *read_table(output, COLUMNS).others)
+        ):
+            raise UsageError(f"{output} exists and is not an export of these columns; choose a new name")
+    return summary
 
 
 def _package(request: ExportRequest, cameras: Cameras) -> dict[str, Any]:
-    independence = DEFAULT_INDEPENDENCE if request.independence is None else request.independence
-    given = Originals([*request.labels, *filter(None, [request.deployments])])
+    rules, taxa, tell = request.rules, Taxa(cameras.taxa), (cameras.progress, cameras.warn)
+    if rules.independence is None:
+        rules = replace(rules, independence=DEFAULT_INDEPENDENCE)
+    given = Originals([*request.labels, *filter(None, [request.deployments, request.taxa])])
     marker = SUMMARY if request.to == "camtrapr" else DESCRIPTOR
     with replacing_outputs(request.output, request.to, given, marker=marker) as staged:
         if request.to == "camtrapr":
-            return write_camtrapr(cameras, staged, independence, cameras.progress, cameras.warn)
+            return write_camtrapr(cameras, staged, rules, taxa, *tell)
         project = request.project.over(cameras.top.catalogue.note("project", {}))
-        return write_camtrap_dp(cameras, staged, project, independence, cameras.progress, cameras.warn)
+        return write_camtrap_dp(cameras, staged, project, rules, taxa, *tell)
 
 
 def _shelved(request: ExportRequest, cameras: Cameras) -> dict[str, Any]:
@@ -64,14 +77,16 @@ def _shelved(request: ExportRequest, cameras: Cameras) -> dict[str, Any]:
         raise UsageError("--to clips needs an extra: pip install 'rpca-cli[video]'")
     if request.output.resolve() in [Path(root).resolve() for root in cameras.top.inputs]:
         raise UsageError(f"{request.output} holds the frames themselves; choose another folder")
-    with shelf(request.output, request.folder, request.to) as opened:
+    with shelf(request.output, request.folder, request.to, request.people != "show") as opened:
         if request.to == "clips":
             from rpca_cli.outputs.export.clips import cut_clips
 
             pad = _DEFAULT_PAD if request.pad is None else request.pad
-            summary = cut_clips(cameras, opened, pad, cameras.progress, cameras.warn)
+            summary = cut_clips(cameras, opened, pad, request.people, cameras.progress, cameras.warn)
         else:
-            summary = sort_copies(cameras, opened, cameras.progress, cameras.warn)
+            summary = sort_copies(
+                cameras, opened, request.people, request.xmp, cameras.progress, cameras.warn
+            )
         if summary["gone"] and not (summary.get("clips") or summary.get("files")):
             raise InputError(
                 f"the frames of {request.folder} are gone or changed; put them back where they were read"
@@ -83,6 +98,7 @@ WRITERS: dict[str, Callable[[ExportRequest, Cameras], dict[str, Any]]] = {
     "megadetector": _json,
     "coco": _json,
     "labels": _labels,
+    "tags": _labels,
     "camtrapr": _package,
     "camtrap-dp": _package,
     "clips": _shelved,
@@ -92,7 +108,7 @@ WRITERS: dict[str, Callable[[ExportRequest, Cameras], dict[str, Any]]] = {
 
 
 @contextmanager
-def _replacing_file(output: Path, suffix: str, header: Sequence[str] = ()) -> Iterator[Path]:
+def _replacing_file(output: Path, suffix: str) -> Iterator[Path]:
     """Only a file like an export is ever replaced, so a slip cannot cost a frame, a table or the results."""
     if output.is_dir():
         raise UsageError(
@@ -100,9 +116,7 @@ def _replacing_file(output: Path, suffix: str, header: Sequence[str] = ()) -> It
         )
     if output.name.lower() in (RUN, RECONSTRUCTIONS) or PRIVATE_FOLDER in output.parts:
         raise UsageError(f"{output} is a name that rpca keeps for a result folder's own file; choose another")
-    if output.exists() and (
-        output.suffix.lower() != suffix or (header and tables.header_of(output) != list(header))
-    ):
+    if output.exists() and output.suffix.lower() != suffix:
         raise UsageError(f"{output} exists and is not an export; choose a new name that ends in {suffix}")
     disk.require_writable(output.parent)
     with disk.replacing(output) as temporary:

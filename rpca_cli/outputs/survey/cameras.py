@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from rpca_cli.core.records import Verdict
 from rpca_cli.outputs.survey.deployments import Clock, Deployment, shown_time
+from rpca_cli.outputs.survey.naming import Naming, classes_of_kinds, namings_of, without_guesses
 from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
 
 
@@ -29,6 +31,10 @@ class Doubts:
     by_file_date: dict[str, int] = field(default_factory=dict)
     ambiguous: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def left_out(self) -> int:
+        return sum(self.untimed.values()) + sum(self.outside.values())
+
     def notes(self) -> list[str]:
         said = (
             (self.outside, "outside every deployment are left out", "check start, end and clock_offset"),
@@ -44,14 +50,27 @@ class Doubts:
 
 
 class Camera:
-    """Without a table of deployments it has one, which lasts for ever, and it is not `is_stated`."""
+    """Until the user gives deployments, it has a single endless one, and `is_stated` is false.
 
-    def __init__(self, prefix: str, results: Results) -> None:
+    With `guesses`, a guessed kind counts as one that the user gave.
+    """
+
+    def __init__(self, prefix: str, results: Results, guesses: bool = False) -> None:
+        self._guesses = guesses
         rows = survey_queries.deployments(results.catalogue)
         self.name = prefix.removesuffix("/") or (rows[0]["camera"] if rows else results.folder.resolve().name)
         self.prefix, self.results, self.is_stated = prefix, results, rows is not None
         always = [Deployment(self.name, self.name, datetime.min, None)]
         self.clock = Clock(always if rows is None else [_from_row(row, self.name) for row in rows])
+
+    @cached_property
+    def classes(self) -> dict[str, str]:
+        return classes_of_kinds(self.results)
+
+    def namings(self, frame: StoredFrame) -> list[Naming]:
+        """What a frame is a sighting of. An obstructed frame is none until it is labelled."""
+        namings = [] if frame.verdict == Verdict.OBSTRUCTED else namings_of(frame, self.classes)
+        return namings if self._guesses else without_guesses(namings, frame)
 
     def place(self, frame: StoredFrame, doubts: Doubts | None = None) -> Placed | None:
         """None for a frame that is left out. A file that could not be read has no capture time."""
@@ -81,7 +100,7 @@ def clock_of(results: Results) -> Clock:
 
 
 def keep_deployments(prefix: str, results: Results, deployments: Iterable[Deployment]) -> None:
-    """Replace those of one camera by its rows among a whole table's."""
+    """Store one camera's rows of a whole survey's table, in place of those that it had."""
     rows = [_as_row(one) for one in deployments if prefix in ("", f"{one.camera}/")]
     survey_queries.replace_deployments(results.catalogue, rows)
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 from functools import cached_property
+
+from rpca_cli.outputs.survey.dates import zone_of
 
 _NOON = time(12)
 
@@ -14,7 +16,8 @@ class Deployment:
     """One time that a camera was set out. `start` and `end` are true local times, or only days.
 
     `end` is None while the camera is still out. `clock_offset` is added to the frames' times. With a
-    `folder`, only the frames below that folder of the camera belong to it.
+    `folder`, only the frames below that folder of the camera belong to it. Unless the clock follows
+    `summer_time`, it keeps the offset from UTC that `timezone` had at the start.
     """
 
     camera: str
@@ -26,6 +29,7 @@ class Deployment:
     timezone: str = ""
     clock_offset: timedelta = timedelta()
     folder: str = ""
+    summer_time: bool = False
 
     @cached_property
     def period(self) -> tuple[datetime, datetime]:
@@ -34,8 +38,20 @@ class Deployment:
 
     @cached_property
     def reach(self) -> tuple[datetime, datetime]:
-        """The times that its frames may have: all of a day that has no time."""
-        return _at(self.start, time.min), _at(self.end or datetime.max, time.max)
+        """The times that its frames may have. A start or end without a time of day takes in the whole day."""
+        end = _at(self.end or datetime.max, time.max)
+        if isinstance(self.end, datetime):
+            # The user read the end from a watch, which followed summer time even if the camera did not.
+            end = shifted(end, self._offset(end) - self._offset(end, by_watch=True))
+        return _at(self.start, time.min), end
+
+    def zoned(self, moment: datetime, by_watch: bool = False) -> datetime:
+        """With its offset from UTC. `moment` is a frame's true time, unless it was read `by_watch`."""
+        return moment.replace(tzinfo=timezone(self._offset(moment, by_watch)))
+
+    def _offset(self, moment: datetime, by_watch: bool = False) -> timedelta:
+        when = moment if by_watch or self.summer_time else self.period[0]
+        return zone_of(self.timezone or "UTC").utcoffset(when) or timedelta()
 
     def true_time(self, shown: datetime) -> datetime:
         return shifted(shown, self.clock_offset)

@@ -15,14 +15,8 @@ from rpca_cli.tables.reading import Names, Row, Table, read_table
 
 _REQUIRED = ("camera", "start", "end")
 _OPTIONAL = (
-    "latitude",
-    "longitude",
-    "timezone",
-    "clock_offset",
-    "station",
-    "folder",
-    "start_time",
-    "end_time",
+    *("latitude", "longitude", "timezone", "clock_offset", "summer_time"),
+    *("station", "folder", "start_time", "end_time"),
 )
 _OTHER_HEADINGS = {
     **dict.fromkeys(("camera_id", "camera_name", "cam"), "camera"),
@@ -30,12 +24,15 @@ _OTHER_HEADINGS = {
     **dict.fromkeys(("end_date", "retrieval_date", "retrieval", "deployment_end"), "end"),
     **dict.fromkeys(("lon", "long", "lng"), "longitude"),
     **dict.fromkeys(("tz", "zone"), "timezone"),
+    **dict.fromkeys(("dst", "daylight_saving", "daylight_saving_time", "follows_summer_time"), "summer_time"),
     "lat": "latitude",
     "offset": "clock_offset",
     "setup_time": "start_time",
     "retrieval_time": "end_time",
 }
 _BLANKS = ("", "-", "na", "n/a", "#n/a", "none", "null")
+_YES = ("yes", "y", "true", "t", "1", "1.0", "on", "x", "ja", "oui", "si", "sí", "wahr", "vrai", "verdadero")
+_NO = ("no", "n", "false", "f", "0", "0.0", "off", "nein", "nee", "non", "falsch", "faux", "falso")
 # Two readings of a GPS under trees can be this far apart.
 _SAME_PLACE_METRES = 100
 
@@ -95,10 +92,17 @@ def _deployment(table: Table, row: Row, camera: str, dates: Dates) -> Deployment
         raise table.error(row.line, "it has only one of latitude and longitude; fill in the other")
     offset = cell("clock_offset", clock_offset) or clock_offset("")
     folder = row["folder"].replace("\\", "/").strip("/").removeprefix(f"{camera}/")
-    deployment = Deployment(camera, row["station"], start, end, *place, zone, offset, folder)
+    follows = bool(cell("summer_time", _is_yes))
+    deployment = Deployment(camera, row["station"], start, end, *place, zone, offset, folder, follows)
     if deployment.reach[1] <= deployment.reach[0]:
         raise table.error(row.line, f"it ends at {end}, which is not after its start at {start}; correct one")
     return deployment
+
+
+def _is_yes(cell: str) -> bool:
+    if plain(cell) not in (*_YES, *_NO):
+        raise ValueError("is neither yes nor no; write yes if the camera's clock changes with summer time")
+    return plain(cell) in _YES
 
 
 def _require_no_overlap(table: Table, lines: dict[int, Deployment]) -> None:
@@ -118,7 +122,10 @@ def _require_no_overlap(table: Table, lines: dict[int, Deployment]) -> None:
 
 
 def _with_stations(deployments: Sequence[Deployment]) -> list[Deployment]:
-    """A station without a name is called after its camera, with `-2` and so on where that was moved."""
+    """A station without a name is called after its camera, with `-2` and so on where that was moved.
+
+    A deployment without a time zone takes that of its station.
+    """
     taken = {name for one in deployments for name in (one.camera, one.station)}
     named: list[Deployment] = []
     for deployment in deployments:
@@ -130,7 +137,8 @@ def _with_stations(deployments: Sequence[Deployment]) -> list[Deployment]:
             station = next(same, next(further) if before else deployment.camera)
             taken.add(station)
         named.append(replace(deployment, station=station))
-    return named
+    zones = {one.station: one.timezone for one in named if one.timezone}
+    return [replace(one, timezone=one.timezone or zones.get(one.station, "")) for one in named]
 
 
 def _is_same_place(one: Deployment, other: Deployment) -> bool:

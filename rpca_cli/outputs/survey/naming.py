@@ -1,11 +1,12 @@
 """What to call each thing that a frame shows, and on whose word."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from rpca_cli.core.records import ObjectClass
 from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
+from rpca_cli.results.catalogue.label_rows import SEPARATOR, kinds_of_objects
 
 UNIDENTIFIED = "unidentified"
 _RECOGNISED = (ObjectClass.ANIMAL, ObjectClass.PERSON, ObjectClass.VEHICLE)
@@ -24,7 +25,7 @@ class Naming(NamedTuple):
     """One kind in a frame, or the objects of one class where they have no kind.
 
     `source` is `label` for the user's word, `class` for the detector's, or else what guessed the kind.
-    `count` is the user's.
+    `count` is the user's. `objects` are places among the frame's blobs.
     """
 
     kind: str
@@ -32,6 +33,7 @@ class Naming(NamedTuple):
     source: str
     confidence: float = 0.0
     count: int | None = None  # type: ignore[assignment]
+    objects: tuple[int, ...] = ()
     guess: str = ""
 
     @property
@@ -41,10 +43,6 @@ class Naming(NamedTuple):
     @property
     def is_guessed(self) -> bool:
         return self.source not in ("label", "class")
-
-    def confirmed(self) -> "Naming":
-        """The same, with a guessed kind moved to `guess`."""
-        return self._replace(kind="", source="class", guess=self.kind) if self.is_guessed else self
 
 
 def classes_of_kinds(results: Results) -> dict[str, str]:
@@ -60,27 +58,39 @@ def namings_of(frame: StoredFrame, classes: Mapping[str, str]) -> list[Naming]:
     """Empty for a frame without objects. `classes` are from `classes_of_kinds`."""
     if not frame.has_objects:
         return []
-    namings = []
-    for kind, source, confidence, count in [
-        (frame.kind, frame.kind_source, frame.kind_confidence, frame.count)
-    ]:
-        its_class = CLASSES_OF_WORDS.get(kind.casefold(), classes.get(kind, "animal"))
-        if source == "label":
-            namings.append(Naming(kind, frame.given_class or its_class, source, 1.0, count))
-        elif kind and its_class and frame.given_class in ("", its_class):
-            namings.append(Naming(kind, its_class, source, confidence, count))
-    if not namings:
+    namings, kinds = [], kinds_of_objects(frame.blobs, frame.kinds)
+    for kind in frame.kinds:
+        usual = CLASSES_OF_WORDS.get(kind.name.casefold(), classes.get(kind.name, "animal"))
+        objects = tuple(place for place, name in enumerate(kinds) if name == kind.name)
+        if kind.is_confirmed:
+            its_class = frame.given_class if frame.given_class and len(frame.kinds) == 1 else usual
+            namings.append(Naming(kind.name, its_class, "label", 1.0, kind.count, objects))
+        elif usual and frame.given_class in ("", usual):
+            namings.append(Naming(kind.name, usual, kind.source, kind.confidence, kind.count, objects))
+    found = [box.object_class for box in frame.blobs]
+    # Beside a guessed dog, its walker is a sighting too. A label, though, names all that the user saw.
+    is_mixed = len(set(found).intersection(_RECOGNISED)) > 1 and not frame.label
+    unnamed = sorted(set(found).intersection(_RECOGNISED) - {one.object_class for one in namings})
+    if not is_mixed:
         # An animal's tail at the edge of one frame is no record of another thing.
-        object_class = frame.object_class if frame.object_class in _RECOGNISED else frame.event_class
-        namings = [
-            Naming("", object_class, "label" if frame.given_class else "class", frame.score, frame.count)
-        ]
-    found = {box.object_class for box in frame.blobs}.intersection(_RECOGNISED)
-    if len(found) > 1 and not frame.label:
-        others = found - {one.object_class for one in namings}
-        namings += [Naming("", object_class, "class", frame.score) for object_class in sorted(others)]
+        own = frame.object_class if frame.object_class in _RECOGNISED else frame.event_class
+        unnamed = [] if namings else [own]
+    for object_class in unnamed:
+        objects = tuple(place for place, name in enumerate(found) if name == object_class or not is_mixed)
+        source = "label" if frame.given_class else "class"
+        namings.append(Naming("", object_class, source, frame.score, frame.count, objects))
     return namings
 
 
-def naming_of(frame: StoredFrame) -> Naming:
-    return namings_of(frame, {})[0]
+def without_guesses(namings: Iterable[Naming], frame: StoredFrame) -> list[Naming]:
+    """A guessed kind gives way to its class, and moves to `guess`. The guesses of one class become one."""
+    by_name: dict[str, Naming] = {}
+    for naming in namings:
+        if naming.is_guessed:
+            source = "label" if frame.given_class else "class"
+            naming = naming._replace(kind="", source=source, confidence=frame.score, guess=naming.kind)
+        if other := by_name.get(naming.name):
+            guess = SEPARATOR.join(filter(None, (other.guess, naming.guess)))
+            naming = other._replace(objects=other.objects + naming.objects, guess=guess)
+        by_name[naming.name] = naming
+    return list(by_name.values())

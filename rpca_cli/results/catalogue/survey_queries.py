@@ -1,6 +1,7 @@
 """What surveys and exports ask of one camera's catalogue. Everything long is streamed."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import timedelta
 from itertools import count
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -9,6 +10,11 @@ from rpca_cli.core.records import Progress, silent
 from rpca_cli.results.catalogue.database import FRAMES, IN_TIME, Catalogue
 from rpca_cli.results.catalogue.rows import StoredEvent, StoredFrame, stored_frame
 
+FORMAT_4 = """
+ALTER TABLE deployments ADD COLUMN summer_time INTEGER DEFAULT 0;
+-- The key of one frame from each pause that the user counts as effort after all.
+CREATE TABLE overruled_pauses (key TEXT PRIMARY KEY) WITHOUT ROWID;
+"""
 _IS_STATED = "has_deployments"
 _OTHER_FILES = """FROM files AS other WHERE other.path = files.path AND other.id <> files.id
     AND (length(other.path) OR other.root = files.root)"""
@@ -44,12 +50,22 @@ def in_time(
 
 
 def labelled(catalogue: Catalogue) -> Iterator[StoredFrame]:
-    return _frames(catalogue, ["place"], "frames.label <> ''")
+    return _frames(catalogue, ["place"], "(frames.label <> '' OR labels.nobody OR labels.columns <> '{}')")
 
 
 def of_event(catalogue: Catalogue, event: StoredEvent) -> Iterator[StoredFrame]:
     """In order of time."""
     return _frames(catalogue, IN_TIME, "frames.event = ?", event.id)
+
+
+def of_file(catalogue: Catalogue, file: int) -> Iterator[StoredFrame]:
+    return _frames(catalogue, ["position"], "frames.file = ?", file)
+
+
+def frame_ids(catalogue: Catalogue, file: int) -> dict[int, int]:
+    """By their rising index in the file."""
+    query = "SELECT position, id FROM frames WHERE file = ? ORDER BY position"
+    return dict(map(tuple, catalogue.select(query, file)))
 
 
 def around(catalogue: Catalogue, event: StoredEvent, seconds: float) -> Iterator[StoredFrame]:
@@ -72,25 +88,43 @@ def files(catalogue: Catalogue, progress: Progress = silent) -> Iterator[File]:
         first = stored_frame(row)
         frames = iter([first])
         if first.index is not None:
-            frames = _frames(catalogue, ["position"], "frames.file = ?", row["file"])
+            frames = of_file(catalogue, row["file"])
         yield File(first, counted(frames), row["rival"] is not None, (row["rival"] or 0) < row["file"])
 
 
-def has_people(catalogue: Catalogue) -> bool:
-    return bool(catalogue.value("SELECT 1 FROM frames WHERE object_class = 'person' LIMIT 1"))
+def has_obstructed_frames(catalogue: Catalogue) -> bool:
+    return bool(catalogue.value("SELECT 1 FROM frames WHERE model_verdict = 'obstructed' LIMIT 1"))
 
 
-def is_near_a_person(catalogue: Catalogue, frame: StoredFrame, seconds: float) -> bool:
-    query = """SELECT 1 FROM frames AS this JOIN frames AS other ON other.line = this.line
-        AND other.moment BETWEEN this.moment - ?1 AND this.moment + ?1
-        WHERE this.id = ?2 AND other.object_class = 'person' LIMIT 1"""
-    return bool(catalogue.value(query, seconds, frame.id))
+def overruled_pauses(catalogue: Catalogue) -> set[str]:
+    return {row["key"] for row in catalogue.select("SELECT key FROM overruled_pauses")}
+
+
+def overrule_pause(catalogue: Catalogue, key: str, is_overruled: bool) -> None:
+    with catalogue.writing():
+        catalogue.execute("DELETE FROM overruled_pauses WHERE key = ?", key)
+        if is_overruled:
+            catalogue.insert("overruled_pauses", {"key": key})
+        _revise(catalogue)
+
+
+def independence(catalogue: Catalogue) -> timedelta | None:
+    """The interval of the last export of records. None if that was the default."""
+    seconds = catalogue.note("independence")
+    return None if seconds is None else timedelta(seconds=seconds)
+
+
+def keep_independence(catalogue: Catalogue, interval: timedelta | None) -> None:
+    if interval != independence(catalogue):
+        with catalogue.writing():
+            catalogue.set_note("independence", None if interval is None else interval.total_seconds())
+            _revise(catalogue)
 
 
 def classes_of_kinds(catalogue: Catalogue) -> list[tuple[str, str, int]]:
     """Each kind and class that go together, with the number of such frames. A dog's walker does not count."""
-    query = """SELECT kind, iif(instr(boxes, '"animal"'), 'animal', object_class), count(*) FROM frames
-        WHERE has_objects AND kind <> '' GROUP BY 1, 2"""
+    query = """SELECT json_extract(kinds, '$[0][0]'), iif(instr(boxes, '"animal"'), 'animal', object_class),
+        count(*) FROM frames WHERE has_objects AND json_array_length(nullif(kinds, '')) = 1 GROUP BY 1, 2"""
     return [tuple(row) for row in catalogue.select(query)]
 
 
@@ -110,7 +144,12 @@ def replace_deployments(catalogue: Catalogue, rows: Iterable[Mapping[str, Any]])
         for row in new:
             catalogue.insert("deployments", row)
         catalogue.set_note(_IS_STATED, True)
-        catalogue.set_note("revision", catalogue.note("revision", 0) + 1)
+        _revise(catalogue)
+
+
+def _revise(catalogue: Catalogue) -> None:
+    """Tell open pages that their figures are out of date."""
+    catalogue.set_note("revision", catalogue.note("revision", 0) + 1)
 
 
 def _with_progress(

@@ -61,3 +61,8 @@ def surveyed(tmp_path_factory, shots):
 def survey(surveyed, tmp_path, monkeypatch):
     """The working folder has cards/ and their labelled results in out/."""
     monkeypatch.chdir(shutil.copytree(surveyed, tmp_path / "survey"))
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

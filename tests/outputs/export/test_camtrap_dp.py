@@ -17,14 +17,14 @@ def test_the_tables_agree_with_each_other_and_say_who_classified_what():
         rows(Path(f"package/{name}.csv")) for name in ("deployments", "media", "observations")
     )
     assert [(one["deploymentID"], one["deploymentStart"]) for one in placed] == [
-        ("north-1", "2025-05-31T12:00:00+02:00"),
-        ("south-1", "2025-05-31T12:00:00+02:00"),
+        ("north-20250531T120000", "2025-05-31T12:00:00+02:00"),
+        ("south-20250531T120000", "2025-05-31T12:00:00+02:00"),
     ]
     assert (len(media), media[0]["timestamp"]) == (20, "2025-06-01T09:00:00+02:00")
     assert all(Path("cards", one["filePath"]).is_file() for one in media)
     assert {one["mediaID"] for one in seen} == {"", *(one["mediaID"] for one in media)}
     assert len({one["observationID"] for one in seen}) == len(seen)
-    events = [one for one in seen if one["observationLevel"] == "event" and one["deploymentID"] == "north-1"]
+    events = [one for one in seen if one["observationLevel"] == "event" and "north" in one["deploymentID"]]
     assert [(one["observationType"], one["scientificName"], one["count"]) for one in events] == [
         ("animal", "fox", "2"),
         ("animal", "badger", "2"),
@@ -37,15 +37,12 @@ def test_the_tables_agree_with_each_other_and_say_who_classified_what():
     assert all(
         re.fullmatch(r"[-\d]{10}T[:\d]{8}[-+]\d\d:\d\d", one["classificationTimestamp"]) for one in events
     )
-    types = {one["mediaID"]: one["observationType"] for one in seen}
-    private = sorted(types[one["mediaID"]] for one in media if one["filePublic"] == "false")
-    assert private == ["human", "unknown", "unknown"]
 
 
 def test_an_event_says_whether_it_holds_an_independent_record():
     rpca(*COMMAND, *deployments(NORTH), "--independence", "3d")
     tags = [one["observationTags"] for one in rows(Path("package/observations.csv")) if not one["mediaID"]]
-    assert [one.rpartition("|independent:")[2] for one in tags] == ["true", "true", "true", "false"]
+    assert [re.search(r"independent:(\w+)", one)[1] for one in tags] == ["true", "true", "true", "false"]
 
 
 def test_what_only_the_user_knows_is_asked_for_and_remembered():
@@ -65,6 +62,14 @@ def test_what_only_the_user_knows_is_asked_for_and_remembered():
         "June",
         "targeted",
         ["timeLapse"],
+    )
+    assert described()["title"] == "June" and {"description", "licenses"}.isdisjoint(described())
+    done = rpca(*COMMAND, "--description", "Two cameras.", "--data-license", "cc by 4.0")
+    assert "again with --media-license," in done.err and "licenses" not in described()
+    assert "again with" not in rpca(*COMMAND, "--media-license", "CC0-1.0").err
+    assert (described()["description"], described()["licenses"]) == (
+        "Two cameras.",
+        [{"name": "CC-BY-4.0", "scope": "data"}, {"name": "CC0-1.0", "scope": "media"}],
     )
     assert described()["temporal"] == {"start": "2025-05-31", "end": "2025-06-30"}
     assert described()["spatial"]["bbox"] == [4.25, 51.5, 4.3, 51.6]

@@ -8,7 +8,7 @@ from rpca_cli.outputs.survey import census, clock_of
 from rpca_cli.results.catalogue import Results
 from rpca_cli.workflows import export as workflow
 from rpca_cli.workflows.feedback import Feedback
-from tests.outputs.export.surveys import NORTH, SOUTH, deployments, relabel
+from tests.outputs.export.surveys import NORTH, SOUTH, deployments
 from tests.running import QUICK, copy_frames, rows, rpca
 
 pytestmark = pytest.mark.usefixtures("survey")
@@ -46,9 +46,8 @@ def test_records_have_true_times_and_rates_the_deployments_nights():
     export("--independence", "10m")
     assert cells("summary.csv", "records", "nights", Station="north", Species="fox") == [("4", "30")]
     with Results.open(Path("out")) as results:
-        assert [
-            hour for hour, count in enumerate(census(results.each_camera()).activity["fox"]) if count
-        ] == [8, 9, 11]
+        hours = census(results.each_camera()).activity["fox"]
+        assert {hour: count for hour, count in enumerate(hours) if count} == {8: 1, 9: 3, 11: 1}
         assert clock_of(results.camera("north")).true_time("2025-06-01T08:00:00") == datetime(2025, 6, 1, 9)
 
 
@@ -77,17 +76,23 @@ def test_a_station_whose_frames_all_lie_outside_has_no_rate_of_zero():
     assert cells("summary.csv", "per_100_nights", Species="fox") == [("10",), ("",)]
 
 
-def test_a_kind_that_was_not_given_is_marked_as_a_guess():
-    relabel("out/north", {"2025-06-01_09-40-00.png": "empty", "2025-06-01_08-12-00.png": "empty"})
-    relabel("out/north", {"2025-06-01_08-45-00.png": "empty"})
-    relabel("out/north", {"2025-06-01_08-45-00.png": "occupied"})
+def test_the_pages_count_records_as_the_last_export_did():
+    def foxes():
+        with Results.open(Path("out")) as results:
+            return sum(census(results.each_camera()).activity["fox"])
+
+    export("--independence", "10m")
+    assert foxes() == 5
     export()
-    assert cells("recordTable.csv", "source", Station="north", Species="fox") == [
-        ("label",),
-        ("learnt",),
-        ("label",),
+    assert foxes() == 4
+
+
+def test_all_pauses_are_written():
+    rows = [f"north,2025-{month:02}-01,2025-{month:02}-16,,,," for month in range(1, 13)]
+    export(*deployments(*rows))
+    assert cells("CTtable.csv", "nights", "Problem11_from", "Problem11_to") == [
+        ("180", "2025-11-16 12:00:00", "2025-12-01 12:00:00")
     ]
-    assert cells("summary.csv", "labelled", "guessed", Station="north", Species="fox") == [("2", "1")]
 
 
 def test_the_dates_of_copying_make_no_records(captures):

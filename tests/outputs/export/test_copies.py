@@ -65,7 +65,7 @@ def test_each_event_gets_a_clip_that_outlives_its_card():
     relabel("out/north", {"2025-06-03_10-00-00.png": "otter"})
     rpca(*command, "--pad", "1m")
     names = [
-        "2025-06-01_09-00-00_0001_fox",
+        "2025-06-01_09-00-00_0001_fox_badger",
         "2025-06-01_19-00-00_0002_person",
         "2025-06-03_11-00-00_0003_otter",
     ]

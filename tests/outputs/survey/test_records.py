@@ -1,14 +1,24 @@
 from datetime import datetime, timedelta
 
-from rpca_cli.outputs.survey.independence import Record, independent
+from rpca_cli.outputs.survey.naming import Naming
+from rpca_cli.outputs.survey.records import Encounter, Record, independent
 
 NOON = datetime(2025, 6, 1, 12)
 
 
 def records(seen, minutes):
-    frames = (Record("a", "a", "", NOON + timedelta(minutes=at), *rest) for at, *rest in seen)
+    frames = (
+        Record("a", "a", "", 1, NOON + timedelta(minutes=at), Encounter(Naming(kind, "animal", source)))
+        for at, kind, source in seen
+    )
     return [
-        (one.time.minute, one.kind, one.source, one.frames, one.since_last.seconds // 60)
+        (
+            one.time.minute,
+            one.kind,
+            one.encounter.naming.source,
+            one.encounter.frames,
+            one.since_last.seconds // 60,
+        )
         for one in independent(frames, timedelta(minutes=minutes))
     ]
 

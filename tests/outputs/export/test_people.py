@@ -1,0 +1,155 @@
+"""Who is hidden, left out or kept private, on cards whose judgements are known."""
+
+import shutil
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from rpca_cli.core.records import Verdict
+from rpca_cli.outputs.people import WHOLE_FRAME, hidden, people_in
+from rpca_cli.results.catalogue import Results
+from tests.outputs.export.surveys import box, card, deployments, files_in, judge, noise, say
+from tests.running import QUICK, picture, refusal, rows, rpca, snapshot
+
+pytestmark = pytest.mark.usefixtures("here")
+FOX, WALKER, INSIDE = [box("animal")], [box("person")], np.s_[20:50, 10:30]
+SORT = "export", "out", "--to", "folders", "-o", "shared"
+
+
+def extents():
+    with Results.open(Path("out")) as results:
+        people = people_in(results)
+        found = [people.get(frame.id, 0) for frame in results.frames()]
+    return [{0: "", WHOLE_FRAME: "all"}.get(cells, "part") for cells in found]
+
+
+def test_every_doubt_counts_as_a_person():
+    cases = [
+        (FOX, ""),
+        ([], ""),
+        (WALKER, "part"),
+        ([box("vehicle")], "part"),
+        ([box("animal", 0.3)], "part"),
+        ([box("")], "part"),
+        ([box("other")], "part"),
+        ({"near_misses": (box("", 0.4),)}, "part"),
+        ({"near_misses": (box("", 0.01),)}, ""),
+        (Verdict.OBSTRUCTED, "all"),
+        (Verdict.UNSURE, "all"),
+    ]
+    card({hour: seen for hour, (seen, _) in enumerate(cases)})
+    assert extents() == [extent for _, extent in cases]
+
+
+def test_a_still_in_which_the_detector_blinked_is_hidden_whole():
+    card({0: WALKER, 1: [], 2: FOX, 3: WALKER, 20: [], 500: [], 900: FOX}, unit=timedelta(seconds=1))
+    assert extents() == ["part", "all", "all", "part", "all", "", ""]
+
+
+def test_only_the_user_clears_a_frame_and_not_by_naming_an_animal():
+    card({0: [*WALKER, box("animal", x=50)], 1: WALKER, 2: WALKER, 3: FOX, 4: [], 5: FOX})
+    said = (
+        "0.jpg,animal,dog,",
+        "1.jpg,animal,deer,yes",
+        "2.jpg,empty,,",
+        "3.jpg,person,,",
+        "4.jpg,occupied,hiker,",
+    )
+    say(*said, header="frame,label,kind,nobody")
+    assert extents() == ["part", "", "", "all", "all", ""]
+
+
+def test_no_guess_makes_a_file_public():
+    card(
+        {
+            0: FOX,
+            1: [],
+            2: FOX,
+            3: [],
+            4: [*WALKER, box("animal", x=50)],
+            5: FOX,
+            6: WALKER,
+            7: [box("vehicle")],
+        }
+    )
+    said = "2.jpg,animal,fox,", "3.jpg,empty,,", "4.jpg,animal,dog,", "5.jpg,occupied,,", "6.jpg,animal,,yes"
+    say(*said, "7.jpg,vehicle,,yes", header="frame,label,kind,nobody")
+    rpca("export", "out", "--to", "camtrap-dp", "-o", "dp", *deployments("card,2025-06-01,,51,4,UTC,"))
+    public = [row["fileName"] for row in rows(Path("dp/media.csv")) if row["filePublic"] == "true"]
+    assert public == ["2.jpg", "3.jpg", "6.jpg"]
+
+
+@pytest.mark.parametrize(("ignored", "extent"), [("0,0,96,30", "part"), ("0,67,96,5", "")])
+def test_what_the_detector_was_told_to_ignore_is_hidden_unless_it_is_a_thin_strip(ignored, extent):
+    card({0: FOX, 1: [], 2: [], 3: []}, options=("--ignore", ignored))
+    assert extents() == [extent] * 4
+
+
+@pytest.mark.parametrize("shape", [(72, 96, 3), (7, 9), (301, 97)])
+def test_nothing_of_a_hidden_part_is_left(shape):
+    pixels = np.random.default_rng(0).integers(0, 65536, shape, np.uint16)
+    assert np.unique(hidden(pixels, WHOLE_FRAME)).size == 1 and np.array_equal(hidden(pixels, 0), pixels)
+
+
+def test_a_copy_with_a_person_is_a_new_file_and_the_others_are_untouched():
+    card({0: WALKER, 1: FOX, 2: [], 3: []})
+    say("0.jpg,person,Postman")
+    assert "may show people: 1 hidden" in rpca(*SORT, "--people", "hide", "--xmp").out
+    assert files_in("shared") == ["animal/1.jpg", "animal/1.jpg.xmp", "person/0.jpg", "person/0.jpg.xmp"]
+    assert Path("shared/animal/1.jpg").read_bytes() == Path("card/1.jpg").read_bytes()
+    assert "Postman" not in Path("shared/person/0.jpg.xmp").read_text()
+    copy = picture("shared/person/0.jpg")
+    assert copy[INSIDE].std() < 2 and copy[:, 60:].std() > 30
+    with Image.open("shared/person/0.jpg") as image:
+        assert list(image.getexif()) == [0x8769]
+        assert image.getexif().get_ifd(0x8769) == {0x9003: "2025:06:01 12:00:00"}
+    rpca(*SORT, "--people", "omit")
+    assert files_in("shared") == ["animal/1.jpg"]
+    assert "is for --to folders or clips" in refusal(
+        *SORT[:3], "coco", "-o", "a.json", "--people", "hide", code=2
+    )
+
+
+def test_an_earlier_copy_of_a_person_is_withdrawn_or_else_the_export_fails():
+    card({0: WALKER, 1: FOX, 2: [], 3: []})
+    rpca(*SORT)
+    rpca(*SORT, "--people", "hide")
+    assert picture("shared/person/0.jpg")[INSIDE].std() < 2 and len(files_in("shared")) == 2
+    rpca(*SORT)
+    shutil.rmtree("card")
+    before = snapshot(Path("shared"))
+    assert "choose a new folder" in rpca(*SORT, "--people", "omit", code=2).err
+    assert snapshot(Path("shared")) == before
+
+
+@pytest.mark.parametrize("to", ["clips", "folders"])
+def test_a_video_hides_a_person_between_sightings_and_loses_its_sound(to):
+    av = pytest.importorskip("av")
+    with av.open("a.mkv", "w") as file:
+        video = file.add_stream("ffv1", 5, width=96, height=72, pix_fmt="bgr0")
+        audio = file.add_stream("pcm_s16le", 8000, layout="mono")
+        sound = av.AudioFrame.from_ndarray(np.ones((1, 32_000), np.int16), "s16", "mono")
+        sound.sample_rate, sound.pts = 8000, 0
+        for number in range(20):
+            file.mux(video.encode(av.VideoFrame.from_ndarray(noise(number), "rgb24")))
+        file.mux([*video.encode(), *audio.encode(sound), *audio.encode()])
+    rpca("detect-outliers", "a.mkv", "--every", 2, "-o", "out", *QUICK)
+    judge(
+        {
+            row: WALKER if row in (3, 7) else [replace(WALKER[0], object_class="animal")] * (row == 4)
+            for row in range(10)
+        }
+    )
+    rpca("export", "out", "--to", to, "--people", "hide", "-o", "shared")
+    assert files_in("shared")
+    for name in files_in("shared"):
+        with av.open(f"shared/{name}") as file:
+            frames = np.array([frame.to_ndarray(format="gray") for frame in file.decode(video=0)])
+            assert not file.streams.audio and len(frames) == 20
+        assert frames[:, *INSIDE].std(axis=(1, 2)).max() < 3 < frames[:, :, 60:].std(axis=(1, 2)).min()
+    rpca("export", "out", "--to", to, "--people", "omit", "-o", "shared")
+    assert not files_in("shared")
