@@ -10,6 +10,7 @@ from rpca_cli.core.records import Observation, Size
 from rpca_cli.models.networks.weights import Weights, load
 from rpca_cli.models.scene.features.extraction import Patches, patches_of, picture_size
 from rpca_cli.models.scene.footage import Footage, footage_by_look
+from rpca_cli.models.scene.restoration.gaps import GapFiller
 from rpca_cli.models.scene.restoration.sharpness import Sharpness
 from rpca_cli.models.scene.sample import CAPACITY, FrameSample
 from rpca_cli.models.scene.space import Space, as_colours
@@ -52,6 +53,7 @@ class Scene:
     lacks: str = ""
     occupancy: float = 0.0
     unnamed: int = 0
+    filler: GapFiller | None = None
     sightings: np.ndarray = field(default_factory=lambda: np.zeros(_MOST_SIGHTINGS, SIGHTING))
 
     @property
@@ -110,6 +112,8 @@ class Scene:
         for index, view in enumerate(self.views):
             arrays |= view.to_arrays(_view_prefix(index))
         del arrays["exemplars"]  # The latest view's follow from the memory.
+        if self.filler:
+            arrays |= self.filler.to_arrays()
         if self.unmatched:
             arrays |= self.unmatched.to_arrays("strangers_")
         return arrays
@@ -137,6 +141,7 @@ class Scene:
             Weights.from_meta(meta) if meta.get("weights") else None,
             meta["method"],
             weights_folder=dict(meta.get("settings", {}).get("params", {})).get("weights"),
+            filler=GapFiller.from_arrays(arrays),
         )
         if any(view.subspace.mean.shape != (scene.space.channels, *scene.space.size) for view in scene.views):
             raise ValueError("the arrays are not of the working size")

@@ -122,6 +122,15 @@ def without_ignored(planes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return planes if mass.all() else np.where(weights > 0, planes, _spread(planes * mass, mass))
 
 
+def carried(residual: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """A residual, (channels, height, width), carried smoothly to where its weight is 0, and fading there."""
+    sums = residual * mass
+    smooth = totals(sums) / (mass.sum() + 1)
+    for width in 31, 15, 7, 3:
+        smooth = (blur(sums, width) + 0.15 * smooth) / (blur(mass, width) + 0.15)
+    return smooth
+
+
 def _spread(sums: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """sums / mass, carried smoothly to where the mass is 0. sums: (channels, height, width)."""
     filled = totals(sums) / (totals(mass) + np.float32(1e-6))

@@ -91,9 +91,8 @@ class View:
         return find_shifts(edge_spectra(planes[:, 0], known), self.edge_spectrum)
 
     def believed(self, shifts: Shifts, known: np.ndarray) -> Shifts:
-        """No offset is taken from a scene without texture, nor a large one from a narrow part of it."""
-        believed = (~is_narrow(known) | shifts.steady(self.seen.shape)) & has_texture(self.contrast)
-        return Shifts(shifts.offsets * believed[:, None], shifts.correlation_peak)
+        """No offset is taken from a scene without texture, nor a doubtful one from a narrow part of it."""
+        return Shifts(shifts.within(known).offsets * has_texture(self.contrast), shifts.correlation_peak)
 
     def fit(self, planes: np.ndarray, known: np.ndarray, shifts: Shifts) -> AlignedFrames:
         """Align the frames, in place, and fit their light."""

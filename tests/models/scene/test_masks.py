@@ -8,6 +8,7 @@ import pytest
 from scipy.ndimage import binary_fill_holes
 
 import rpca_cli
+from rpca_cli.models.scene.registration.alignment import Shifts
 from sample_data.camera import START
 from tests.scenes import detected, f_measure, scene
 
@@ -132,3 +133,10 @@ def test_a_spot_on_a_blank_16_bit_field_is_the_only_object():
 def test_auto_refuses_to_pass_a_given_memory_limit(day):
     with pytest.raises(rpca_cli.InputError, match="--scale"):
         rpca_cli.learn(day.frames, max_memory=5_000_000)
+
+
+@pytest.mark.parametrize(("side", "peak", "shift"), [(20, 12, 0), (20, 40, 3), (100, 12, 3)])
+def test_a_small_region_that_a_car_may_fill_needs_a_surer_match_to_be_shifted(side, peak, shift):
+    known = np.zeros((1, 120, 160))
+    known[:, :side, :side] = 1
+    assert Shifts(np.array([[3.0, 0, 0, 0]]), np.array([peak])).within(known).offsets[0, 0] == shift

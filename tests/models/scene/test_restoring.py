@@ -4,6 +4,7 @@ import pytest
 
 import rpca_cli
 from rpca_cli.models import axis_images
+from sample_data.generate import portrait
 from tests.scenes import scene
 
 
@@ -70,3 +71,24 @@ def test_an_object_is_filled_from_its_own_week(day):
         for n in (2, 0)
     )
     assert np.abs(among[box[1:]] - clean[box]).mean() < 0.6 * np.abs(alone[box[1:]] - clean[box]).mean()
+
+
+def test_gaps_in_frames_of_no_fixed_scene_are_filled_better_than_by_the_mean():
+    frames = np.stack([portrait(("car", "deer", "walker")[seed % 3], seed) for seed in range(45)])
+    missing = np.zeros(frames.shape[:3], bool)
+    for gap, (top, left) in zip(missing, np.random.default_rng(0).integers(26, size=(45, 2)), strict=True):
+        gap[top : top + 22, left : left + 30] = True
+
+    def error(method):
+        model = rpca_cli.learn(frames * ~missing[..., None], method=method, missing=missing)
+        filled = rpca_cli.reconstruct(model, frames * ~missing[..., None], fill="missing", missing=missing)
+        return np.square(filled.reconstruction - frames)[missing].mean()
+
+    assert error("auto") < error("mean-fill")
+
+
+def test_an_object_is_removed_with_its_shadow():
+    frames, truth, clean = scene(shadows=True, seed=3)
+    shadows = ((clean.astype(int) - frames).min(-1) > 20) & ~truth
+    restored = rpca_cli.reconstruct(rpca_cli.learn(frames, method="pixels"), frames, fill="outliers")
+    assert shadows.sum() > 500 and np.abs(restored.reconstruction - clean)[shadows].mean() < 10

@@ -20,6 +20,7 @@ from rpca_cli.models.scene.pretrained import needs_features, weights_for
 from rpca_cli.models.scene.registration.damage import first_damaged_rows, row_changes
 from rpca_cli.models.scene.registration.timestamp_overlay import TimestampOverlayFinder
 from rpca_cli.models.scene.registration.viewpoints import find_viewpoints
+from rpca_cli.models.scene.restoration.gaps import GapFiller
 from rpca_cli.models.scene.restoration.sharpness import Sharpness, choose_frames, learn_sharpness, sharp_size
 from rpca_cli.models.scene.sample import CAPACITY, FrameSample
 from rpca_cli.models.scene.scene import Scene
@@ -85,6 +86,7 @@ def learn_scene(
         latest.convergence,
         rank,
         scale,
+        filler=GapFiller.learnt(sample, space, latest.view.recognised),
         method=settings.method,
         weights_folder=folder,
         occupancy=float(clear[0].objects.any((1, 2)).mean()),

@@ -42,6 +42,16 @@ class Shifts:
     def __getitem__(self, chosen: np.ndarray | slice) -> "Shifts":
         return Shifts(self.offsets[chosen], self.correlation_peak[chosen])
 
+    def within(self, known: np.ndarray) -> "Shifts":
+        """Without those that may be chance, as when a car fills a small region. known: (..., height, width).
+
+        A small region correlates at few shifts, so its peaks stand out far more than they should.
+        """
+        share = (known[..., ::4, ::4] > 0).mean((-2, -1))
+        peaks = self.correlation_peak * np.sqrt(np.minimum(share / _NARROW_SHARE, 1))
+        is_sure = Shifts(self.offsets, peaks).steady(size_of(known)) | ~is_narrow(known)
+        return Shifts(self.offsets * is_sure[:, None], self.correlation_peak)
+
     def steady(self, size: tuple[int, ...]) -> np.ndarray:
         """Which frames show the reference's view, give or take a shake."""
         return (self.correlation_peak >= LEAST_PEAK) & (

@@ -12,6 +12,7 @@ import numpy as np
 from rpca_cli.models.scene.learning.light_states import in_other_light
 from rpca_cli.models.scene.registration.alignment import (
     LEAST_PEAK,
+    Shifts,
     align,
     correlations,
     edge_spectra,
@@ -76,17 +77,17 @@ def _groups(sample: FrameSample) -> Iterator[Viewpoint]:
     if is_narrow(sample.known_codes.max(0)):
         left, offsets = np.arange(len(sample)), np.zeros((len(sample), 4), np.float32)
         members, found = _commonest(spectra, left)
-        offsets[members] = found
+        offsets[members] = found.within(sample.known_codes.max(0)).offsets
         yield Viewpoint(left, _aligned(sample, offsets))
         return
     left = _unobstructed(sample)
     for number in range(_MOST_GROUPS):
-        members, offsets = _commonest(spectra, left)
+        members, shifts = _commonest(spectra, left)
         # A scene without texture matches only by chance, and then the caller takes every frame.
         if len(members) < (_LEAST_FRAMES if number else max(3, len(sample) // 8)):
             return
         if not number or _holds_still(spectra[members]):
-            group = _aligned(sample[members], offsets)
+            group = _aligned(sample[members], shifts.offsets)
             # On a blank scene it is an object that the frames have in common.
             means, known = _means(group)
             if has_texture(contrast(means[:, 0], known.astype(np.float32), doubted=True)[0]):
@@ -101,8 +102,8 @@ def _unobstructed(sample: FrameSample) -> np.ndarray:
     return np.flatnonzero(~obstructed(contrasts, float(np.median(contrasts))))
 
 
-def _commonest(spectra: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The largest group of matching frames among these indices, and their offsets, (members, 4).
+def _commonest(spectra: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, Shifts]:
+    """The largest group of matching frames among these indices, and their shifts.
 
     spectra: (frames, height, width). The reference starts from the frame that is most like the others.
     """
@@ -117,7 +118,7 @@ def _commonest(spectra: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.n
             spectra, reference + spectra[steady & (np.abs(shifts.offsets).max(1) < 1)].sum(0)
         )
         steady = shifts.steady(size)
-    return among[steady], shifts.offsets[steady]
+    return among[steady], shifts[steady]
 
 
 def _holds_still(spectra: np.ndarray) -> bool:

@@ -14,6 +14,7 @@ from rpca_cli.models.scene.detection.masks import regions_of
 from rpca_cli.models.scene.detection.weighing import aligned_logits
 from rpca_cli.models.scene.placement import PlacedFrame
 from rpca_cli.models.scene.registration.alignment import moved
+from rpca_cli.models.scene.space import carried
 
 # A nearby frame has its own noise, which the model has not, so it is held to this much of the model's error.
 _HANDICAP = 1.15
@@ -59,11 +60,7 @@ def seam(frame: PlacedFrame, picture: np.ndarray, gaps: np.ndarray) -> np.ndarra
 
     picture and the result: (channels, height, width). gaps: (height, width).
     """
-    residual, mass = (frame.aligned.planes[0] - picture) * ~gaps, (~gaps).astype(np.float32)
-    carried = residual.sum((1, 2), keepdims=True) / (mass.sum() + 1)
-    for width in 31, 15, 7, 3:
-        carried = (blur(residual, width) + 0.15 * carried) / (blur(mass, width) + 0.15)
-    return carried
+    return carried(frame.aligned.planes[0] - picture, (~gaps).astype(np.float32))
 
 
 def borrowed(

@@ -52,6 +52,9 @@ def _restored(frame: Occupied, nearby: list[Occupied], fill: Fill) -> Restoratio
     original = original if original.shape[:2] == size else resized(original.astype(np.float32), size)
     if pixels.ndim != original.ndim:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY if original.ndim == 2 else cv2.COLOR_GRAY2RGB)
+    if scene.filler and observation.missing is not None:
+        missing = share(observation.missing, size) > 0
+        pixels[missing] = scene.filler.filling(observation, scene.space)[missing]
     replaced = _replaced(placed, objects, fill)
     np.copyto(pixels, original, where=~(replaced if original.ndim == 2 else replaced[..., None]))
     lengths = np.sqrt((placed.view.subspace.axes**2).sum((1, 2, 3)))
