@@ -18,7 +18,10 @@ demo: $(call needs,rpca)
 	@echo
 	@echo "Open build/demo/report.html in a browser. Masks, overlays and tables are beside it."
 
+# Some tests need the pretrained weights, which are fetched once. Without a network, those are skipped.
+WEIGHTS := from rpca_cli.models.networks.weights import choose; print(choose(None).folder)
 test: $(call needs,test)
+	RPCA_TEST_WEIGHTS="$${RPCA_TEST_WEIGHTS:-$$($(BIN)/python -c '$(WEIGHTS)' 2>/dev/null)}" \
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 8 --dist loadfile
 
 # The tests of decoding, locks, the weights' fetch and the networks, and one whole run: with the oldest versions
@@ -46,8 +49,8 @@ bench: $(call needs,bench)
 experiments: $(call needs,experiments)
 	$(BIN)/python -m experiments $(if $(VIEWS),--views "$(VIEWS)")
 
-extras-test := [test,video,dask,sklearn]
-extras-lint := [lint,video,dask,sklearn]
+extras-test := [test,video,dask,sklearn,names]
+extras-lint := [lint,video,dask,sklearn,names]
 extras-bench := [bench,dask]
 extras-experiments := [experiments]
 

@@ -21,7 +21,7 @@ def evaluate(
     truth: Annotated[
         Path,
         typer.Argument(
-            metavar="TRUTH", help="Labels, true masks, clean images, or true categories.", readable=False
+            metavar="TRUTH", help="Labels, true boxes, masks or categories, or clean images.", readable=False
         ),
     ],
     console: Console,
@@ -29,7 +29,7 @@ def evaluate(
         Path | None, option(None, "DIR", "Also give the error of reconstructions inside and outside these.")
     ] = None,
 ) -> None:
-    """Score verdicts, masks, reconstructions or categories against the truth.
+    """Score verdicts, boxes, masks, reconstructions or categories against the truth.
 
     \b
     Examples:
@@ -40,6 +40,8 @@ def evaluate(
 
     A table of frame,label gives the shares of occupied frames kept and of empty ones dropped, before they
     were labelled, and how --sensitivity would trade them.
+
+    A table of frame,x,y,width,height scores the objects and their counts in the frames that it names.
 
     Pictures pair by name, else by their trailing number. Masks follow CDnet: 255 is an object, 0 and 50 are
     background, and 85 and 170 are not scored.
@@ -52,6 +54,7 @@ def evaluate(
         scores = evaluation.evaluate(found, truth, masks, feedback.warn, feedback.progress)
     forms = {
         "kept": _label_lines,
+        "right_counts": _box_lines,
         "f_measure": _mask_lines,
         "rms_error": _error_lines,
         "accuracy": _category_lines,
@@ -98,6 +101,13 @@ def _mask_lines(scores: Mapping[str, Any]) -> Iterator[str]:
     yield f"precision  {scores['precision']:.4f}"
     yield f"recall     {scores['recall']:.4f}"
     yield f"F-measure  {scores['f_measure']:.4f}"
+
+
+def _box_lines(scores: Mapping[str, Any]) -> Iterator[str]:
+    yield from _mask_lines(scores)
+    yield f"counts     {scores['right_counts']:.4f}  of the frames have the right number of objects"
+    if scores["unlabelled"]:
+        yield f"Not counted: {counted(scores['unlabelled'], 'frame')} that the table does not name"
 
 
 def _label_lines(scores: Mapping[str, Any]) -> Iterator[str]:

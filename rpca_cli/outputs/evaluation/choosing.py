@@ -7,6 +7,7 @@ from typing import Any
 from rpca_cli.core.errors import InputError, UsageError
 from rpca_cli.core.records import Progress, Verdict
 from rpca_cli.frames.formats import ARRAYS, LISTED, suffix_of
+from rpca_cli.outputs.evaluation.boxes import BOX_COLUMNS, score_boxes
 from rpca_cli.outputs.evaluation.categories import score_categories
 from rpca_cli.outputs.evaluation.masks import are_masks, score_masks
 from rpca_cli.outputs.evaluation.pictures import NamedPicture, paired, pictures_in
@@ -16,6 +17,7 @@ from rpca_cli.results.catalogue import Results
 from rpca_cli.results.store.documents import RECONSTRUCTIONS, RUN
 from rpca_cli.results.store.reconstructions import FOLDER
 from rpca_cli.results.store.tables import FRAMES
+from rpca_cli.tables.reading import has_columns
 
 Warn = Callable[[str], None]
 
@@ -32,7 +34,8 @@ def evaluate(found: Path, truth: Path, masks: Path | None, warn: Warn, progress:
         raise UsageError("--masks is for reconstructions and clean images; leave it out")
     if _is_table(found) and not results:
         return score_categories(found, truth, warn)
-    return score_verdicts(results or found, truth, warn)
+    score = score_boxes if has_columns(truth, "frame", *BOX_COLUMNS) else score_verdicts
+    return score(results or found, truth, warn)
 
 
 def _is_table(path: Path) -> bool:
