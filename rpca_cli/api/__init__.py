@@ -2,7 +2,8 @@
 
 `frames` is (N, height, width), (N, height, width, 3) in RGB order, or (N, D) for feature vectors. NaN, masked
 and transparent values are missing. `pixel_weights`, `missing` and `region` have no channel axis, and are one
-map for all frames or one for each. `min_size` is in pixels, or text such as "2%" for a share of the width.
+map for all frames or one for each. A masked weight is 0, and a masked place of a map is a gap.
+`min_size` is in pixels, or text such as "2%" for a share of the width.
 """
 
 import warnings

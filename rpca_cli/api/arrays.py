@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rpca_cli.api.folders import Frames
 from rpca_cli.core.errors import InputError
 from rpca_cli.core.execution import usable_cores
 from rpca_cli.core.records import Observation, Size
@@ -33,9 +34,8 @@ class ArraySource:
             )
         self.shape = picture_of(self._frames[0]).shape
         self.jobs = usable_cores()
-        self._masked = np.ma.getmaskarray(frames) if isinstance(frames, np.ma.MaskedArray) else None
         self._weights = self._maps(pixel_weights, "pixel_weights")
-        self._missing = self._maps(missing, "missing")
+        self._missing = self._maps(missing, "missing", masked_as=1)
         self._region = self._maps(region, "region")
 
     def __len__(self) -> int:
@@ -46,10 +46,7 @@ class ArraySource:
 
     def read(self, indices: Sequence[int], at_least: Size | None = None) -> Iterator[Observation]:
         for index in indices:
-            samples = self._frames[index]
-            if self._masked is not None:
-                samples = np.where(self._masked[index], np.nan, samples)
-            picture = picture_of(samples)
+            picture = picture_of(self._frames[index])
             missing = picture.missing
             if self._missing is not None:
                 missing = (self._missing[index] != 0) | (False if missing is None else missing)
@@ -73,10 +70,10 @@ class ArraySource:
             )
         return weights.astype(np.float64)
 
-    def _maps(self, given: ArrayLike | None, name: str) -> np.ndarray | None:
+    def _maps(self, given: ArrayLike | None, name: str, masked_as: int = 0) -> np.ndarray | None:
         if given is None:
             return None
-        maps, plane = _weights(given, name), self.shape[:2]
+        maps, plane = _weights(given, name, masked_as), self.shape[:2]
         if maps.shape not in (plane, (len(self), *plane)):
             raise InputError(
                 f"{name} has shape {maps.shape}; give {plane}, or {(len(self), *plane)} for one a frame"
@@ -84,9 +81,15 @@ class ArraySource:
         return np.broadcast_to(maps, (len(self), *plane))
 
 
+def is_masked(given: object) -> bool:
+    """Whether this is a masked array, or a list that holds one."""
+    return any(map(np.ma.isMaskedArray, given if isinstance(given, list | tuple) else [given]))
+
+
 def _numbers(given: ArrayLike, name: str) -> np.ndarray:
     try:
-        array = np.asarray(given)
+        given = given.pixels if isinstance(given, Frames) else given
+        array = np.ma.asarray(given) if is_masked(given) else np.asarray(given)
     except ValueError:
         raise InputError(f"the parts of {name} differ in shape; make them one size") from None
     if array.dtype.kind not in "buif":
@@ -94,8 +97,8 @@ def _numbers(given: ArrayLike, name: str) -> np.ndarray:
     return array
 
 
-def _weights(given: ArrayLike, name: str) -> np.ndarray:
-    weights = _numbers(given, name)
+def _weights(given: ArrayLike, name: str, masked_as: int = 0) -> np.ndarray:
+    weights = np.ma.filled(_numbers(given, name), masked_as)
     wrong = np.argwhere(~((weights >= 0) & (weights <= _MOST_WEIGHT)))
     if len(wrong):
         raise InputError(

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from rpca_cli.api.arrays import ArraySource
-from rpca_cli.estimators.fitting import SubspaceEstimator, checked_weights, repeated
+from rpca_cli.estimators.fitting import SubspaceEstimator, checked_weights, repeated, unmasked
 from rpca_cli.models.eigenspace.space import Eigenspace
 from rpca_cli.solvers.catalogue import METHODS
 from rpca_cli.solvers.online import Memory, Sample, step_share
@@ -140,7 +140,7 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SubspaceEstim
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """The samples that these coefficients, (n_samples, n_components_), stand for."""
         check_is_fitted(self)
-        coefficients = check_array(X, dtype=np.float64)
+        coefficients = check_array(unmasked(X, np.nan), dtype=np.float64)
         if coefficients.shape[1] != self.n_components_:
             raise ValueError(
                 f"X has {coefficients.shape[1]} columns, and there are {self.n_components_} components"

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rpca_cli.api.arrays import ArraySource
+from rpca_cli.api.arrays import ArraySource, is_masked
 from rpca_cli.core.errors import InputError, UsageError
 from rpca_cli.core.records import LearnSettings, Observation, silent
 from rpca_cli.models.eigenspace.learning import learn_eigenspace
@@ -61,15 +61,18 @@ class SubspaceEstimator(BaseEstimator):
     def _rows(self, samples: ArrayLike, y: Any = "no_validation", *, reset: bool) -> Any:
         """As `validate_data`: the samples in float64, with `y` if it is given."""
         method, _ = self._checked_method()
+        if np.ma.is_masked(y):
+            raise ValueError("y has masked values; leave out the samples whose class is unknown")
         checked = validate_data(
-            self, samples, y, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"
+            self, unmasked(samples, np.nan), y, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"
         )
         if (
             MISSING not in method.takes
             and np.isnan(checked[0] if isinstance(checked, tuple) else checked).any()
         ):
             raise ValueError(
-                f"X contains NaN, which {method.name} cannot take; use one of: {methods_that_take(MISSING)}"
+                f"X contains NaN or masked values, which {method.name} cannot take; "
+                f"use one of: {methods_that_take(MISSING)}"
             )
         return checked
 
@@ -106,6 +109,11 @@ class SubspaceEstimator(BaseEstimator):
         return Fit(space, account["iterations"], np.isin(group, order[account["rejected_frames"]]))
 
 
+def unmasked(given: Any, value: float) -> Any:
+    """With `value` for whatever is masked. scikit-learn would drop the mask and use what lies under it."""
+    return np.ma.filled(np.ma.asarray(given).astype(np.float64), value) if is_masked(given) else given
+
+
 def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the distinct rows, sorted by value, and each row's place among those.
 
@@ -129,7 +137,7 @@ def repeated(places: np.ndarray, weights: np.ndarray, method: Method, length: in
 
 def checked_weights(given: ArrayLike | None, count: int) -> np.ndarray:
     weights = np.ones(count) if given is None else np.full(count, given) if np.isscalar(given) else given
-    weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    weights = check_array(unmasked(weights, 0), ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (count,):
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(count,)}")
     if weights.min() < 0 or not weights.any():

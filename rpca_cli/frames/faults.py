@@ -1,8 +1,7 @@
-"""Telling a damaged file from a failure of our own, and keeping the decoders quiet about either."""
+"""Saying why a file cannot be read, and keeping the decoders quiet about it."""
 
 import errno
 import logging
-import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,13 +12,12 @@ from PIL import Image
 
 from rpca_cli.frames.picture import DAMAGED, MAX_PIXELS, Unreadable
 
-_PROGRAMMING_ERRORS = (TypeError, AttributeError, NameError, ImportError, AssertionError)
-# These parse headers in Python without checking them, so damage can raise any kind of exception there.
-_UNCHECKED_PARSERS = ("tifffile", "PIL", "numpy.lib", "zipfile")
+# A seek to a nonsensical offset gives EINVAL.
+_FAILURES_OF_THE_MACHINE = errno.errorcode.keys() - {errno.EINVAL}
 
 
 class ReaderError(Unreadable):
-    """rpca or its installation failed on a file that may well be sound, and is worth trying again."""
+    """The machine failed on a file that may well be sound, so it is worth trying again."""
 
 
 @contextmanager
@@ -32,28 +30,23 @@ def explained() -> Iterator[None]:
         raise
     except MemoryError:
         raise ReaderError("decoding it needs more memory than is free; shrink it") from None
-    except Exception as error:
-        raise _diagnosis(error) from error
-
-
-def _diagnosis(error: Exception) -> Unreadable:
-    """The file is blamed only for what a decoder raised about its data."""
-    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
-    module = frame.f_globals.get("__name__", "")
-    if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
-        return Unreadable(f"it cannot be opened ({error.strerror}); check that it is there and readable")
-    # FFmpeg reports bad data with system error numbers too, and a seek to a nonsensical offset is EINVAL.
-    if type(error).__module__ == "av.error" or getattr(error, "errno", None) == errno.EINVAL:
-        return Unreadable(DAMAGED)
-    if isinstance(error, OSError) and error.errno in errno.errorcode:
-        return ReaderError(f"it cannot be read ({error.strerror}); check the card, disk or share")
-    is_misuse = isinstance(error, _PROGRAMMING_ERRORS) and not module.startswith(_UNCHECKED_PARSERS)
-    if is_misuse or isinstance(error, ImportError) or module.startswith("rpca_cli"):
-        return ReaderError(
-            f"rpca failed while reading it, with {error!r} at {module}:{line}; "
-            "the file may be sound, so keep it and please report this"
-        )
-    return Unreadable(DAMAGED)
+    except ImportError as error:
+        raise ReaderError(f"a library for its format is missing ({error}); install rpca again") from error
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise Unreadable(
+            f"it cannot be opened ({error.strerror}); check that it is there and readable"
+        ) from error
+    except Exception as error:  # Decoders raise exceptions of every kind for damaged data.
+        # FFmpeg reports bad data with the system's error numbers too.
+        if (
+            type(error).__module__ != "av.error"
+            and isinstance(error, OSError)
+            and error.errno in _FAILURES_OF_THE_MACHINE
+        ):
+            raise ReaderError(
+                f"it cannot be read ({error.strerror}); check the card, disk or share"
+            ) from error
+        raise Unreadable(DAMAGED) from error
 
 
 @cache

@@ -134,11 +134,14 @@ def white(dtype: np.dtype) -> float:
 def picture_of(
     samples: np.ndarray, orientation: int = 1, taken: datetime | None = None, offset: float | None = None
 ) -> Picture:
-    """Bring samples to a working type, turn them upright, and mark NaN and transparent pixels as missing.
+    """Give samples a working type, turn them upright, and mark masked, NaN and transparent pixels as missing.
 
     samples: (height, width), (height, width, 1 to 4 channels) or a feature vector (D,), of any real type.
     orientation: the EXIF value, 1 to 8.
     """
+    masked = np.ma.getmaskarray(samples) if hasattr(samples, "mask") else None
+    # What lies under a mask is often a huge number that stands for "no data".
+    samples = np.asarray(samples if masked is None else np.ma.filled(samples, 0))
     if samples.dtype == bool:
         samples = samples.view(np.uint8).clip(max=1) * np.uint8(255 if samples.ndim > 1 else 1)
     if samples.dtype.kind == "f":
@@ -147,8 +150,10 @@ def picture_of(
     with np.errstate(invalid="ignore"):
         pixels = samples.astype(np.float64 if exact else working_type(samples.dtype), copy=False)
     pixels, missing = _without_alpha(upright(pixels, orientation))
-    if pixels.dtype.kind == "f":
-        pixels, missing = _made_finite(pixels, missing)
+    if pixels.dtype.kind == "f" or masked is not None:
+        pixels, missing = _without_gaps(
+            pixels, missing, None if masked is None else upright(masked, orientation)
+        )
     known = missing is None or not missing.any()
     return Picture(np.ascontiguousarray(pixels), pixels.shape, None if known else missing, taken, offset)
 
@@ -176,11 +181,15 @@ def _without_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     return (pixels[..., 0] if channels < 3 else pixels[..., :3]), missing
 
 
-def _made_finite(pixels: np.ndarray, missing: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
-    finite = np.isfinite(pixels)
-    if finite.all():
+def _without_gaps(
+    pixels: np.ndarray, missing: np.ndarray | None, masked: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    known = np.isfinite(pixels)
+    if masked is not None:
+        known.T[...] &= ~(masked.any(axis=2) if masked.ndim == 3 else masked).T
+    if known.all():
         return pixels, missing
-    gaps = ~(finite.all(axis=2) if pixels.ndim == 3 else finite)
+    gaps = ~(known.all(axis=2) if pixels.ndim == 3 else known)
     # A typical value, because zero would stretch the range of data such as kelvins.
-    typical = pixels[finite].mean(dtype=np.float64) if finite.any() else 0
-    return np.where(finite, pixels, pixels.dtype.type(typical)), gaps if missing is None else gaps | missing
+    typical = pixels[known].mean(dtype=np.float64) if known.any() else 0
+    return np.where(known, pixels, pixels.dtype.type(typical)), gaps if missing is None else gaps | missing

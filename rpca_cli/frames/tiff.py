@@ -1,8 +1,9 @@
 """TIFF, of one page or many, at its full depth. A frame is one time point, of one channel."""
 
+import io
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +25,19 @@ from rpca_cli.frames.picture import (
     working_type,
 )
 from rpca_cli.frames.stated_times import EXIF_TIME_PARTS, stated_time
-from rpca_cli.frames.tiff_axes import ABSENT, Axes, read_axes, stated_planes
+from rpca_cli.frames.tiff_axes import ABSENT, Axes, read_axes
 from rpca_cli.frames.tiff_colours import GREY, as_grey_or_rgb, has_alpha
 
 _MOST_SAMPLES = 8
 # Unless told otherwise, tifffile labels a film's planes as channels when it writes for ImageJ.
 _MOST_CHANNELS = 8
+
+
+class _Stream(io.BufferedReader):
+    """Given a file without a descriptor, tifffile opens none of the other files that a description names."""
+
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation
 
 
 class Tiff:
@@ -41,35 +49,31 @@ class Tiff:
 
     def __init__(self, path: str, channel: int | None = None, as_sequence: bool = False) -> None:
         self._name, self._channel = Path(path).name, channel
-        self._source = open(path, "rb")  # noqa: PTH123, SIM115
+        self._source = _Stream(io.FileIO(path))
         self._volume: tuple[int, np.ndarray] | None = None
         try:
-            self._file = tifffile.TiffFile(self._source, is_ome=False, is_scanimage=False, is_lsm=False)
-            # Previews and the levels of a pyramid are not frames.
-            self._pages = [at for at, page in enumerate(self._file.pages) if not _is_preview(page)] or [0]
-            self._first = first = self._page(0)
-            self._is_packed = len(self._pages) == 1 and first.is_final and stated_planes(first) > 1
-            self._count = len(self._pages) * first.imagedepth
-            if self._is_packed:
-                room = (self._file.filehandle.size - first.dataoffsets[0]) * first.imagedepth // first.nbytes
-                self._count = max(min(stated_planes(first), room), 1)
-            images = read_axes(first, self._count)
+            unread = dict.fromkeys(("is_scanimage", "is_lsm", "is_mmstack", "is_ndtiff"), False)
+            self._file = tifffile.TiffFile(self._source, name=self._name, **unread)  # type: ignore[arg-type]
+            images = read_axes(self._file)
+            self._first = _checked(images[0].series.keyframe)
         except BaseException:
             self._source.close()
             raise
+        as_sequence = as_sequence and len(images) == 1
         self._notice = self._notice_for(images[0], _stand_in(images[0]) if as_sequence else "")
         self._images = [_in_sequence(axes) if as_sequence else axes for axes in images]
         if isinstance(channel, RememberedChannel) and self.channels == 1:
             self._channel = None
-        self._frames = [(axes, time) for axes in self._images for time in range(self._length(axes))]
+        # An image that is cut off ends in one unreadable frame, which stands for all that is lost.
+        self._frames = [
+            (axes, time, time < whole)
+            for axes in self._images
+            for whole in [int(_held(axes).all(axis=(1, 2)).sum())]
+            for time in range(min(whole + 1, len(axes.planes)))
+        ]
 
     def __len__(self) -> int:
         return len(self._frames)
-
-    def _length(self, axes: Axes) -> int:
-        """An image that is cut off ends in one unreadable frame, which stands for all that is lost."""
-        whole = int((axes.planes < self._count).all(axis=(1, 2)).sum())
-        return min(whole + 1, len(axes.planes))
 
     @property
     def channels(self) -> int:
@@ -97,9 +101,9 @@ class Tiff:
 
     def header(self, index: int) -> Header:
         axes, _, numbers = self._locate(index)
-        page = self._page_of(numbers[0])
+        page = _page_of(axes, numbers[0])
         if page.photometric in (*GREY, tifffile.PHOTOMETRIC.RGB) and page.samplesperpixel in (1, 3):
-            self._require_whole(page)
+            _require_whole(page)
             is_colour = page.samplesperpixel == 3 and not self._takes_band(axes, page)
             shape = upright_shape(page.imagelength, page.imagewidth, is_colour, _orientation(page))
             layout = Layout(shape, working_type(np.dtype(page.dtype)))
@@ -109,9 +113,9 @@ class Tiff:
 
     def read(self, index: int, at_least: Size | None = None) -> Picture:
         axes, time, (first, *deeper) = self._locate(index)
-        page, samples = self._page_of(first), self._plane(first)
+        page, samples = _page_of(axes, first), self._plane(axes, first)
         for number in deeper:
-            samples = np.fmax(samples, self._plane(number))
+            samples = np.fmax(samples, self._plane(axes, number))
         if self._channel and self._takes_band(axes, page):
             samples = samples[..., self._channel - 1]
         else:
@@ -132,8 +136,8 @@ class Tiff:
 
     def _locate(self, index: int) -> tuple[Axes, int, list[int]]:
         """A frame's image, its time point there, and its planes of the chosen channel, one for each depth."""
-        axes, time = self._frames[min(index, len(self._frames) - 1)]
-        if index >= len(self._frames) or axes.planes[time].max() >= self._count:
+        axes, time, is_whole = self._frames[min(index, len(self._frames) - 1)]
+        if index >= len(self._frames) or not is_whole:
             raise Unreadable(f"{self._name!r} is cut off here; copy it again to get the rest")
         channel, planes = self._channel or 1, axes.planes.shape[2]
         column = axes.planes[time, :, min(channel, planes) - 1]
@@ -141,51 +145,74 @@ class Tiff:
             raise Unreadable(f"it lacks channel {channel}; choose another with --channel, or other files")
         return axes, time, column[column != ABSENT].tolist()
 
-    def _require_whole(self, page: tifffile.TiffPage) -> None:
-        if self._is_packed:
-            return
-        ends = [start + size for start, size in zip(page.dataoffsets, page.databytecounts, strict=True)]
-        # Writers overstate the size of uncompressed strips.
-        is_plain = page.compression == tifffile.COMPRESSION.NONE and page.bitspersample in (8, 16, 32, 64)
-        end = min(max(ends), min(page.dataoffsets) + page.nbytes) if is_plain else max(ends)
-        if end > self._file.filehandle.size and (is_plain or page.compression != tifffile.COMPRESSION.NONE):
-            raise Unreadable(DAMAGED)
-
-    def _page_of(self, number: int) -> tifffile.TiffPage:
-        return self._first if self._is_packed else self._page(number // self._first.imagedepth)
-
-    def _plane(self, number: int) -> np.ndarray:
+    def _plane(self, axes: Axes, number: int) -> np.ndarray:
         """As stored, (height, width, samples)."""
-        page, handle = self._page_of(number), self._file.filehandle
-        if self._is_packed and (page.shaped[0] == 1 or page.imagedepth == 1):
+        page, handle = _page_of(axes, number), self._file.filehandle
+        if _is_packed(axes.series):
             handle.seek(page.dataoffsets[0] + number * page.nbytes // page.imagedepth)
             stored = np.dtype(page.dtype).newbyteorder(self._file.byteorder)
             bands = handle.read_array(stored, page.size // page.imagedepth)
             return np.concatenate(bands.reshape(page.shaped[0], *page.shaped[2:]), axis=2)
-        self._require_whole(page)
+        _require_whole(page)
         # A volumetric page is decoded whole, and kept for its other planes.
         if self._volume is None or self._volume[0] != page.offset:
             check_size(page.imagelength, page.imagewidth * page.imagedepth)
             self._volume = page.offset, page.asarray(squeeze=False, maxworkers=1)
         return np.concatenate(self._volume[1][:, number % page.imagedepth], axis=2)
 
-    def _page(self, index: int) -> tifffile.TiffPage:
-        page = self._file.pages[self._pages[index]].aspage()
-        sizes = (*page.shaped, page.tilelength, page.tilewidth, page.tiledepth, *page.dataoffsets)
-        is_whole = 0 < len(page.dataoffsets) == len(page.databytecounts)
-        is_whole = is_whole and page.dtype is not None and 0 not in page.shaped and page.nbytes > 0
-        if not is_whole or not all(isinstance(size, Integral) for size in (*sizes, *page.databytecounts)):
-            raise Unreadable(DAMAGED)
-        check_size(page.imagelength, page.imagewidth)
-        if page.is_tiled:
-            check_size(page.tilelength, page.tilewidth * page.tiledepth)
-        if page.samplesperpixel > _MOST_SAMPLES or np.dtype(page.dtype).kind not in "buif":
-            raise Unreadable("it is neither grey nor colour; save the band that you want as its own TIFF")
-        return page
-
     def close(self) -> None:
         self._file.close()
         self._source.close()
+
+
+def _is_packed(series: tifffile.TiffPageSeries) -> bool:
+    """Whether the planes follow each other behind one page, as ImageJ writes them past 4 GB."""
+    page = series.keyframe
+    return series.is_truncated or (
+        page.imagedepth > 1 and page.is_final and len(series) == page.shaped[0] == 1
+    )
+
+
+def _held(axes: Axes) -> np.ndarray:
+    """False for the planes that the file has lost, (times, depths, channels)."""
+    series, page = axes.series, axes.series.keyframe
+    if _is_packed(series):
+        return (
+            axes.planes < (page.parent.filehandle.size - page.dataoffsets[0]) * page.imagedepth // page.nbytes
+        )
+    present = []
+    with suppress(IndexError):
+        present += (one is not None for one in map(series.__getitem__, range(len(series))))
+    return np.isin(axes.planes // page.imagedepth, [ABSENT, *np.flatnonzero(present)])
+
+
+def _page_of(axes: Axes, number: int) -> tifffile.TiffPage:
+    first = axes.series.keyframe
+    page = first if _is_packed(axes.series) else axes.series[number // first.imagedepth]
+    assert page is not None
+    return _checked(page.aspage())
+
+
+def _checked(page: tifffile.TiffPage) -> tifffile.TiffPage:
+    if not page.dataoffsets or page.dtype is None or not page.nbytes:
+        raise Unreadable(DAMAGED)
+    check_size(page.imagelength, page.imagewidth)
+    if page.is_tiled:
+        check_size(page.tilelength, page.tilewidth * page.tiledepth)
+    if page.samplesperpixel > _MOST_SAMPLES or page.dtype.kind not in "buif":
+        raise Unreadable("it is neither grey nor colour; save the band that you want as its own TIFF")
+    return page
+
+
+def _require_whole(page: tifffile.TiffPage) -> None:
+    end = max(start + size for start, size in zip(page.dataoffsets, page.databytecounts, strict=True))
+    if page.compression == tifffile.COMPRESSION.NONE:
+        # Writers overstate the size of uncompressed strips.
+        end = min(
+            end, min(page.dataoffsets) + page.size * int(np.min(page.bitspersample)) // 8 // page.imagedepth
+        )
+    if end > page.parent.filehandle.size:
+        raise Unreadable(DAMAGED)
 
 
 def _stand_in(axes: Axes) -> str:
@@ -204,10 +231,6 @@ def _in_sequence(axes: Axes) -> Axes:
 
 def _bands(page: tifffile.TiffPage) -> int:
     return page.samplesperpixel - has_alpha(page)
-
-
-def _is_preview(page: tifffile.TiffPage | tifffile.TiffFrame) -> bool:
-    return page.aspage().is_reduced or page.aspage().is_mask
 
 
 def _orientation(page: tifffile.TiffPage) -> int:

@@ -85,12 +85,7 @@ def broken(error):
 @pytest.mark.parametrize(
     "name, target, replacement",
     [
-        ("clip.mp4", "av.open", lambda path: None),
-        ("clip.mp4", "av.open", broken(TypeError("unexpected keyword argument"))),
-        ("still.png", "PIL.Image.open", broken(AttributeError("no such thing"))),
         ("pages.tif", "tifffile.TiffFile", broken(ImportError("no codec"))),
-        ("array.npy", "rpca_cli.frames.picture.upright", lambda pixels, orientation: None),
-        ("array.npy", "rpca_cli.frames.arrays._header", lambda file: (1, 2)),
         ("still.png", "PIL.Image.open", broken(OSError(errno.EIO, "Input/output error"))),
     ],
 )

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import datetime
 
 import numpy as np
@@ -5,12 +6,13 @@ import pytest
 import tifffile
 from PIL import Image
 
-from rpca_cli.core.errors import UsageError
+from rpca_cli.core.errors import InputError, UsageError
 from rpca_cli.frames import InputOptions, calibration_of, open_frames, stack_notices
 
 DATA = np.random.default_rng(0).integers(0, 4096, (10, 5, 2, 6, 8), np.uint16)
 """Times, depths, channels, rows and columns."""
 
+SIZES = 'SizeX="8" SizeY="6" SizeT="10"'
 WRITERS = {"imagej": {"imagej": True}, "ome": {"ome": True}, "tifffile": {}}
 
 
@@ -156,7 +158,7 @@ def test_an_ome_data_set_with_a_file_for_each_channel(tmp_path):
         f'<TiffData FirstC="{c}" IFD="0" PlaneCount="10"><UUID FileName="c{c}.tif">id{c}</UUID></TiffData>'
         for c in (0, 1)
     )
-    pixels = f'<Pixels DimensionOrder="XYZTC" SizeT="10" SizeZ="1" SizeC="2">{blocks}</Pixels>'
+    pixels = f'<Pixels DimensionOrder="XYZTC" {SIZES} SizeZ="1" SizeC="2">{blocks}</Pixels>'
     for c in (0, 1):
         xml = f'<OME UUID="id{c}"><Image>{pixels}</Image></OME>'
         tifffile.imwrite(tmp_path / f"c{c}.tif", DATA[:, 0, c], description=xml, metadata=None)
@@ -168,8 +170,23 @@ def test_depths_that_each_have_a_file_are_not_taken_for_one_sequence(tmp_path):
         f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="10"><UUID FileName="z{z}.tif">id{z}</UUID></TiffData>'
         for z in (0, 1)
     )
-    pixels = f'<Pixels DimensionOrder="XYTZC" SizeT="10" SizeZ="2" SizeC="1">{blocks}</Pixels>'
+    pixels = f'<Pixels DimensionOrder="XYTZC" {SIZES} SizeZ="2" SizeC="1">{blocks}</Pixels>'
     for z in (0, 1):
         xml = f'<OME UUID="id{z}"><Image>{pixels}</Image></OME>'
         tifffile.imwrite(tmp_path / f"z{z}.tif", DATA[:, z, 0], description=xml, metadata=None)
     assert [ref.origin.camera for ref in open_frames([tmp_path]).refs] == ["depth 1"] * 10 + ["depth 2"] * 10
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_stack_that_is_cut_anywhere_is_never_misread(write, writer, compression):
+    path = write(DATA[:, 0], "TCYX", compression=compression, **WRITERS[writer])
+    whole = path.read_bytes()
+    # OME's description comes last, so a cut leaves a plain stack of all planes.
+    expected = DATA[:, 0].reshape(-1, 6, 8) if writer == "ome" else DATA[:, 0, 0]
+    for share in (0.3, 0.6, 0.9):
+        path.write_bytes(whole[: int(share * len(whole))])
+        with suppress(InputError):
+            frames, pixels, _ = read(path)
+            assert np.array_equal(pixels, expected[: len(pixels)])
+            assert writer == "ome" or len(pixels) == 10 or frames[-1].verdict == "unreadable"

@@ -45,7 +45,7 @@ def choose(logs: np.ndarray, known: np.ndarray) -> Choice:
     relative = distances / (_NOISE + _TEXTURE_SHARE * contrast)
     tolerance = np.clip(_OVER_CLOSEST * _closest(relative), 1, _MOST_TOLERANCE)
     agreement = np.exp(-((relative / tolerance[:, None, None]) ** 4).clip(max=50))
-    # Copies of a picture, and the frames of a moment in which nothing moved, are hardly independent witnesses.
+    # Copies of a picture, and frames between which nothing moved, are hardly independent witnesses.
     independence = ((agreement < 0.1).mean(axis=0) / _INDEPENDENT_SHARE).clip(0.1, 1) * (1 - np.eye(count))
     votes = (agreement * independence * np.square(contrast / (contrast + _FAINT))).sum(axis=2)
     shown = shown.reshape(count, -1).T
