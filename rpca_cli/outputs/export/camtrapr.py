@@ -25,7 +25,7 @@ _RECORD_COLUMNS = (
     *("Directory", "FileName", "n_images", "Camera", "class", "source", "count"),
     *("count_source", "guess", "scientificName"),
 )
-_ABOUT_STATION = ("effort_from", "unsure_frames", "obstructed_frames")
+_ABOUT_STATION = ("effort_source", "unsure_frames", "obstructed_frames")
 _SUMMARY_COLUMNS = ("Station", "Species", "records", "nights", "per_100_nights", "labelled", "guessed")
 _SECOND = timedelta(seconds=1)
 
@@ -99,8 +99,8 @@ def _summary_rows(found: Census) -> Iterator[Row]:
 
 
 def _about(station: Station) -> Row:
-    effort_from = "deployments" if station.is_stated else "first frame to last"
-    return effort_from, station.unsure, station.obstructed
+    source = "deployments" if station.is_stated else "first frame to last"
+    return source, station.unsure, station.obstructed
 
 
 def _figure(value: float | None) -> str:

@@ -54,7 +54,7 @@ def test_records_have_true_times_and_rates_the_deployments_nights():
 def test_without_deployments_effort_is_from_first_frame_to_last_and_says_so():
     done = export()
     assert "from the first frame to the last" in done.err
-    assert cells("CTtable.csv", "nights", "effort_from")[0] == ("3.125", "first frame to last")
+    assert cells("CTtable.csv", "nights", "effort_source")[0] == ("3.125", "first frame to last")
 
 
 def test_a_pause_is_no_effort_and_its_frames_are_counted():
@@ -89,6 +89,8 @@ def test_the_pages_count_records_as_the_last_export_did():
 
 def test_all_pauses_are_written():
     rows = [f"north,2025-{month:02}-01,2025-{month:02}-16,,,," for month in range(1, 13)]
+    export(*deployments(rows[5]))
+    assert "Problem" not in Path("tables/CTtable.csv").read_text(), "the manual's R lines go by these columns"
     export(*deployments(*rows))
     assert cells("CTtable.csv", "nights", "Problem11_from", "Problem11_to") == [
         ("180", "2025-11-16 12:00:00", "2025-12-01 12:00:00")
