@@ -4,12 +4,18 @@ from typing import Annotated
 import typer
 
 from rpca_cli.cli.console import Console, counted, print_warning
+from rpca_cli.cli.options.people import People
 
 _PICTURE_NOTES = {
     "left-out": "pictures left out to keep the file small: {}; for all, name a folder, as in -o review/",
     "gone": "frames that are no longer on disk: {}",
     "replaced": "frames whose files now hold other pictures, which are not shown: {}",
     "unverified": "frames whose files have changed or been copied since, and may hold other pictures: {}",
+}
+_PEOPLE_NOTES = {
+    "show": "may show people; to pass the report on without them, add --people hide",
+    "hide": "may have shown people, who are hidden",
+    "omit": "may have shown people, and went unshown",
 }
 
 
@@ -27,18 +33,19 @@ def report(
         ),
     ],
     console: Console,
+    people: People = "show",
 ) -> None:
     """Write the results as one page to mail, or as a site. Both work offline.
 
     \b
     Examples:
       rpca report results/ -o review/
-      rpca report results/ -o report.html
+      rpca report results/ -o report.html --people hide
     """
     from rpca_cli.workflows.report import write_report
 
     with console.feedback() as feedback:
-        summary = write_report(results, output, feedback)
+        summary = write_report(results, output, feedback, people)
     # The page says all this too. Under cron, where old frames are deleted, it would be mailed every day.
     if not console.quiet:
         for status, note in _PICTURE_NOTES.items():
@@ -50,6 +57,8 @@ def report(
         f"{counted(summary['events'], 'event')} in {counted(summary['frames'], 'frame')}",
         f"Open {summary['report']} in a browser ({summary['bytes'] / 1e6:.1f} MB)",
     ]
+    if count := summary["people"]:
+        lines.append(f"{counted(count, 'picture')} {_PEOPLE_NOTES[people]}")
     if not summary["report"].suffix:
         lines.append(
             f"That is one file. For a folder with every frame, end the name with a slash: {output}-site/"

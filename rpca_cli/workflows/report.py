@@ -7,7 +7,8 @@ from typing import Any
 from rpca_cli.core import disk
 from rpca_cli.core.errors import UsageError
 from rpca_cli.core.execution import open_executor
-from rpca_cli.outputs.report import INDEX, SIZE_LIMIT, Status, Workers, render_single_file, write_site
+from rpca_cli.outputs.people import PeopleMode
+from rpca_cli.outputs.report import INDEX, SIZE_LIMIT, Report, Site, Status, Workers, render_single_file
 from rpca_cli.results.catalogue import Results
 from rpca_cli.results.store.originals import Originals
 from rpca_cli.results.store.ownership import Ownership
@@ -17,7 +18,9 @@ from rpca_cli.workflows.feedback import Feedback
 _KIND = "report"
 
 
-def write_report(folder: Path, output: str, feedback: Feedback) -> dict[str, Any]:
+def write_report(
+    folder: Path, output: str, feedback: Feedback, people: PeopleMode = "show"
+) -> dict[str, Any]:
     """`output` is as typed: it names a folder if it ends in a slash, or if there is one of that name."""
     path = Path(output)
     is_site = output.endswith(("/", os.sep)) or path.is_dir()
@@ -26,13 +29,14 @@ def write_report(folder: Path, output: str, feedback: Feedback) -> dict[str, Any
     else:
         _require_page_name(path)
     with Results.open(folder, warn=feedback.warn) as results, open_executor() as executor:
-        workers = Workers(executor, feedback.progress, feedback.warn)
+        report = Report(results, Workers(executor, feedback.progress, feedback.warn), people)
         if is_site:
-            with replacing_outputs(path, _KIND, Originals(), marker=INDEX) as staged:
-                contents = write_site(results, staged, path, Ownership(path, _KIND).recorded, workers)
+            site = Site(report, path, Ownership(path, _KIND).recorded)
+            with replacing_outputs(path, _KIND, Originals(), marker=INDEX, lasting=site.lasting) as staged:
+                site.write(staged)
         else:
-            page, contents = render_single_file(results, workers)
-            disk.write_atomically(path, page)
+            disk.write_atomically(path, render_single_file(report))
+    contents = report.contents
     if not is_site and contents.size > SIZE_LIMIT:
         feedback.warn(f"{path} lists {contents.frames} frames, and may be too large to mail")
     return {
@@ -41,6 +45,7 @@ def write_report(folder: Path, output: str, feedback: Feedback) -> dict[str, Any
         "events": contents.events,
         "bytes": contents.size,
         "other_pictures": contents.others,
+        "people": contents.people,
         "pictures": {status: contents.pictures[status] for status in Status},
     }
 

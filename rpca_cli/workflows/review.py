@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from rpca_cli.core import disk
-from rpca_cli.outputs.review.app import Review
 from rpca_cli.outputs.review.learner import BackgroundTeaching
 from rpca_cli.outputs.review.server import Server
+from rpca_cli.outputs.review.session import Review
 from rpca_cli.outputs.review.teacher import Teacher
 from rpca_cli.results.catalogue import Results
 
@@ -20,6 +20,7 @@ def reviewing(folder: Path, port: int, warn: Callable[[str], None]) -> Iterator[
     with (
         Results.open(folder, live=True, warn=warn) as results,
         closing(BackgroundTeaching(Teacher(folder, warn))) as learner,
+        closing(Review(results, learner)) as review,
     ):
         disk.require_writable(folder)
-        yield Server(Review(results, learner), port)
+        yield Server(review, port)

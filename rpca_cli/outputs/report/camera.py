@@ -1,4 +1,4 @@
-"""One camera's results as its page tells of them. Nothing here reads every frame."""
+"""One camera's results as its page tells of them."""
 
 import hashlib
 from collections.abc import Callable
@@ -6,8 +6,10 @@ from datetime import datetime
 from typing import Any
 
 from rpca_cli.models import Model, axis_images
+from rpca_cli.outputs.people import PeopleMode
 from rpca_cli.outputs.report.drawing import data_uri, drawn_at, fitted
 from rpca_cli.outputs.report.frame_images import FrameImages
+from rpca_cli.outputs.report.priority import appeals
 from rpca_cli.outputs.report.privacy import PathHider, last_part
 from rpca_cli.outputs.survey import clock_of
 from rpca_cli.results.catalogue import Results, review_queries
@@ -23,10 +25,12 @@ _FIGURE_SIDE = 320
 class CameraReport:
     """`name` is blank outside a survey. `told` makes a text fit for the page's readers."""
 
-    def __init__(self, results: Results, name: str = "", is_passed_on: bool = True) -> None:
+    def __init__(
+        self, results: Results, name: str = "", people: PeopleMode = "show", is_passed_on: bool = True
+    ) -> None:
         self.results = results
         self.name, self.prefix, self.title = name, name and f"{name}/", name or title_of(results)
-        self.catalogue, self.images = self.results.catalogue, FrameImages(self.results)
+        self.catalogue, self.images = self.results.catalogue, FrameImages(self.results, people)
         self.clock = clock_of(self.results)
         self.told: Callable[[str], str] = PathHider(self.results.run, results.folder) if is_passed_on else str
         self.key = digest(str(self.results.folder.resolve()))
@@ -38,6 +42,12 @@ class CameraReport:
     def span(self) -> tuple[datetime, datetime] | None:
         times = [time for frame in review_queries.timed_ends(self.catalogue) if (time := self.time_of(frame))]
         return (min(times), max(times)) if times else None
+
+    def cover(self) -> int | None:
+        """The id of the frame that stands for the camera: the most appealing, or else the last."""
+        appeal = appeals(review_queries.every_best_frame(self.catalogue))
+        ids = list(appeal) or review_queries.every_id(self.catalogue)[-1:]
+        return max(ids, key=lambda id: (not self.images.to_hide(id), appeal.get(id)), default=None)
 
     def warnings(self) -> list[str]:
         return [self.told(warning) for warning in self.results.warnings]
@@ -56,6 +66,11 @@ class CameraReport:
         facts = [("method", model.method), ("rank", str(model.rank)), ("frame size", size), *facts]
         if model.meta.get("converged") is False:
             facts.append(("converged", "no"))
+        if not self.images.shown_model:
+            return {
+                "facts": facts,
+                "note": "The model's pictures and the backgrounds may show people, and were left out.",
+            }
         if not with_figures:
             return {"facts": facts, "note": "The model's pictures were left out, to keep this file small."}
         note = (

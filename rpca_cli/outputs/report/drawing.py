@@ -1,17 +1,20 @@
 """Encoding images as data URIs, and masks as SVG."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from rpca_cli.core.maps import resized
-from rpca_cli.core.records import Size
+from rpca_cli.core.records import Blob, Size
 from rpca_cli.results.store.pictures import encode_jpeg
 
 _JPEG_QUALITY = 70
 _STRIP = (128, 512)
 _MOST_CONTOURS = 300
+_CROP_GROWTH = 1.25
+_SMALLEST_CROP = 0.2
 
 
 def fitted(shape: tuple[int, ...], side: int) -> Size:
@@ -27,6 +30,19 @@ def drawn_at(values: np.ndarray, size: Size) -> np.ndarray:
     if values.ndim == 1 or len(values) == 1:
         return cv2.resize(np.atleast_2d(values), size[::-1], interpolation=cv2.INTER_NEAREST)
     return resized(values, size)
+
+
+def around(boxes: Sequence[Blob], size: Size) -> tuple[int, int, int, int]:
+    """Left, top, right and bottom of a square around the boxes, as far as the frame has room for one."""
+    if not boxes:
+        return 0, 0, size[1], size[0]
+    starts = np.min([(box.x, box.y) for box in boxes], axis=0)
+    ends = np.max([(box.x + box.width, box.y + box.height) for box in boxes], axis=0)
+    room = np.array(size[::-1])
+    sides = np.minimum(int(max(_CROP_GROWTH * (ends - starts).max(), _SMALLEST_CROP * min(size))), room)
+    corner = np.clip((starts + ends - sides) // 2, 0, room - sides)
+    left, top, right, bottom = np.r_[corner, corner + sides].tolist()
+    return left, top, right, bottom
 
 
 def jpeg(picture: np.ndarray) -> bytes:

@@ -3,8 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache
-from itertools import islice
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,15 +12,18 @@ import numpy as np
 from rpca_cli.core.errors import InputError
 from rpca_cli.core.records import Observation, Size, TimeSource, Verdict
 from rpca_cli.frames import Frame, InputOptions, Reader
-from rpca_cli.models import Model, decode_size, restore
-from rpca_cli.outputs.report.drawing import drawn_at, fitted, jpeg, outline_svg
-from rpca_cli.results.catalogue import Results, StoredFrame
+from rpca_cli.models import Model, background_of
+from rpca_cli.outputs.people import Cells, PeopleMode, hidden, people_in
+from rpca_cli.outputs.report.drawing import around, drawn_at, fitted, jpeg, outline_svg
+from rpca_cli.results.catalogue import Results, StoredFrame, review_queries
 from rpca_cli.results.eigenimages import mean_picture
 from rpca_cli.results.store.documents import RUN
 from rpca_cli.results.store.model_file import load_model
 from rpca_cli.results.store.pictures import to_bytes, viewable
 
 _BACKDROP_SIDE = 720
+_CROP_SIDE = 320
+_LARGEST_FOR_A_CROP = 4096
 _STAND_INS = 15
 _MODELS_AT_HAND = 4
 _BLANK_LEVEL = 96
@@ -36,6 +38,7 @@ class Status(StrEnum):
     GONE = "gone"
     REPLACED = "replaced"
     LEFT_OUT = "left-out"
+    OMITTED = "omitted"
 
 
 class Sides(NamedTuple):
@@ -66,8 +69,11 @@ class FrameLayers:
 
 
 class FrameImages:
-    def __init__(self, results: Results) -> None:
-        self._results, self.channel = results, results.run.get("settings", {}).get("channel")
+    """Every picture of a page comes from here, so that `people` holds for all of them."""
+
+    def __init__(self, results: Results, people: PeopleMode = "show") -> None:
+        self._results, self.people = results, people
+        self.channel = results.run.get("settings", {}).get("channel")
         self._reader = Reader(options=InputOptions(channel=self.channel))
         self.shape: tuple[int, ...] = tuple(results.run.get("shape") or _BLANK_SHAPE)
 
@@ -79,53 +85,82 @@ class FrameImages:
                 return _loaded(path, path.stat().st_mtime_ns)
         return None
 
+    @property
+    def shown_model(self) -> Model | None:
+        """A model may have learnt somebody who stood still, and nothing says where."""
+        return self.model if self.people == "show" else None
+
+    @cached_property
+    def with_people(self) -> dict[int, Cells]:
+        """By its id, the part of each frame that may show a person."""
+        return people_in(self._results)
+
+    def to_hide(self, id: int) -> Cells:
+        return 0 if self.people == "show" else self.with_people.get(id, 0)
+
     def backdrop(self) -> np.ndarray:
         """The scene with nothing in it: the model's mean, or else the median of a few frames."""
         size = fitted(self.shape, _BACKDROP_SIDE)
-        if model := self.model:
+        if model := self.shown_model:
             return drawn_at(mean_picture(model), size)
-        rows = islice(
-            self._results.frames(), 0, None, self._results.catalogue.counts().frames // _STAND_INS + 1
-        )
-        spread = (self._read(row, _BACKDROP_SIDE)[1] for row in rows)
-        pictures = [np.atleast_3d(viewable(drawn_at(seen.pixels, size))) for seen in spread if seen]
+        ids = [id for id in review_queries.every_id(self._results.catalogue) if not self.to_hide(id)]
+        spread = (self.layers(id, Sides(_BACKDROP_SIDE, 0)) for id in ids[:: len(ids) // _STAND_INS + 1])
+        pictures = [np.atleast_3d(drawn_at(one.frame, size)) for one in spread if one.frame is not None]
         if not pictures:
             return np.full(size, _BLANK_LEVEL, np.uint8)
         return to_bytes(np.median([np.broadcast_to(picture, (*size, 3)) for picture in pictures], axis=0))
 
     def outline(self, row: StoredFrame, side: int) -> bytes | None:
+        """From the stored mask. A person who is hidden does not show as a silhouette either."""
         is_found = row.unlabelled_verdict != Verdict.EMPTY and (row.model_blobs or row.outlier_fraction)
-        mask = self._results.mask(row.name) if is_found else None
+        mask = self._results.mask(row.name) if is_found and not self.to_hide(row.id) else None
         return None if mask is None else outline_svg(mask, fitted(mask.shape, side))
 
     def layers(self, id: int, sides: Sides, with_outline: bool = True) -> FrameLayers:
         """A frame's layers, at most `sides.frame` long. There is no background if its side is 0."""
         if (row := self._results.catalogue.frame(id)) is None:
             return FrameLayers(Status.GONE)
-        side, model = sides.frame, self.model if sides.background else None
-        outline = self.outline(row, side) if with_outline else None
-        status, seen = self._read(row, max(side, *decode_size(model) or self.shape[:2]) if model else side)
+        if (cells := self.to_hide(id)) and self.people == "omit":
+            return FrameLayers(Status.OMITTED)
+        model = self.shown_model if sides.background else None
+        outline = self.outline(row, sides.frame) if with_outline else None
+        status, seen = self._read(row, sides.frame)
+        if status == Status.UNVERIFIED and self.people != "show":  # It may show anyone.
+            return FrameLayers(Status.OMITTED)
         if seen is None:
             return FrameLayers(status, outline=outline)
-        size = fitted(seen.shape, side)
+        size = fitted(seen.shape, sides.frame)
         images = [drawn_at(seen.pixels, size)]
         if model:
             with suppress(InputError):  # The model is for another shape.
-                small = Observation(seen.pixels, seen.pixels.shape, missing=seen.missing)
-                images.append(drawn_at(restore(model, small).pixels, size))
+                images.append(drawn_at(background_of(model, seen), size))
         # Deep frames are stretched to be seen, and both layers must be stretched alike.
         together = np.concatenate(images)
         shown = to_bytes(together) if seen.pixels.dtype == np.uint8 else viewable(together)
         frame, *background = np.split(shown, len(images))
-        return FrameLayers(status, frame, next(iter(background), None), outline)
+        return FrameLayers(
+            status, hidden(frame, cells) if cells else frame, next(iter(background), None), outline
+        )
+
+    def crop(self, row: StoredFrame) -> np.ndarray | None:
+        """The part of a frame around all of its objects, decoded no larger than it need be."""
+        shape = plane(self._shape_of(row))
+        left, top, right, bottom = around(row.model_blobs, shape)
+        side = min(_CROP_SIDE * max(shape) // max(right - left, bottom - top), _LARGEST_FOR_A_CROP)
+        if (frame := self.layers(row.id, Sides(side, 0), with_outline=False).frame) is None:
+            return None
+        down, across = np.divide(frame.shape[:2], shape)
+        return frame[int(top * down) : int(bottom * down) + 1, int(left * across) : int(right * across) + 1]
+
+    def _shape_of(self, row: StoredFrame) -> tuple[int, ...]:
+        return (row.height, row.width) if row.height and row.width else self.shape
 
     def _read(self, row: StoredFrame, side: int) -> tuple[Status, Observation | None]:
         """The picture that was judged or, failing that, one that may be it. Never one that is not."""
         status, candidate = Status.GONE, None
-        shape = (row.height, row.width) if row.height and row.width else self.shape
         for ref, is_same in self._results.find(row):
             if is_same is not False:
-                frame = self._reader.read(ref, fitted(shape, side))
+                frame = self._reader.read(ref, fitted(self._shape_of(row), side))
                 if frame.observation is None:
                     continue
                 is_same = is_same or self._is_same_by_time(frame, row)

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from rpca_cli.outputs.report.camera import CameraReport
 from rpca_cli.outputs.report.drawing import fitted
+from rpca_cli.outputs.report.proposals import progress_of
 from rpca_cli.results.catalogue.rows import Counts
 
 SCRIPTS = Path(__file__).with_name("scripts")
@@ -25,12 +26,21 @@ class CameraCard(NamedTuple):
     key: str
     counts: Counts
     span: tuple[datetime, datetime] | None
+    progress: Mapping[str, int]
     link: str
     cover: Mapping[str, str]
 
     @classmethod
     def of(cls, camera: CameraReport, link: str, cover: Mapping[str, str]) -> "CameraCard":
-        return cls(camera.name, camera.key, camera.catalogue.counts(), camera.span(), link, cover)
+        return cls(
+            camera.name,
+            camera.key,
+            camera.catalogue.counts(),
+            camera.span(),
+            progress_of(camera.catalogue),
+            link,
+            cover,
+        )
 
 
 def camera_body(camera: CameraReport, index: str, page: Mapping[str, Any], **parts: Any) -> Markup:
@@ -55,13 +65,13 @@ def survey_body(
     cards: Sequence[CameraCard],
     failed: Mapping[str, str],
     page: Mapping[str, Any],
-    left_out: int = 0,
-    embedded: Sequence[Markup] = (),
+    **parts: Any,
 ) -> Markup:
-    """`embedded` has the bodies of the cameras' pages, where the survey is one file."""
+    """Among the `parts`, `embedded` has the bodies of the cameras' pages, where the survey is one file."""
     cameras = sorted(cards, key=lambda card: (-card.counts.with_objects, -card.counts.events, card.name))
-    parts = {"failed": failed, "page": page, "left_out": left_out, "embedded": embedded}
-    return _render("survey.html", title=title, cameras=cameras, **parts)
+    progress = {key: sum(card.progress[key] for card in cards) for key in ("events", "unnamed", "uncounted")}
+    parts = {"left_out": 0, "people": None, "embedded": (), "failed": failed, "page": page, **parts}
+    return _render("survey.html", title=title, cameras=cameras, progress=progress, **parts)
 
 
 def whole_page(title: str, body: Markup, scripts: str | None = None) -> bytes:

@@ -10,8 +10,7 @@ from rpca_cli.outputs.report.camera import CameraReport
 from rpca_cli.outputs.report.drawing import as_data_uri
 from rpca_cli.outputs.report.frame_images import FrameLayers, Sides, Status
 from rpca_cli.outputs.report.page import CameraCard, whole_page
-from rpca_cli.outputs.report.writing import CameraPage, Contents, Pictures, Report, Workers
-from rpca_cli.results.catalogue import Results, review_queries
+from rpca_cli.outputs.report.writing import CameraPage, Pictures, Report, Workers
 
 SIZE_LIMIT = 20_000_000
 # Mail adds a third, and many servers stop at 20 MB.
@@ -40,9 +39,8 @@ Place = tuple[CameraPage, int]
 """A frame: its camera's page, and its id."""
 
 
-def render_single_file(results: Results, workers: Workers) -> tuple[bytes, Contents]:
-    report = Report(results, workers)
-    cameras, index = report.cameras, "?" if results.cameras else ""
+def render_single_file(report: Report) -> bytes:
+    cameras, index = report.cameras, "?" if report.results.cameras else ""
     counts = [camera.catalogue.counts() for camera in cameras]
     spare = _SIZE_AIM - _ROOM_FOR_AN_EVENT * sum(count.events for count in counts)
     with_figures = not index or spare >= _ROOM_FOR_FIGURES * len(cameras)
@@ -61,16 +59,16 @@ def render_single_file(results: Results, workers: Workers) -> tuple[bytes, Conte
 
     # The notices of what is left out or gone are not known yet.
     room = _SIZE_AIM - len(whole([page.body({}) for page in pages])) - 1000 * len(pages)
-    pictures = _pictures(pages, room, workers)
+    pictures = _pictures(pages, room, report.workers)
     for page in pages:
         page.count(pictures[page])
     content = whole([page.body(pictures[page]) for page in pages])
     report.contents.size = len(content)
-    return content, report.contents
+    return content
 
 
 def _cover(camera: CameraReport, room: float) -> dict[str, str]:
-    if (id := review_queries.cover_frame(camera.catalogue)) is None:
+    if (id := camera.cover()) is None:
         return {"status": "unreadable"}
     cover = _embedded(camera.images.layers(id, _COVER), _COVER)
     return cover if _length(cover) <= room else {"status": Status.LEFT_OUT}

@@ -1,29 +1,33 @@
 """The report as a folder: a page for each camera, and a picture of every frame.
 
-Once a card is wiped, a site's picture may be the last one of its frame. So none is ever removed, unless a
-new one of that frame takes its place.
+Only the pictures that the site lacks are drawn. Once a card is wiped, a site's picture may be the last one of
+its frame. So none is ever removed, unless a new one takes its place or it shows a person who is to be hidden.
 """
 
 import os
-from collections import namedtuple
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections import defaultdict, namedtuple
+from collections.abc import Sequence, Set
 from dataclasses import astuple
-from itertools import chain, islice, product
+from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
 
 from rpca_cli.core import disk
+from rpca_cli.core.errors import UsageError
 from rpca_cli.core.records import Verdict
+from rpca_cli.core.sequence.neighbours import batched
+from rpca_cli.frames import read_image
+from rpca_cli.outputs.people import hidden
 from rpca_cli.outputs.report.camera import CameraReport, digest
-from rpca_cli.outputs.report.frame_images import FrameImages, Sides, Status
+from rpca_cli.outputs.report.frame_images import FrameImages, FrameLayers, Sides, Status
 from rpca_cli.outputs.report.page import CameraCard, whole_page
-from rpca_cli.outputs.report.writing import CameraPage, Contents, Pictures, Report, Workers
-from rpca_cli.results.catalogue import Results, StoredFrame, review_queries
+from rpca_cli.outputs.report.writing import CameraPage, Pictures, Report
+from rpca_cli.results.catalogue import StoredFrame
 
 INDEX = "index.html"
 # A folder of this name is never read as frames, so a site may lie inside the input.
 _IMAGES = "thumbnails"
+_WITHOUT_PEOPLE = f"{_IMAGES}/without-people.txt"
 _ENDINGS = {"frame": ".jpg", "background": "-background.jpg", "outline": ".svg"}
 _SIDES = Sides(1280, 1280)
 _MOST_BACKGROUNDS = 5000
@@ -31,85 +35,117 @@ _TABLE_ROOM = 40_000_000
 _BATCH = 16
 _Box = namedtuple("Blob", "x y width height area score")  # type: ignore[name-match]
 
-
-def write_site(
-    results: Results, staged: Path, earlier: Path, listed: Iterable[str], workers: Workers
-) -> Contents:
-    """Write into the empty folder `staged`. `earlier` may hold the last site, whose files are `listed`."""
-    report, cards = Report(results, workers), []
-    unclaimed = {name for name in listed if _IMAGES in name.split("/")}
-    for camera in report.cameras:
-        below = f"cameras/{camera.name}/" if camera.name else ""
-        pictures = _camera(report, camera, staged / below, earlier / below, unclaimed, below)
-        if camera.name:
-            address, id = quote(os.fsencode(below)), review_queries.cover_frame(camera.catalogue)
-            picture = pictures.get(id or 0, {"status": "unreadable"})
-            cover = {key: address + value if key in _ENDINGS else value for key, value in picture.items()}
-            cards.append(CameraCard.of(camera, address + INDEX, cover))
-    if results.cameras:
-        _write(staged / INDEX, whole_page(report.title, report.index(cards)), report.contents)
-    for name in unclaimed:
-        with suppress(FileNotFoundError):
-            _write(staged / name, (earlier / name).read_bytes(), report.contents)
-            report.contents.others += not name.endswith((_ENDINGS["background"], _ENDINGS["outline"]))
-    return report.contents
+_Files = dict[str, tuple[str, bytes | None]]
+"""By layer: a file's name below the site, and its content unless the site has it already."""
 
 
-def _camera(
-    report: Report, camera: CameraReport, staged: Path, earlier: Path, unclaimed: set[str], below: str
-) -> Pictures:
-    """Takes the files of its frames out of `unclaimed`, where they have `below` before their names."""
-    page = CameraPage(report, camera, camera.name and f"../../{INDEX}", _TABLE_ROOM, with_figures=True)
-    rows = (row for row in camera.results.frames("time") if row.verdict != Verdict.UNREADABLE)
-    with_background = set(islice(chain(*page.priority), _MOST_BACKGROUNDS) if camera.images.model else ())
-    total, kept_in = sum(map(len, page.priority)), earlier if (earlier / _IMAGES).is_dir() else None
+class Site:
+    """The site in `folder`, whose files are `listed`. After `write`, those in `lasting` are to stay."""
 
-    def draw(batch: Sequence[StoredFrame]) -> list[tuple[StoredFrame, Status, dict[str, bytes]]]:
-        return [(row, *_files(camera.images, row, row.id in with_background, kept_in)) for row in batch]
+    def __init__(self, report: Report, folder: Path, listed: Set[str]) -> None:
+        self._report, self._folder, self.lasting = report, folder, set[str]()
+        self._unclaimed: defaultdict[str, set[str]] = defaultdict(set)
+        for name in listed:
+            if _IMAGES in name.split("/") and name != _WITHOUT_PEOPLE and (folder / name).is_file():
+                below, _, file = name.rpartition("/")
+                self._unclaimed[f"{below}/{file.partition('.')[0].partition('-')[0]}"].add(name)
+        if report.people != "show" and self._unclaimed and _WITHOUT_PEOPLE not in listed:
+            raise UsageError(f"{folder} keeps pictures in which nobody is hidden; name a new folder")
 
-    pictures: Pictures = {}
-    with report.workers.executor.map(draw, iter(lambda: list(islice(rows, _BATCH)), [])) as drawn:
-        for row, status, files in chain.from_iterable(drawn):
-            stems = _stems(camera.images, row)
-            stem = f"{stems[0]}-unverified" if status == Status.UNVERIFIED else stems[0]
-            pictures[row.id] = {"status": status, **{layer: stem + _ENDINGS[layer] for layer in files}}
-            for layer, content in files.items():
-                _write(staged / pictures[row.id][layer], content, report.contents)
-            unclaimed -= {below + taken + ending for taken in (stem, *stems) for ending in _ENDINGS.values()}
-            report.workers.progress(f"drawing {camera.prefix}frames", len(pictures), total)
-    _write(staged / INDEX, whole_page(camera.title, page.body(pictures, pack=True)), report.contents)
-    page.count(pictures)
-    return pictures
+    def write(self, staged: Path) -> None:
+        """Write the pages, and the pictures that are new, into the empty folder `staged`."""
+        report, cards = self._report, []
+        for camera in report.cameras:
+            below = f"cameras/{camera.name}/" if camera.name else ""
+            pictures = self._write_camera(camera, staged, below)
+            if camera.name:
+                address = quote(os.fsencode(below))
+                picture = pictures.get(camera.cover() or 0, {"status": "unreadable"})
+                cover = {key: address + value if key in _ENDINGS else value for key, value in picture.items()}
+                cards.append(CameraCard.of(camera, address + INDEX, cover))
+        if report.results.cameras:
+            self._add(staged, INDEX, whole_page(report.title, report.index(cards)))
+        if report.people != "show":
+            self._add(staged, _WITHOUT_PEOPLE, b"People are hidden in these pictures, or left out.\n")
+        for name in chain.from_iterable(self._unclaimed.values()):
+            if not name.endswith(_ENDINGS["outline"]):
+                self._add(staged, name, None)
+                report.contents.others += not name.endswith(_ENDINGS["background"])
+
+    def _write_camera(self, camera: CameraReport, staged: Path, below: str) -> Pictures:
+        workers = self._report.workers
+        page = CameraPage(
+            self._report, camera, camera.name and f"../../{INDEX}", _TABLE_ROOM, with_figures=True
+        )
+        ranked = list(chain(*page.priority))
+        with_background = set(ranked[:_MOST_BACKGROUNDS] if camera.images.shown_model else ())
+        rows = (row for row in camera.results.frames("time") if row.verdict != Verdict.UNREADABLE)
+
+        def draw(batch: Sequence[StoredFrame]) -> list[tuple[StoredFrame, Status, _Files]]:
+            return [
+                (row, *self._files(camera.images, row, below, row.id in with_background)) for row in batch
+            ]
+
+        pictures, claimed = Pictures(), list[str]()
+        with workers.executor.map(draw, batched(rows, _BATCH)) as drawn:
+            for row, status, files in chain.from_iterable(drawn):
+                pictures[row.id] = {"status": status}
+                for layer, (name, content) in files.items():
+                    pictures[row.id][layer] = name.removeprefix(below)
+                    self._add(staged, name, content)
+                claimed += _stems(camera.images, row, below)
+                workers.progress(f"drawing {camera.prefix}frames", len(pictures), len(ranked))
+        for stem in claimed:
+            self._unclaimed.pop(stem, None)
+        self._add(staged, below + INDEX, whole_page(camera.title, page.body(pictures, pack=True)))
+        page.count(pictures)
+        return pictures
+
+    def _files(
+        self, images: FrameImages, row: StoredFrame, below: str, with_background: bool
+    ) -> tuple[Status, _Files]:
+        cells, stems = images.to_hide(row.id), _stems(images, row, below)
+        if cells and images.people == "omit":
+            return Status.OMITTED, {}
+        earlier = sorted(name for stem in stems for name in self._unclaimed.get(stem, ()))
+        usable = [f"{stems[0]}-{digest(cells)}"] if cells else stems
+        files: _Files = {
+            layer: (stem + ending, None)
+            for layer, ending in _ENDINGS.items()
+            # The frame may have been judged again, so an outline goes by its judgement.
+            for stem in (usable[-1:] if layer == "outline" else usable)
+            if stem + ending in earlier
+        }
+        if "frame" in files and ("background" in files or not with_background):
+            outline = None if "outline" in files else images.outline(row, _SIDES.frame)
+            return Status.FOUND, files | (
+                {"outline": (usable[-1] + _ENDINGS["outline"], outline)} if outline else {}
+            )
+        layers = images.layers(row.id, _SIDES if with_background else _SIDES._replace(background=0))
+        if layers.status != Status.FOUND and "frame" in files:
+            layers = FrameLayers(Status.FOUND, outline=layers.outline)
+        elif (
+            layers.frame is None
+            and images.people != "show"
+            and (last := [name for name in earlier if name.endswith(".jpg")])
+        ):
+            layers = FrameLayers(Status.FOUND, hidden(read_image(self._folder / last[0]), cells))
+        stem = usable[0] + "-unverified" * (layers.status == Status.UNVERIFIED)
+        for layer, content in layers.files(_SIDES).items():
+            files[layer] = (usable[-1] if layer == "outline" else stem) + _ENDINGS[layer], content
+        return layers.status, files
+
+    def _add(self, staged: Path, name: str, content: bytes | None) -> None:
+        if content is None:
+            self.lasting.add(name)
+        else:
+            disk.write(staged / name, content)
+        self._report.contents.size += len(content) if content else (self._folder / name).stat().st_size
 
 
-def _stems(images: FrameImages, row: StoredFrame) -> list[str]:
-    """What a frame's files are called: by its content, and in sites of format 2 by its judgement."""
+def _stems(images: FrameImages, row: StoredFrame, below: str) -> list[str]:
+    """What a frame's files are called: by its content, and by its judgement, as all were in format 2."""
     boxes = tuple(_Box(*astuple(blob)[:6]) for blob in row.model_blobs)
     judgement = images.channel, row.name, row.time, row.content, row.model_score, row.outlier_fraction, boxes
     keys = [digest((images.channel, row.key)), digest(judgement)] if row.content else [digest(judgement)]
-    return [f"{_IMAGES}/{key[:2]}/{key[2:]}" for key in keys]
-
-
-def _files(
-    images: FrameImages, row: StoredFrame, with_background: bool, earlier: Path | None
-) -> tuple[Status, dict[str, bytes]]:
-    """A frame's status, and its files' content by layer. The earlier site's pictures are not drawn again."""
-    kept = {}
-    if earlier:
-        # Not the outline, since the frame may have been judged again.
-        for stem, layer in product(_stems(images, row), ("frame", "background")):
-            with suppress(FileNotFoundError):
-                kept[layer] = (earlier / (stem + _ENDINGS[layer])).read_bytes()
-    sides = _SIDES if with_background else _SIDES._replace(background=0)
-    if "frame" in kept and ("background" in kept or not with_background):
-        outline = images.outline(row, sides.frame)
-        return Status.FOUND, kept | ({"outline": outline} if outline else {})
-    layers = images.layers(row.id, sides)
-    if layers.status != Status.FOUND and "frame" in kept:
-        return Status.FOUND, kept | ({"outline": layers.outline} if layers.outline else {})
-    return layers.status, layers.files(sides)
-
-
-def _write(path: Path, content: bytes, contents: Contents) -> None:
-    disk.write(path, content)
-    contents.size += len(content)
+    return [f"{below}{_IMAGES}/{key[:2]}/{key[2:]}" for key in keys]

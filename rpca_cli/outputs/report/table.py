@@ -3,13 +3,16 @@
 import gzip
 import json
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Sequence, Set
 from typing import Any
 
 from rpca_cli.core.records import Blob, Size, Verdict
-from rpca_cli.frames.formats import VIDEOS, suffix_of
+from rpca_cli.frames.formats import is_filmed
 from rpca_cli.outputs.report.camera import CameraReport
 from rpca_cli.outputs.report.frame_images import plane
+from rpca_cli.outputs.report.priority import appeals
+from rpca_cli.outputs.report.proposals import names_given, proposal_for
 from rpca_cli.results.catalogue import Label
 from rpca_cli.results.catalogue.review_queries import ShownFrame
 
@@ -25,6 +28,7 @@ def table_of(
 ) -> dict[str, Any]:
     """`frames` follow each other in time. `events` are the ids of those that they hold whole, if not all."""
     usual, sizes = plane(camera.images.shape), dict[Size, int]()
+    interval = camera.results.run.get("settings", {}).get("interval")
     times = [time.isoformat(timespec="seconds") if time else "" for time in map(camera.time_of, frames)]
     found = [() if frame.judged == Verdict.EMPTY else frame.blobs for frame in frames]
     # A box that the labels taught it to ignore is shown as a near miss.
@@ -35,7 +39,7 @@ def table_of(
         "content": [frame.key for frame in frames],
         "time": times,
         "fileTime": ["" if time else frame.time[:19] for frame, time in zip(frames, times, strict=True)],
-        "video": [frame.file if suffix_of(frame.file) in VIDEOS else "" for frame in frames],
+        "video": [frame.file if is_filmed(frame.file, interval) else "" for frame in frames],
         "offset": [frame.offset for frame in frames],
         "judged": [frame.judged for frame in frames],
         "score": [round(frame.score, 3) for frame in frames],
@@ -49,20 +53,39 @@ def table_of(
         ],
         "eventNumber": [frame.event_number for frame in frames],
         "objectClass": [frame.object_class for frame in frames],
-        "guess": [frame.guess for frame in frames],
-        "confidence": [round(frame.confidence, 2) for frame in frames],
+        "guesses": [[kind.name for kind in frame.guesses] for frame in frames],
+        "confidence": [
+            round(min((kind.confidence for kind in frame.guesses), default=0), 2) for frame in frames
+        ],
+        "isSilenced": [frame.is_silenced for frame in frames],
         "given": [label_of(frame.given) for frame in frames],
     }
-    bests = (frame for frame in frames if frame.is_best and (events is None or frame.event in events))
-    listed = [(frame.event_number, frame.id) for frame in bests]
+    listed = _events([frame for frame in frames if frame.event and (events is None or frame.event in events)])
     return {"columns": columns, "sizes": list(sizes), "events": listed, "revision": revision}
 
 
+def _events(frames: Sequence[ShownFrame]) -> list[dict[str, Any]]:
+    bests, labels = [frame for frame in frames if frame.best_of], defaultdict(list)
+    for frame in frames:
+        labels[frame.event].append(frame.given)
+    appeal = appeals(bests)
+    return [
+        {
+            "number": best.event_number,
+            "best": best.id,
+            "appeal": round(appeal[best.id], 5),
+            "proposal": proposal_for(best, names_given(labels[best.event])),
+        }
+        for best in bests
+    ]
+
+
 def label_of(given: Label) -> dict[str, Any] | None:
+    """As scripts/labels.js has it."""
     if not given.label:
         return None
-    kind, count = given.kinds[0] if given.kinds else ("", None)
-    return {"label": given.label, "kind": kind, "count": count, "objectClass": given.object_class}
+    kinds = [list(counted) for counted in given.kinds or ()]
+    return {"label": given.label, "objectClass": given.object_class, "nobody": given.nobody, "kinds": kinds}
 
 
 def packed(data: object) -> str:

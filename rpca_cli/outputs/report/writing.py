@@ -10,10 +10,11 @@ from markupsafe import Markup
 from rpca_cli.core.errors import InputError
 from rpca_cli.core.execution import Executor
 from rpca_cli.core.records import Progress, Verdict
+from rpca_cli.outputs.people import PeopleMode
 from rpca_cli.outputs.report.camera import CameraReport, title_of
 from rpca_cli.outputs.report.drawing import data_uri
 from rpca_cli.outputs.report.frame_images import Status
-from rpca_cli.outputs.report.glance import glance_of
+from rpca_cli.outputs.report.glance import counts_of, glance_of
 from rpca_cli.outputs.report.page import CameraCard, camera_body, survey_body
 from rpca_cli.outputs.report.priority import by_priority
 from rpca_cli.outputs.report.privacy import PathHider
@@ -35,20 +36,24 @@ class Workers(NamedTuple):
 
 @dataclass
 class Contents:
-    """What a report holds. `pictures` counts the frames of each `Status`, and `others` those kept unshown."""
+    """What a report holds. `pictures` counts the frames of each `Status`, and `others` those kept unshown.
+
+    `people` counts the pictures that may show a person, or would if they were not hidden or left out.
+    """
 
     frames: int = 0
     events: int = 0
     size: int = 0
     others: int = 0
+    people: int = 0
     pictures: Counter[str] = field(default_factory=Counter)
 
 
 class Report:
     """A result folder, which may be a survey."""
 
-    def __init__(self, results: Results, workers: Workers) -> None:
-        self.results, self.workers = results, workers
+    def __init__(self, results: Results, workers: Workers, people: PeopleMode) -> None:
+        self.results, self.workers, self.people = results, workers, people
         self.title, self.contents = title_of(results), Contents()
         self._told, self._failed = PathHider(results.run, results.folder), dict(results.run.get("failed", {}))
         self.cameras = list(self._opened())
@@ -59,7 +64,7 @@ class Report:
     def _opened(self) -> Iterator[CameraReport]:
         for name in self.results.cameras or [""]:
             try:
-                yield CameraReport(self.results.camera(name) if name else self.results, name)
+                yield CameraReport(self.results.camera(name) if name else self.results, name, self.people)
             except InputError as error:
                 self._failed[name] = str(error)
                 self.workers.warn(f"the report goes without the camera {name}: {error}")
@@ -68,7 +73,10 @@ class Report:
         failed = {name: self._told(reason) for name, reason in self._failed.items()}
         page = {"isLive": False, "glance": glance_of(self.census, self._told)}
         left_out = self.contents.pictures[Status.LEFT_OUT]
-        return survey_body(self.title, cards, failed, page, left_out, embedded)
+        people = {"rule": self.people, "pictures": self.contents.people}
+        return survey_body(
+            self.title, cards, failed, page, left_out=left_out, people=people, embedded=embedded
+        )
 
 
 class CameraPage:
@@ -88,6 +96,7 @@ class CameraPage:
         self._page = {
             "isLive": False,
             "kinds": labels.known_kinds(camera.catalogue),
+            "counts": counts_of(camera, "DIR"),
             "model": camera.model_view(with_figures),
             "glance": glance_of(report.census, camera.told, camera.name),
         }
@@ -101,6 +110,7 @@ class CameraPage:
             table=self._table,
             backdrop=self._backdrop,
             pictures=packed(pictures) if pack else pictures,
+            people={"rule": self.camera.images.people, "pictures": self._with_people(pictures)},
             statuses=self._statuses(pictures),
             objects_left_out=sum(id not in pictures for id in self._with_objects),
         )
@@ -109,7 +119,12 @@ class CameraPage:
         counts = self.camera.catalogue.counts()
         self._contents.frames += counts.frames
         self._contents.events += counts.events
+        self._contents.people += self._with_people(pictures)
         self._contents.pictures += self._statuses(pictures)
+
+    def _with_people(self, pictures: Pictures) -> int:
+        shown = (id for id, one in pictures.items() if "frame" in one or one["status"] == Status.OMITTED)
+        return len(self.camera.images.with_people.keys() & shown)
 
     def _statuses(self, pictures: Pictures) -> Counter[str]:
         counts, statuses = self.camera.catalogue.counts(), Counter(one["status"] for one in pictures.values())

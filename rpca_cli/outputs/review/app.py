@@ -1,26 +1,26 @@
 """The addresses that the review answers. A file is reached only through a frame's id in the catalogue."""
 
-import threading
+import shlex
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from flask import Blueprint, Flask, Response, abort, g, request, send_file, send_from_directory
+from werkzeug.exceptions import HTTPException
 
 from rpca_cli.core.errors import InputError, RpcaError, UsageError
+from rpca_cli.core.sequence.crossings import Line
 from rpca_cli.frames.formats import IMAGES, VIDEOS, suffix_of
 from rpca_cli.frames.naming import as_text
+from rpca_cli.outputs.counting import totals
 from rpca_cli.outputs.report.camera import title_of
 from rpca_cli.outputs.report.drawing import jpeg
 from rpca_cli.outputs.report.frame_images import Sides
-from rpca_cli.outputs.report.glance import glance_of
+from rpca_cli.outputs.report.glance import counts_of, rows_of
 from rpca_cli.outputs.report.page import SCRIPTS, CameraCard, camera_body, survey_body, whole_page
 from rpca_cli.outputs.review.desk import Answer, Desk
 from rpca_cli.outputs.review.door import guard
-from rpca_cli.outputs.review.learner import BackgroundTeaching
-from rpca_cli.outputs.survey import census
-from rpca_cli.results.catalogue import Results, review_queries
+from rpca_cli.outputs.review.session import Review
 
 _SIDES = {
     "small": Sides(560, 0),
@@ -34,37 +34,6 @@ _ID = "<int(max=9007199254740991):id>"
 _CACHED = {"Cache-Control": "private, max-age=3600"}
 
 
-class Review:
-    """A result folder under review. A survey's cameras are opened when first asked for."""
-
-    def __init__(self, top: Results, learner: BackgroundTeaching) -> None:
-        self.top, self.learner, self.names = top, learner, top.cameras or [""]
-        self._desks: dict[str, Desk] = {}
-        self._opening = threading.Lock()
-
-    def desk(self, name: str) -> Desk:
-        with self._opening:
-            if name not in self._desks:
-                self._desks[name] = Desk(self.top.camera(name) if name else self.top, name)
-                if not review_queries.is_published(self._desks[name].catalogue):
-                    self.learner.nudge()
-            return self._desks[name]
-
-    def state(self, desk: Desk, since: int | None = None) -> Answer:
-        """A round of learning also makes a new `version`: it numbers the events and makes the copies."""
-        learnt, rounds = (
-            {"isLearning": self.learner.is_learning, "account": self.learner.account},
-            self.learner.rounds,
-        )
-        state = desk.state(since)
-        return state | learnt | {"version": f"{state['version']}.{rounds}", "kinds": self.kinds(desk)}
-
-    def kinds(self, desk: Desk) -> list[str]:
-        """A camera's kinds, then those of the survey's other cameras that have been opened."""
-        desks = [desk, *(other for other in list(self._desks.values()) if other is not desk)]
-        return list(dict.fromkeys(kind for one in desks for kind in one.kinds()))
-
-
 def create_app(review: Review, token: str) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = _LARGEST_REQUEST
@@ -72,7 +41,8 @@ def create_app(review: Review, token: str) -> Flask:
     home = f"/{token}/"
     cameras = _camera_routes(review, home)
     app.register_blueprint(cameras, url_prefix=f"{home}cameras/<int:camera>" if review.top.cameras else home)
-    app.register_error_handler(RpcaError, _explained)
+    for failure in (RpcaError, HTTPException):
+        app.register_error_handler(failure, _explained)
 
     @app.get(f"{home}scripts/<name>")
     def script(name: str) -> Response:
@@ -81,13 +51,24 @@ def create_app(review: Review, token: str) -> Flask:
 
     if review.top.cameras:
         app.get(home, endpoint="index")(lambda: _index(review, home))
-        app.get(f"{home}glance", endpoint="glance")(lambda: _glance(review, ""))
+        app.get(f"{home}glance", endpoint="glance")(lambda: review.glance())
+        app.post(f"{home}pauses", endpoint="pauses")(lambda: _posted(review.overrule))
     return app
 
 
 def _explained(error: Exception) -> Response:
     """The page takes 400 as final, and asks again after any other failure."""
+    if isinstance(error, HTTPException):
+        return Response(error.description, error.code, mimetype="text/plain")
     return Response(str(error), 400 if isinstance(error, UsageError) else 503, mimetype="text/plain")
+
+
+def _posted(action: Callable[..., Answer | None], *first: Any) -> Answer:
+    """Call it with the request's JSON as its further arguments."""
+    try:
+        return action(*first, **request.get_json()) or {}
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise UsageError("That is not a request of this page; reload it.") from error
 
 
 def _index(review: Review, home: str) -> bytes:
@@ -99,21 +80,13 @@ def _index(review: Review, home: str) -> bytes:
             failed[name] = str(error)
             continue
         camera = review.desk(name).camera
-        row = camera.catalogue.frame(review_queries.cover_frame(camera.catalogue) or 0)
+        row = camera.catalogue.frame(camera.cover() or 0)
         cover = {"status": "gone" if row else "unreadable"}
         if row and camera.results.locate(row):
             cover = {"status": "found", "frame": f"cameras/{number}/frames/{row.id}/small.jpg"}
         cards.append(CameraCard.of(camera, f"cameras/{number}/", cover))
     title = title_of(review.top)
     return whole_page(title, survey_body(title, cards, failed, {"isLive": True}), f"{home}scripts/")
-
-
-def _glance(review: Review, camera: str) -> Answer:
-    cameras = []
-    for name in [camera] if camera else review.names:
-        with suppress(InputError):  # The index names it.
-            cameras.append(review.desk(name).camera)
-    return glance_of(census((one.prefix, one.results) for one in cameras), str)
 
 
 def _camera_routes(review: Review, home: str) -> Blueprint:
@@ -137,32 +110,28 @@ def _camera_routes(review: Review, home: str) -> Blueprint:
     def state() -> Answer:
         return review.state(desk(), request.args.get("since", type=int))
 
-    @routes.post("/labels")
-    def save() -> Answer:
-        try:
-            saved = desk().save(request.get_json()["changes"])
-        except (KeyError, TypeError, AttributeError, OverflowError):
-            raise UsageError("That is not a list of labels.") from None
-        review.learner.nudge()
-        return saved | {"state": review.state(desk())}
+    @routes.get("/crossings")
+    def crossings() -> list[Answer]:
+        found = totals(desk().camera.results, [Line.parse(request.args["line"])])
+        return rows_of(row for row in found if row.count)
 
-    @routes.route("/sample", methods=["GET", "POST"])
-    def sample() -> Answer:
-        if "relist" in request.args:
-            desk().refresh()
-        if request.method == "POST":
-            desk().draw(anew=request.get_json() == {"isAnew": True})
-        return desk().sample()
+    actions: dict[str, Callable[[], Answer]] = {
+        "labels": lambda: _posted(review.save, desk()),
+        "queue": lambda: _posted(desk().queue),
+        "crops": lambda: _posted(desk().crops),
+        "card": lambda: _posted(desk().card, review.learner.is_learning),
+        "rename": lambda: _posted(review.rename),
+        "pauses": lambda: _posted(review.overrule),
+    }
+    for name, action in actions.items():
+        routes.post(f"/{name}", endpoint=name)(action)
 
     views: dict[str, Callable[[], Any]] = {
-        "queue": lambda: desk().queue(),
+        "counts": lambda: counts_of(desk().camera, shlex.quote(as_text(str(desk().camera.results.folder)))),
         "table": lambda: desk().table(),
-        "copies": lambda: (
-            {"isLearning": review.learner.is_learning} | desk().copies("restart" in request.args)
-        ),
         "warnings": lambda: desk().camera.warnings(),
         "model": lambda: desk().camera.model_view(),
-        "glance": lambda: _glance(review, desk().camera.name),
+        "glance": lambda: review.glance(desk().camera.name),
     }
     for name, view in views.items():
         routes.get(f"/{name}", endpoint=name)(view)
@@ -174,6 +143,19 @@ def _camera_routes(review: Review, home: str) -> Blueprint:
     @routes.get(f"/frames/{_ID}/around")
     def around(id: int) -> Answer:
         return desk().around(id)
+
+    @routes.route(f"/frames/{_ID}/marks", methods=["GET", "POST"])
+    def marks(id: int) -> list[Any]:
+        if request.method == "POST":
+            _posted(desk().mark, id)
+            review.learner.nudge()
+        return desk().marks(id)
+
+    @routes.get(f"/frames/{_ID}/crop.jpg")
+    def crop(id: int) -> Response:
+        row = desk().catalogue.frame(id)
+        image = desk().camera.images.crop(row) if row else None
+        return _picture(None if image is None else jpeg(image), "image/jpeg")
 
     @routes.get(f"/frames/{_ID}/<any({', '.join(_SIDES)}):size>.jpg")
     def picture(id: int, size: str) -> Response:

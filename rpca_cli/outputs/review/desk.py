@@ -1,31 +1,28 @@
-"""One camera under review: the answers to what its page asks, as scripts/served.js takes them."""
+"""One camera under review: the answers to what its page asks, as the scripts take them."""
 
 import threading
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 from rpca_cli.core.errors import UsageError
 from rpca_cli.core.records import ObjectClass
 from rpca_cli.outputs.report.camera import CameraReport
+from rpca_cli.outputs.report.proposals import progress_of
 from rpca_cli.outputs.report.table import label_of, table_of
-from rpca_cli.outputs.review.card import Card, CopyCheck
+from rpca_cli.outputs.review.crops import groups_to_confirm
 from rpca_cli.outputs.review.queue import queue
-from rpca_cli.results.catalogue import Label, Results, labels, review_queries
-from rpca_cli.results.catalogue.label_rows import NO_LABEL
+from rpca_cli.outputs.review.wiping import CardReading
+from rpca_cli.results.catalogue import Label, Results, clicks, labels, review_queries
 from rpca_cli.results.catalogue.review_queries import ShownFrame
 from rpca_cli.results.verify import sample
 
 _NEIGHBOURS = 3
 _QUEUE_ITEMS = 24
 # A long event in a video has thousands.
-_QUEUE_FRAMES = 2000
+_FRAMES_ON_A_PAGE = 2000
 _SAMPLE_AHEAD = 10
-_MOST_NAMED = 10
-_READING_SECONDS = 0.5
 _LONGEST_KIND = 100
 _MOST_COUNT = 9999
-_GONE = "That frame is no longer in the results; reload the page."
 
 Answer = dict[str, Any]
 
@@ -34,25 +31,36 @@ class Desk:
     def __init__(self, results: Results, name: str) -> None:
         self.camera = CameraReport(results, name, is_passed_on=False)
         self.catalogue = self.camera.catalogue
-        self._checking, self._compared = threading.Lock(), set[object]()
-        self._check: CopyCheck | None = None
+        self._reading, self._is_due = CardReading(results, set()), True
+        self._one_reading = threading.Lock()
+        self._progress: tuple[int, Mapping[str, int]] = -1, {}
+
+    def refresh(self) -> None:
+        """Take in a later run's inputs and model, and new deployments."""
+        results = Results(self.camera.results.folder, self.catalogue)
+        self.camera = CameraReport(results, self.camera.name, is_passed_on=False)
+
+    def close(self) -> None:
+        self._reading.stop()
 
     def state(self, since: int | None = None) -> Answer:
-        """`version` rises with any change, and `revision` with the labels; those after `since` are listed."""
+        """`version` rises with any change, and `revision` with the labels.
+
+        A page that polls is also told the labels after the revision `since`, and the `progress`.
+        """
         with self.catalogue.reading():
-            counts = self.catalogue.counts()
+            counts, version = self.catalogue.counts(), self.catalogue.note("revision", 0)
             changed = [] if since is None else review_queries.labelled_since(self.catalogue, since)
+            if since is not None and self._progress[0] != version:
+                self._progress = version, progress_of(self.catalogue)
             return {
-                "version": self.catalogue.note("revision", 0),
+                "version": version,
                 "revision": review_queries.revision(self.catalogue),
                 "labels": [(frame.id, label_of(frame.given)) for frame in changed],
                 "frames": counts.frames,
                 "events": counts.events,
+                "progress": self._progress[1],
             }
-
-    def kinds(self) -> list[str]:
-        """In the order of their first use. One that is taken back keeps its place, and so its key."""
-        return labels.known_kinds(self.catalogue)
 
     def table(self) -> Answer:
         revision = review_queries.revision(self.catalogue)
@@ -61,39 +69,46 @@ class Desk:
     def around(self, id: int) -> Answer:
         """A frame with its whole event, and the neighbours of both."""
         with self.catalogue.reading():
-            if (frame := review_queries.shown_frame(self.catalogue, id)) is None:
-                raise UsageError(_GONE)
-            span = self._span(frame)
+            span = self._span(frame := self._frame(id))
             earlier = review_queries.before(self.catalogue, span[0].id, _NEIGHBOURS)
             later = review_queries.after(self.catalogue, span[-1].id, _NEIGHBOURS)
             return self._table(frame, [*reversed(earlier), *span, *later])
 
-    def queue(self) -> Answer:
-        items, frames = [], 0
+    def queue(self, listed: Sequence[int]) -> Answer:
+        """It also says which of the frames that the page has `listed` are now silenced."""
         with self.catalogue.reading():
             ranked = queue(self.catalogue, _QUEUE_ITEMS + 1)
-            for _, why, frame in ranked[:_QUEUE_ITEMS]:
-                span = self._span(frame)
-                items.append({"table": self._table(frame, span), "best": frame.id, "why": why})
-                if (frames := frames + len(span)) > _QUEUE_FRAMES:
-                    break
-        return {"items": items, "hasMore": len(ranked) > len(items)}
+            tables = self._tables([item.frame for item in ranked[:_QUEUE_ITEMS]])
+            frames = filter(None, (review_queries.shown_frame(self.catalogue, id) for id in listed))
+            silenced = [frame.id for frame in frames if frame.is_silenced]
+        items = [
+            {"table": table, "best": item.frame.id, "why": item.why}
+            for item, table in zip(ranked, tables, strict=False)
+        ]
+        return {"items": items, "hasMore": len(ranked) > len(items), "silenced": silenced}
 
-    def _span(self, frame: ShownFrame) -> list[ShownFrame]:
-        return review_queries.event_span(self.catalogue, frame.event) if frame.event else [frame]
-
-    def _table(self, frame: ShownFrame, frames: Sequence[ShownFrame]) -> Answer:
-        return table_of(self.camera, frames, review_queries.revision(self.catalogue), {frame.event})
+    def crops(
+        self, size: int, skipped: int, aside: Sequence[Sequence[Any]], group: str | None = None
+    ) -> Answer:
+        """A page of a group's events, after the `skipped` ones. If that group is finished, of the largest."""
+        with self.catalogue.reading():
+            groups = groups_to_confirm(self.catalogue, {(id, name) for id, name in aside})
+            if group is None or skipped >= len(groups.get(group, ())):
+                group, skipped = next(iter(groups), ""), 0
+            tables = self._tables(groups.get(group, [])[skipped : skipped + size])
+        sizes = [(name, len(events)) for name, events in groups.items()]
+        return {"groups": sizes, "group": group, "skipped": skipped, "tables": tables}
 
     def save(self, changes: Sequence[Mapping[str, Any]]) -> Answer:
         """Each change holds only if the frame still has the label `from`, so that no tab undoes another's."""
         taken, refused = {}, []
         with self.catalogue.writing():
             for change in changes:
-                frame, label = review_queries.shown_frame(self.catalogue, change["id"]), _parsed(change["to"])
-                if frame is None or frame.key != change["content"]:
-                    raise UsageError(_GONE)
-                if (label_of(frame.given) or {}) in (_stated(change["from"]), label_of(label) or {}):
+                frame, label = self._frame(change["id"], change["content"]), _parsed(change["to"])
+                if label_of(frame.given) in (
+                    change["from"] if change["from"]["label"] else None,
+                    label_of(label),
+                ):
                     taken[frame.key] = label
                 else:
                     refused.append((frame.id, label_of(frame.given)))
@@ -101,61 +116,75 @@ class Desk:
                 labels.store(self.catalogue, taken, "review")
             return {"refused": refused, "revision": review_queries.revision(self.catalogue)}
 
-    @cached_property
-    def _card(self) -> Card:
-        return Card(self.camera.results)
+    def marks(self, id: int) -> list[Any]:
+        """The user's clicks on a frame: x, y, and whether an object is there."""
+        return list(clicks.clicks_of(self.catalogue, self._frame(id).key))
 
-    def refresh(self) -> None:
-        """Take in a later run's inputs and model, new deployments, and what is on the card now."""
-        results = Results(self.camera.results.folder, self.catalogue)
-        self.camera = CameraReport(results, self.camera.name, is_passed_on=False)
-        vars(self).pop("_card", None)
+    def mark(self, id: int, content: str, marks: Sequence[Sequence[Any]]) -> None:
+        given = [(int(x), int(y), bool(is_object)) for x, y, is_object in marks]
+        clicks.store_clicks(self.catalogue, self._frame(id, content).key, given)
 
-    def draw(self, anew: bool) -> None:
-        sample.draw(self.catalogue, self._card.files.keys(), anew)
+    def card(self, is_learning: bool, rereads: bool = False, draws: str = "") -> Answer:
+        """The card is read when asked, and when the last reading no longer holds. `draws` a sample."""
+        with self._one_reading:
+            self._is_due = self._is_due or rereads or self._reading.is_outdated()
+            # The copies that the latest labels ask for are made first.
+            if self._is_due and not is_learning:
+                self.close()
+                self.refresh()
+                self._reading, self._is_due = CardReading(self.camera.results, self._reading.files), False
+                self._reading.start()
+            reading, waiting = self._reading, {"lookedAt": None, "progress": (0, 0)} if self._is_due else {}
+        if draws:
+            sample.draw(self.catalogue, reading.files, anew=draws == "anew")
+        return reading.answer() | waiting | {"sample": self._sample(reading)}
 
-    def sample(self) -> Answer:
-        found = sample.standing(self.catalogue, self._card.files.keys())._asdict()
+    def _sample(self, reading: CardReading) -> Answer:
+        found = sample.standing(self.catalogue, reading.files)._asdict()
         waiting = found.pop("waiting")
         frames = filter(
             None, (review_queries.shown_frame(self.catalogue, id) for id in waiting[:_SAMPLE_AHEAD])
         )
-        tables = [table_of(self.camera, [frame], events=set()) for frame in frames]
         return found | {
             "goals": [goal._asdict() for goal in found["goals"]],
-            "tables": tables,
+            "tables": [table_of(self.camera, [frame], events=set()) for frame in frames],
             "hasMore": len(waiting) > _SAMPLE_AHEAD,
-            "isThere": self._card.is_there,
-            "inputs": self._card.results.inputs,
         }
 
-    def copies(self, restart: bool) -> Answer:
-        with self._checking:
-            if restart or self._check is None:
-                self._check = CopyCheck(self._card, self._compared)
-            check, card = self._check, self._card
-            check.advance(_READING_SECONDS)
-            return {
-                "kept": check.kept,
-                "unchecked": len(check.unchecked),
-                "lacking": len(check.lacking),
-                "lackingNames": check.lacking[:_MOST_NAMED],
-                "unjudged": len(card.unjudged),
-                "unjudgedNames": card.unjudged[:_MOST_NAMED],
-            }
+    def _frame(self, id: int, key: str | None = None) -> ShownFrame:
+        frame = review_queries.shown_frame(self.catalogue, id)
+        if frame is None or key not in (None, frame.key):
+            raise UsageError("That frame is no longer in the results; reload the page.")
+        return frame
+
+    def _span(self, frame: ShownFrame) -> list[ShownFrame]:
+        return review_queries.event_span(self.catalogue, frame.event) if frame.event else [frame]
+
+    def _table(self, frame: ShownFrame, frames: Sequence[ShownFrame]) -> Answer:
+        return table_of(self.camera, frames, review_queries.revision(self.catalogue), {frame.event})
+
+    def _tables(self, frames: Sequence[ShownFrame]) -> list[Answer]:
+        """For the first of these frames, as many as a page has room for, each with its event."""
+        tables, room = [], _FRAMES_ON_A_PAGE
+        for frame in frames:
+            tables.append(self._table(frame, span := self._span(frame)))
+            if (room := room - len(span)) < 0:
+                break
+        return tables
 
 
-def _stated(given: Mapping[str, Any]) -> Mapping[str, Any]:
-    return given if given["label"] else {}
+def kind_from(typed: str) -> str:
+    kind = " ".join(typed.split())
+    if len(kind) > _LONGEST_KIND or not kind.isprintable() or ";" in kind:
+        raise UsageError(f"A kind is up to {_LONGEST_KIND} printable characters, without a semicolon.")
+    return kind
 
 
 def _parsed(given: Mapping[str, Any]) -> Label:
-    kind, count = " ".join(given["kind"].split()), given["count"]
-    label = Label(given["label"], given["objectClass"], ((kind, count),) if kind or count else ())
+    kinds = tuple((kind_from(kind), count) for kind, count in given["kinds"])
+    label = Label(given["label"], given["objectClass"], kinds, bool(given["nobody"]))
     if label.label not in ("", "occupied", "empty", "unsure") or label.object_class not in ("", *ObjectClass):
         raise UsageError("That is not a label.")
-    if len(kind) > _LONGEST_KIND or not kind.isprintable():
-        raise UsageError(f"A kind is up to {_LONGEST_KIND} printable characters.")
-    if count is not None and not (type(count) is int and 0 < count <= _MOST_COUNT):
+    if not all(count is None or (type(count) is int and 0 < count <= _MOST_COUNT) for _, count in kinds):
         raise UsageError(f"A count is a whole number from 1 to {_MOST_COUNT}.")
-    return label if label.label == "occupied" else NO_LABEL._replace(label=label.label, columns=None)
+    return label if label.label == "occupied" else Label(label.label, "", (), label.nobody)

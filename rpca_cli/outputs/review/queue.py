@@ -41,15 +41,10 @@ def queue(catalogue: Catalogue, most: int) -> list[QueueItem]:
 
 def _candidates(catalogue: Catalogue) -> Iterator[QueueItem]:
     for frame in review_queries.unlabelled_events(catalogue, _CANDIDATES):
-        doubt, unnamed = 2 * (1 - frame.score), _UNNAMED * (1 - frame.confidence)
-        why = (
-            "May be a false alarm"
-            if doubt > _UNNAMED
-            else "Check its kind"
-            if frame.guess
-            else "Name its kind"
-        )
-        yield QueueItem(max(doubt, unnamed), why, frame)
+        confidence = min((kind.confidence for kind in frame.guesses), default=0)
+        doubt, why = 2 * (1 - frame.score), "Check its kind" if frame.guesses else "Name its kind"
+        why = "May be a false alarm" if doubt > _UNNAMED else why
+        yield QueueItem(max(doubt, _UNNAMED * (1 - confidence)), why, frame)
     for verdict, why in {Verdict.UNSURE: "Could not be settled", **_TROUBLES}.items():
         least = _UNSURE if verdict == Verdict.UNSURE else _TROUBLED
         for frame in review_queries.unlabelled_frames(catalogue, verdict, _CANDIDATES):
@@ -60,7 +55,8 @@ def _candidates(catalogue: Catalogue) -> Iterator[QueueItem]:
     for labelled in recent:
         if labelled.event:
             beside = _neighbours(catalogue, labelled)
-            empty += [frame for frame in beside if frame.verdict == Verdict.EMPTY and not frame.given.label]
+            open_ones = (frame for frame in beside if not (frame.given.label or frame.is_silenced))
+            empty += [frame for frame in open_ones if frame.verdict == Verdict.EMPTY]
     # The more often an empty frame has lately proved occupied, the more the next is worth a look.
     answers = [frame.given.label for frame in recent if frame.judged == Verdict.EMPTY and frame.given.label]
     misses = answers.count("occupied")

@@ -9,8 +9,9 @@ import waitress
 from waitress import wasyncore
 
 from rpca_cli.core.errors import UsageError
-from rpca_cli.outputs.review.app import Review, create_app
+from rpca_cli.outputs.review.app import create_app
 from rpca_cli.outputs.review.door import HOST
+from rpca_cli.outputs.review.session import Review
 
 # A browser opens six connections. A label must not wait behind their pictures.
 _THREADS = 8
@@ -26,9 +27,8 @@ class Server:
             raise UsageError(f"cannot listen on port {port}: {error.strerror}; leave out --port") from None
         token = secrets.token_urlsafe(24)
         self.address = f"http://{HOST}:{listener.getsockname()[1]}/?token={token}"
-        logging.getLogger("waitress.queue").setLevel(
-            logging.ERROR
-        )  # Each page of pictures would be warned of.
+        # Each page of pictures would be warned of.
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         self._channels: dict[int, Any] = {}
         self._server = waitress.create_server(
             create_app(review, token), self._channels, sockets=[listener], threads=_THREADS

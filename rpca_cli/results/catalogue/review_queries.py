@@ -1,20 +1,21 @@
 """What the report and the review ask of a catalogue. Only the "every" queries grow with the card."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from rpca_cli.core.records import Blob, Verdict
 from rpca_cli.results.catalogue.database import IN_TIME, Catalogue
-from rpca_cli.results.catalogue.label_rows import LABEL_COLUMNS, Label, given_label
-from rpca_cli.results.catalogue.rows import KEPT, decode_blobs, decode_path, file_name, key_of
+from rpca_cli.results.catalogue.label_rows import LABEL_COLUMNS, Kind, Label, decode_kinds, given_label
+from rpca_cli.results.catalogue.rows import decode_blobs, decode_path, file_name, key_of
 
 _SHOWN = f"""SELECT frames.id, frames.frame, files.content, frames.position, frames.sort, frames.time,
     files.by_clock, files.is_timed, files.root, files.path, frames.offset, frames.verdict,
     frames.unlabelled_verdict, frames.score, frames.has_objects, frames.boxes, frames.near_misses,
     frames.reason, frames.width, frames.height, frames.event, events.number, events.best,
-    frames.object_class, frames.kind, frames.kind_source, frames.kind_confidence,
-    {LABEL_COLUMNS},
+    events.kinds AS event_kinds, events.object_class AS event_class, events.individuals,
+    frames.object_class, frames.kinds, frames.taught, {LABEL_COLUMNS},
     frames.line, frames.moment, files.gap
     FROM frames JOIN files ON files.id = frames.file LEFT JOIN events ON events.id = frames.event
     LEFT JOIN labels ON labels.content = files.content AND labels.position = frames.position"""
@@ -24,11 +25,20 @@ _PLACE = f"(SELECT {', '.join(IN_TIME)} FROM frames WHERE id = ?)"
 _UNJUDGED = (Verdict.UNREADABLE, Verdict.SKIPPED)
 
 
+class ShownEvent(NamedTuple):
+    """What an event's best frame knows of it."""
+
+    kinds: tuple[Kind, ...]
+    object_class: str
+    individuals: int | None
+
+
 class ShownFrame(NamedTuple):
     """What a page shows of a frame. `judged` is its verdict before its label, and `blobs` are the model's.
 
     `event` is an id, and is None unless the frame has objects. `is_timed` if `time` tells of the capture.
     `file` is blank for a still. Frames of one `line` whose `moment`s lie within `gap` can share an event.
+    It `is_silenced` if the labels have taught that what the model found in it is a false alarm.
     """
 
     id: int
@@ -48,18 +58,24 @@ class ShownFrame(NamedTuple):
     height: int | None
     event: int | None
     event_number: int | None
-    is_best: bool
+    best_of: ShownEvent | None
     object_class: str
-    guess: str
-    confidence: float
+    kinds: tuple[Kind, ...]
+    is_silenced: bool
     given: Label
     line: str
     moment: float
     gap: float
 
+    @property
+    def guesses(self) -> list[Kind]:
+        return [kind for kind in self.kinds if kind.source != "label"]
+
 
 def _shown(row: sqlite3.Row) -> ShownFrame:
-    is_guess = row["kind_source"] != "label"
+    event = None
+    if row["best"] == row["id"]:
+        event = ShownEvent(decode_kinds(row["event_kinds"]), row["event_class"], row["individuals"])
     return ShownFrame(
         row["id"],
         row["frame"],
@@ -78,10 +94,10 @@ def _shown(row: sqlite3.Row) -> ShownFrame:
         row["height"],
         row["event"] if row["has_objects"] else None,
         row["number"] if row["has_objects"] else None,
-        row["best"] == row["id"],
+        event,
         row["object_class"],
-        row["kind"] if is_guess else "",
-        row["kind_confidence"] if is_guess else 0.0,
+        decode_kinds(row["kinds"]),
+        row["taught"] == 0,
         given_label(row),
         row["line"],
         row["moment"],
@@ -126,17 +142,40 @@ def timed_ends(catalogue: Catalogue, reach: int = 100) -> list[ShownFrame]:
     return ends if len(ends) == 2 else []
 
 
-def cover_frame(catalogue: Catalogue) -> int | None:
-    """The best frame of the best event, or else the last frame that was read."""
-    return catalogue.value("SELECT best FROM events ORDER BY score DESC LIMIT 1") or catalogue.value(
-        f"SELECT id FROM frames WHERE verdict != 'unreadable' ORDER BY {_BACKWARDS} LIMIT 1"
-    )
+def every_id(catalogue: Catalogue) -> list[int]:
+    """Of the frames that could be read, in order of time."""
+    query = f"SELECT id FROM frames WHERE verdict != 'unreadable' ORDER BY {_ORDER}"
+    return [id for (id,) in catalogue.select(query)]
+
+
+def every_best_frame(catalogue: Catalogue) -> list[ShownFrame]:
+    """Each event's, in order of time."""
+    return _select(catalogue, f"WHERE frames.id IN (SELECT best FROM events) ORDER BY {_ORDER}")
+
+
+def every_label_by_event(catalogue: Catalogue) -> dict[int, list[Label]]:
+    """By an event's id, the different labels that its frames have."""
+    query = f"""SELECT DISTINCT frames.event, {LABEL_COLUMNS} FROM labels CROSS JOIN files USING (content)
+        CROSS JOIN frames ON frames.file = files.id AND frames.position = labels.position
+        WHERE labels.label = 'occupied' AND frames.event"""
+    found = defaultdict(list)
+    for row in catalogue.select(query):
+        found[row["event"]].append(given_label(row))
+    return found
+
+
+def every_likeliest_kind(catalogue: Catalogue) -> dict[int, tuple[str, float]]:
+    """By an event's id: the kind that its best frame is most like, however unsure, and the confidence."""
+    query = """SELECT events.id, guesses.kind, guesses.confidence FROM events
+        JOIN frames ON frames.id = events.best JOIN files ON files.id = frames.file
+        JOIN guesses ON guesses.content = files.content AND guesses.position = frames.position"""
+    return {id: (kind, confidence) for id, kind, confidence in catalogue.select(query)}
 
 
 def unlabelled_frames(catalogue: Catalogue, verdict: str, most: int) -> list[ShownFrame]:
-    """The highest scores first."""
-    clauses = "WHERE frames.label = '' AND frames.verdict = ? ORDER BY frames.score DESC LIMIT ?"
-    return _select(catalogue, clauses, verdict, most)
+    """The highest scores first, without the silenced ones."""
+    clauses = "WHERE frames.label = '' AND frames.verdict = ? AND frames.taught IS NOT 0"
+    return _select(catalogue, f"{clauses} ORDER BY frames.score DESC LIMIT ?", verdict, most)
 
 
 def unlabelled_events(catalogue: Catalogue, most: int) -> list[ShownFrame]:
@@ -166,26 +205,7 @@ def is_published(catalogue: Catalogue) -> bool:
     return not catalogue.value(f"SELECT EXISTS ({lagging}) OR EXISTS (SELECT 1 FROM frames WHERE uncopied)")
 
 
-def every_kept_frame(catalogue: Catalogue) -> Iterator[tuple[int, int]]:
-    """Each one's id, and its file's."""
-    rows = catalogue.paged("SELECT id, file FROM frames", "frames", ["id"], "wanted = ?", KEPT)
-    return ((id, file) for id, file in rows)
-
-
-def every_unreviewed_empty(catalogue: Catalogue) -> list[tuple[int, int]]:
-    """Each one's id, and its file's."""
-    rows = catalogue.select("SELECT id, file FROM frames WHERE label = '' AND verdict = 'empty'")
-    return [(id, file) for id, file in rows]
-
-
-def store_sample(catalogue: Catalogue, ids: Sequence[int]) -> None:
-    with catalogue.writing():
-        catalogue.execute("DELETE FROM sample")
-        catalogue.execute_many("INSERT INTO sample VALUES ('', ?, ?)", enumerate(ids))
-
-
-def every_sampled(catalogue: Catalogue) -> list[tuple[int, int | None, str]]:
-    """In the order drawn: each frame's id, its file's if it is still in the results, and its label."""
-    query = """SELECT sample.frame, frames.file, frames.label FROM sample
-        LEFT JOIN frames ON frames.id = sample.frame ORDER BY sample.camera, sample.position"""
-    return [(id, file, label or "") for id, file, label in catalogue.select(query)]
+def kept_checksum(catalogue: Catalogue) -> tuple[int, float]:
+    """It changes when other frames are to be kept."""
+    count, total = catalogue.select("SELECT count(*), total(id) FROM frames WHERE verdict != 'empty'")[0]
+    return count, total

@@ -61,8 +61,8 @@ def serve(monkeypatch):
     monkeypatch.setattr(review, "Teacher", lambda *given: partial(teach, *given))
     with ExitStack() as servers:
 
-        def started(folder):
-            server = servers.enter_context(review.reviewing(folder, 0, pytest.fail))
+        def started(folder, port=0):
+            server = servers.enter_context(review.reviewing(folder, port, pytest.fail))
             thread = threading.Thread(target=server.run, daemon=True)
             thread.start()
             servers.callback(thread.join)

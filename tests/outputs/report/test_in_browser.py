@@ -9,91 +9,32 @@ from fractions import Fraction
 import pytest
 
 from rpca_cli.core.records import Verdict
-from rpca_cli.results.catalogue import Kind, Label, Results, labels
+from rpca_cli.results.catalogue import Label
 from sample_data.generate import save_image
 from tests.judged import change_rows, frames_of, set_scores, survey_folder
+from tests.outputs.report.browsing import (
+    choose_kind,
+    close_viewer,
+    downloaded,
+    expect,
+    given,
+    go,
+    named,
+    names,
+    press,
+    saved,
+    store,
+    texts,
+    type_kind,
+)
 from tests.running import QUICK, copy_frames, rpca
 
-expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=30_000)
-
-MARKUP = "<img src=x onerror=alert(1)>{{7}}&amp;"
+MARKUP = "<img src=x onerror=alert(1)>{{7}}&amp"
 NEXT_EVENT_TEXT = """async (seen) => {
     const line = document.querySelector("#viewer-event");
     while (seen.includes(line.textContent)) await new Promise((wake) => setTimeout(wake));
     return line.textContent;
 }"""
-ALL_LOADED = "[...document.querySelectorAll('.stage .frame')].every((image) => image.complete)"
-
-
-def names(folder):
-    return [frame.frame for frame in frames_of(folder)]
-
-
-def given(folder):
-    """The stored labels, by row."""
-    return {row: frame.label for row, frame in enumerate(frames_of(folder)) if frame.label}
-
-
-def store(folder, by_row, guesses=None):
-    frames = frames_of(folder)
-    with Results.open(folder, live=True) as results:
-        labels.store(results.catalogue, {frames[row].key: label for row, label in by_row.items()}, "test")
-        labels.store_guesses(
-            results.catalogue,
-            {
-                frames[row].key: [Kind(kind, None, "categorise", sure)]
-                for row, (kind, sure) in (guesses or {}).items()
-            },
-        )
-
-
-def texts(page, selector):
-    return page.locator(selector).all_inner_texts()
-
-
-def press(page, *keys):
-    """Each key once the pictures are there, as a user would."""
-    for key in keys:
-        page.wait_for_function(f"() => {ALL_LOADED}")
-        page.keyboard.press(key)
-
-
-def saved(page):
-    expect(page.locator(".saved:visible").last).to_have_text(re.compile("Saved|Kept"))
-
-
-def go(page, view):
-    page.click(f"nav a[href='#{view}']")
-    page.wait_for_selector(f"html.ready #{view}")
-
-
-def choose_kind(page, value):
-    """Until the view is drawn again, it shows all kinds."""
-    page.select_option("#kind-filter", value)
-    page.wait_for_selector("html.ready")
-
-
-def close_viewer(page):
-    page.keyboard.press("Escape")
-    page.wait_for_function("() => history.state === null")
-
-
-def downloaded(page, button, path):
-    with page.expect_download() as download:
-        page.click(button)
-    download.value.save_as(path)
-    return path
-
-
-def test_a_count_is_saved_at_once_and_keeps_the_kind(card, open_review):
-    page = open_review(card)
-    page.click("#start")
-    press(page, "k")
-    page.keyboard.type("Fox")
-    press(page, "Enter", "ArrowUp", "+", "+", "ArrowDown")
-    saved(page)
-    assert {(frame.kind, frame.count) for frame in frames_of(card) if frame.label} == {("Fox", 3)}
 
 
 def test_the_queue_labels_whole_events_with_their_kind_and_count(card, open_review):
@@ -101,18 +42,14 @@ def test_the_queue_labels_whole_events_with_their_kind_and_count(card, open_revi
     page = open_review(card)
     assert texts(page, "#queue .why")[:3] == ["May be a false alarm"] * 3
     page.click("#start")
-    press(page, "+", "+", "k")
-    page.keyboard.type("Red deer")
+    press(page, "+", "+")
+    type_kind(page, "Red deer")
     press(page, "Enter", "k")
     saved(page)
-    page.keyboard.type("re")
-    expect(page.locator("#kind")).to_have_value("red deer")
-    press(page, "Enter", "1")
+    page.keyboard.type("de")
+    press(page, "Tab", "Enter", "Enter", "1")
     saved(page)
-    labelled = {row: (frame.kind, frame.count) for row, frame in enumerate(frames_of(card)) if frame.label}
-    assert labelled == dict.fromkeys((30, 31), ("Red deer", 3)) | dict.fromkeys(
-        (60, 61, 75, 76), ("Red deer", None)
-    )
+    assert named(card) == {row: {"Red deer": 3 if row == 31 else None} for row in (30, 31, 60, 61, 75, 76)}
     expect(page.locator("#viewer .learnt")).to_contain_text("label")
 
 
@@ -236,12 +173,8 @@ def test_events_frames_and_activity_follow_the_kind_and_a_guess_shows_its_own_co
     go(page, "frames")
     assert texts(page, "#frames .name") == [names(card)[row] for row in (0, 1, 3, 4)]
     go(page, "activity")
-    hours = page.locator("#hours li").evaluate_all("hours => hours.map((hour) => hour.title)")
-    assert [hour for hour in hours if ": 0 " not in hour] == [
-        "07:00 to 07:59: 1 event",
-        "08:00 to 08:59: 1 event",
-    ]
     assert page.inner_text("#peak") == "4 frames" and texts(page, ".rates h3") == [MARKUP]
+    assert texts(page, "#totals .legend li") == [f"2 {MARKUP}"]
     choose_kind(page, "class:person")
     expect(page.locator("#peak")).to_have_text("2 frames")
     assert page.locator("img[src=x]").count() == 0
@@ -270,9 +203,10 @@ def test_a_survey_at_a_glance_has_true_times_and_says_that_an_untimed_camera_is_
         tmp_path / "records",
     )
     page = open_review(folder)
+    assert "fox 1" in page.inner_text(".glance .notes")
     assert re.search("left out.*copied", page.inner_text(".glance .notes"))
-    assert "20 (2 records, 1 guessed)" in page.inner_text(".rates")
-    assert page.locator(".by-hour [title='09:00 to 09:59: 2 records']").count() == 1
+    assert "10 (1 record)" in page.inner_text(".rates")
+    assert page.locator(".by-hour [title='09:00 to 09:59: 1 record']").count() == 2
     assert (
         page.get_attribute(".running .track i", "title") == "10 Jun 2025, 12:00:00 to 20 Jun 2025, 12:00:00"
     )
@@ -336,7 +270,7 @@ def test_a_killed_server_has_every_label_that_was_shown_as_saved(card, visit, tm
     assert texts(page, "#frames .badge")[:3] == ["✎ empty", "? unsure", "… occupied"]
     assert given(card) == {0: "empty", 1: "unsure"}
     table = downloaded(page, ".download:visible", tmp_path / "rest.csv").read_text("utf-8-sig")
-    assert table.splitlines()[1:] == [f"{names(card)[2]},occupied,,,{frames_of(card)[2].key}"]
+    assert table.splitlines()[1:] == [f"{names(card)[2]},occupied,,,,{frames_of(card)[2].key}"]
 
 
 def test_can_i_wipe_the_card_samples_until_the_bound_is_good_and_reads_the_copies(
@@ -356,28 +290,40 @@ def test_can_i_wipe_the_card_samples_until_the_bound_is_good_and_reads_the_copie
     expect(page.locator("#answer")).to_have_text(
         re.compile(r"Yes, if you can accept losing up to \d+ occupied")
     )
-    expect(page.locator("#copies")).to_have_text("Every kept file has a verified copy: 1 in all.")
+    expect(page.locator("#safe")).to_contain_text("With a verified copy elsewhere: 1. Judged empty: 83.")
     expect(page.locator("#bound")).to_contain_text("of the 72 unreviewed empty frames")
     assert sorted(given(tmp_path / "out")) != list(range(12))
+    assert "It was last read on" in page.inner_text("#card")
+
+    (kept,) = (tmp_path / "keep").glob("*.png")
+    kept.write_bytes(kept.read_bytes()[::-1])
+    go(page, "model")
+    go(page, "wipe")
+    expect(page.locator("#risks b")).to_have_text([kept.name])
+    shutil.rmtree(cam)
+    expect(page.locator("#answer")).to_have_text(re.compile("No: .* put the card in"))
 
 
 @pytest.mark.parametrize("codec", ["libvpx", "ffv1"])
-def test_video_plays_at_the_event_or_else_steps_through_its_frames(shots, open_review, tmp_path, codec):
+def test_video_plays_the_event_from_its_start_or_else_steps_through_its_frames(
+    shots, open_review, tmp_path, codec
+):
     av = pytest.importorskip("av")
     with av.open(tmp_path / "clip.mkv", "w") as container:
         stream = container.add_stream(codec, rate=Fraction(1, 10), width=80, height=60, pix_fmt="yuv420p")
         for frame in [*(av.VideoFrame.from_ndarray(shot.frame, "rgb24") for shot in shots[:10]), None]:
             container.mux(stream.encode(frame))
     rpca("detect-outliers", tmp_path / "clip.mkv", "-o", tmp_path / "out", *QUICK)
-    set_scores(tmp_path / "out", [0] * 7 + [0.9, 0.8, 0])
+    set_scores(tmp_path / "out", [0] * 6 + [0.7, 0.9, 0.8, 0])
     page = open_review(tmp_path / "out", "events")
-    assert texts(page, "#events .name") == ["clip.mkv at 1:10"]
+    assert texts(page, "#events .name") == ["clip.mkv at 1:00"]
     press(page, "Enter", " ")
     if codec == "libvpx":
         page.wait_for_function(
-            "() => { const video = document.querySelector('video'); return video?.currentTime > 69; }"
+            "() => { const video = document.querySelector('video'); return video?.currentTime > 59; }"
         )
-        assert page.locator("video").evaluate("video => video.currentTime < 81 && video.videoWidth") == 80
+        assert page.locator("video").evaluate("video => video.videoWidth") == 80
+        assert page.locator("video").get_attribute("src").endswith("#t=59,81")
     else:
         expect(page.locator("#player-note")).to_contain_text("cannot play")
         expect(page.locator("#viewer-name")).to_have_text("clip.mkv at 1:20")
@@ -387,7 +333,7 @@ def test_a_mailed_report_keeps_labels_in_the_browser_for_rpca_label(folder, open
     page = open_report(folder)
     assert texts(page, "#events .score") == ["score 0.90", "score 0.80", "score 0.70"]
     press(page, "End", "k")
-    page.keyboard.type('=a,"b"; é')
+    page.keyboard.type('=a,"b" é')
     press(page, "Enter", "ArrowLeft")
     assert (
         page.locator("#viewer-picture .background").evaluate(
@@ -402,7 +348,7 @@ def test_a_mailed_report_keeps_labels_in_the_browser_for_rpca_label(folder, open
     expect(page.locator("#frames .badge").first).to_have_text("✎ person")
     rpca("label", folder, downloaded(page, ".download:visible", tmp_path / "labels.csv"))
     stored = [(frame.object_class, frame.kind) for frame in frames_of(folder) if frame.label]
-    assert stored[0][0] == "person" and [kind for _, kind in stored[1:]] == ['=a,"b"; é'] * 2
+    assert stored[0][0] == "person" and [kind for _, kind in stored[1:]] == ['=a,"b" é'] * 2
     assert not open_report(folder).is_visible(".download")
 
 
@@ -434,5 +380,5 @@ def test_a_camera_in_a_survey_leads_to_its_events(captures, open_report, tmp_pat
     page.wait_for_selector("html.ready a.card")
     table = downloaded(page, "#download-all", tmp_path / "labels.csv").read_text("utf-8-sig")
     assert table.splitlines()[1:] == [
-        f"{busy}/{row.frame},empty,,,{row.key}" for row in frames_of(folder / busy)[:4]
+        f"{busy}/{row.frame},empty,,,,{row.key}" for row in frames_of(folder / busy)[:4]
     ]

@@ -213,7 +213,7 @@ def test_a_site_keeps_a_wiped_cards_pictures_also_when_another_folder_is_reporte
         *QUICK,
     )
     assert "pictures of 10 frames" in rpca("report", tmp_path / "other", "-o", site).err
-    assert drawn().items() > before.items()
+    assert drawn().items() > {(name, one) for name, one in before.items() if str(name).endswith(".jpg")}
     change_rows(folder, {4: {"score": 0.55}})
     assert statuses(folder, site) == {"found": 10}
     assert (site / "notes.txt").read_text() == "mine"

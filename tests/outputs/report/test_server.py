@@ -1,27 +1,24 @@
 """What the server of `review` answers, without a browser."""
 
-import os
-import shutil
 import socket
 from contextlib import ExitStack, closing
 
-import numpy as np
 import pytest
 
 from benchmarks.review_effort import play
 from rpca_cli.core.records import Verdict
-from rpca_cli.outputs.review.app import Review, create_app
+from rpca_cli.outputs.review.app import create_app
 from rpca_cli.outputs.review.learner import BackgroundTeaching, waits_after
 from rpca_cli.outputs.review.queue import queue
+from rpca_cli.outputs.review.session import Review
 from rpca_cli.results.catalogue import Label, Results, labels
 from rpca_cli.results.store.locks import holding_folder
-from rpca_cli.results.sync import labelling
 from rpca_cli.results.verify import sample
-from tests.judged import change_rows, frames_of, set_scores
-from tests.running import QUICK, copy_frames, refusal, rows, rpca
+from tests.judged import change_rows, frames_of
+from tests.running import copy_frames, refusal, rows, rpca
 
 SELF = {"Origin": "http://localhost"}
-NONE = {"label": "", "kind": "", "count": None, "objectClass": ""}
+NONE = {"label": "", "objectClass": "", "nobody": False, "kinds": []}
 
 
 @pytest.fixture
@@ -74,9 +71,10 @@ def test_a_bad_label_is_refused_and_stores_nothing(card, client_of):
     client, frame = client_of(card), frames_of(card)[0]
     for given in (
         {"label": "maybe"},
-        {"kind": "x" * 101},
-        {"kind": 7},
-        {"count": 1.5},
+        {"kinds": [["x" * 101, 1]]},
+        {"kinds": [["fox; hare", 1]]},
+        {"kinds": [[7, 1]]},
+        {"kinds": [["fox", 1.5]]},
         {"objectClass": "cat"},
     ):
         assert label(client, frame, **{"label": "occupied"} | given).status_code == 400
@@ -157,33 +155,6 @@ def test_labels_given_out_of_turn_do_not_bias_the_sample_and_new_empty_frames_co
         change_rows(card, {0: {"verdict": Verdict.EMPTY, "blobs": ()}})
         later = sample.standing(results.catalogue, files)
         assert (later.bound, later.uncovered, later.waiting[0]) == (found.bound + 1, 1, min(frames))
-
-
-def test_a_copy_counts_only_if_it_reads_as_the_original_and_is_not_on_the_card(captures, client_of, tmp_path):
-    def copies(results="out"):
-        client = client_of(tmp_path / results)
-        client.get("/T/sample?relist")
-        return client.get("/T/copies?restart").json
-
-    cam, frames = copy_frames(captures, tmp_path / "cam", 4), {}
-    for results, keep in (("out", tmp_path / "keep"), ("other", cam / "keep")):
-        rpca("detect-outliers", cam, "-o", tmp_path / results, "--collect", keep, *QUICK)
-        set_scores(tmp_path / results, (0, 0, 0, 0))
-        frames = frames_of(tmp_path / results)
-        given = {frame.key: Label("occupied") for frame in frames[:3]}
-        labelling.label(tmp_path / results, {"": given}, "test", pytest.fail)
-    assert (copies()["kept"], copies()["lacking"], copies("other")["lacking"]) == (3, 0, 3)
-
-    damaged = tmp_path / "keep" / frames[0].frame
-    status = damaged.stat()
-    damaged.write_bytes(np.roll(np.fromfile(damaged, np.uint8), 1).tobytes())
-    os.utime(damaged, ns=(status.st_atime_ns, status.st_mtime_ns))
-    (tmp_path / "keep" / frames[1].frame).unlink()
-    copy_frames(captures, cam / "later", 1, start=9)
-    found = copies()
-    assert (found["lackingNames"], found["unjudged"]) == ([frame.frame for frame in frames[:2]], 1)
-    shutil.rmtree(cam)
-    assert client_of(tmp_path / "out").get("/T/sample").json["isThere"] is False
 
 
 def test_rounds_of_learning_come_less_often_only_where_they_are_long():

@@ -1,8 +1,9 @@
 // A list of items as pages of tiles, with a cursor at which keys act.
 
 import { $, clamp, deliberate } from "./dom.js";
-import { labelAsJudged } from "./frames.js";
+import { isProposed, labelAsJudged, proposalOf } from "./frames.js";
 import { labelItem, labelKeys, setLabels } from "./labelling.js";
+import { confirming, judging, naming } from "./labels.js";
 import { place, remember } from "./place.js";
 import { hasPicture, isLoading } from "./stage.js";
 import { makeTile } from "./tiles.js";
@@ -22,11 +23,12 @@ export class Board {
     this.section = section;
     this.pageSize = IS_NARROW ? Math.min(12, pageSize) : pageSize;
     this.tiles = $(".board", section);
+    $(".accept", section).onclick = deliberate(() => this.accept());
     const page = $(".page", section);
+    if (!page) return;
     page.onchange = () => this.turnTo(Math.round(page.valueAsNumber || 1) - 1);
     $(".previous-page", section).onclick = () => this.turn(-1);
     $(".next-page", section).onclick = () => this.turn(1);
-    $(".accept", section).onclick = deliberate(() => this.accept());
   }
 
   // The list stays as it is while it is labelled, so that nothing moves away from under the cursor.
@@ -46,7 +48,8 @@ export class Board {
   // For a list that has changed only beyond the cursor.
   extend(items) {
     const shown = this.items.slice(this.start, this.start + this.pageSize);
-    const isSame = items.slice(this.start, this.start + this.pageSize).every((item, at) => item === shown[at]);
+    const wanted = items.slice(this.start, this.start + this.pageSize);
+    const isSame = wanted.length === shown.length && wanted.every((item, at) => item === shown[at]);
     this.items = items;
     if (isSame) this.drawPager();
     else this.draw();
@@ -56,10 +59,14 @@ export class Board {
     this.start = this.cursor - (this.cursor % this.pageSize);
     // Pictures behind the viewer would only hold up its own. `follow` draws them when it closes.
     const count = isViewerOpen() ? 0 : this.pageSize;
-    const tile = (item, at) => makeTile(item, () => openViewer(this, this.start + at));
+    const tile = (item, at) => this.makeTile(item, this.start + at);
     this.tiles.replaceChildren(...this.items.slice(this.start, this.start + count).map(tile));
     this.drawPager();
     this.mark();
+  }
+
+  makeTile(item, at) {
+    return makeTile(item, () => openViewer(this, at));
   }
 
   drawPager() {
@@ -111,12 +118,16 @@ export class Board {
     return () => this.items.includes(item) && this.follow(this.items.indexOf(item));
   }
 
-  label(label) {
+  label(edit, step = 1) {
     const { top, bottom } = this.tile.getBoundingClientRect();
     // After scrolling away, the first key only brings the cursor back into sight.
     if (bottom < 0 || top > innerHeight || isLoading($(".stage", this.tile))) return this.follow(this.cursor);
-    labelItem(this.items[this.cursor], label, this.goBack());
-    this.follow(this.cursor + (label.label ? 1 : 0));
+    labelItem(this.items[this.cursor], edit, this.goBack());
+    this.follow(this.cursor + step);
+  }
+
+  giveKind(kind) {
+    this.label(naming(kind));
   }
 
   // A frame that the user cannot see is not confirmed.
@@ -126,7 +137,7 @@ export class Board {
     const seen = stages.flatMap((stage, at) => (hasPicture(stage) ? this.items[this.start + at].frames : []));
     const frames = seen.filter((frame) => !frame.given.label);
     const said = `Accepted ${counted(frames.length, "frame")} as judged`;
-    setLabels(frames, (frame) => ({ label: labelAsJudged(frame) }), said, this.goBack());
+    setLabels([[frames, (frame) => judging(labelAsJudged(frame))(frame)]], () => said, this.goBack());
     this.turn(1);
   }
 
@@ -147,6 +158,12 @@ export class Board {
       k: () => openViewer(this, this.cursor, { toName: true }),
       a: deliberate(() => this.accept()),
     };
-    return { ...labelKeys(item, (label) => this.label(label)), ...(item && moves) };
+    const labels = labelKeys({
+      judge: (edit) => this.label(edit),
+      edit: (edit) => this.label(edit, 0),
+      name: (kind) => this.giveKind(kind),
+    });
+    const confirm = deliberate(() => isProposed(item) && this.label(confirming(proposalOf(item), item)));
+    return item ? { ...labels, ...moves, g: confirm } : {};
   }
 }

@@ -11,6 +11,19 @@ export function make(tag, properties = {}, ...children) {
   return element;
 }
 
+export function draw(tag, attributes) {
+  const shape = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) shape.setAttribute(name, value);
+  return shape;
+}
+
+// Where a pointer is in the whole pixels of an SVG's frame, or at its nearest edge.
+export function pointIn(svg, { clientX, clientY }) {
+  const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(svg.getScreenCTM().inverse());
+  const { width, height } = svg.viewBox.baseVal;
+  return [clamp(Math.round(x), 0, width - 1), clamp(Math.round(y), 0, height - 1)];
+}
+
 export const announce = (type, detail) => document.dispatchEvent(new CustomEvent(type, { detail }));
 export const on = (type, listener) => document.addEventListener(type, ({ detail }) => listener(detail));
 

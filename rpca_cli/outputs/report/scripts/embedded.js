@@ -1,8 +1,9 @@
 // The source of a file or a site: the frames are in the page, and the browser keeps the labels.
 
 import { $, announce, dataIn } from "./dom.js";
-import { absorb, isSameLabel } from "./frames.js";
+import { absorb } from "./frames.js";
 import { STORAGE_KEY, changeEntries, keptEntries } from "./kept.js";
+import { isSameLabel } from "./labels.js";
 import { page } from "./page.js";
 
 const [packed, pictures] = await Promise.all([dataIn($("#table")), dataIn($("#pictures"))]);
@@ -15,7 +16,11 @@ export const surround = async () => {};
 export const glance = async () => page.glance;
 export const warnings = async () => page.warnings;
 export const model = async () => page.model;
-export const kinds = () => [...new Set([...page.kinds, ...whole.frames.map((frame) => frame.given.kind)])];
+export const counts = async () => page.counts;
+
+const named = new Set(page.kinds);
+const noteKinds = ({ kinds: given }) => given.forEach(([kind]) => named.add(kind));
+export const kinds = () => [...named];
 
 export function pictureOf(frame) {
   return pictures[frame.id] ?? { status: frame.judged === "unreadable" ? "unreadable" : "left-out" };
@@ -27,6 +32,7 @@ export const newlyLabelled = () => whole.frames.filter((frame) => !isSameLabel(f
 export async function save(changes) {
   changeEntries((entries) => {
     for (const { frame, to: given } of changes) {
+      noteKinds(given);
       const row = { frame: page.prefix + frame.frame, content: frame.content, given };
       if (isSameLabel(given, frame.stored)) entries.delete(keyOf(frame));
       else entries.set(keyOf(frame), { ...row, replaced: frame.stored, report: page.key });
@@ -44,6 +50,7 @@ function entryOf(frame, entries) {
 function takeKeptLabels() {
   const entries = keptEntries();
   for (const frame of whole.frames) if (!frame.unsaved) frame.given = entryOf(frame, entries)?.given ?? frame.stored;
+  for (const frame of whole.frames) noteKinds(frame.given);
   announce("labelled");
 }
 

@@ -17,11 +17,12 @@ const FILTERS = {
   labelled: (frame) => frame.given.label,
   corrected: isCorrected,
 };
+const sureness = (frame) => (frame.isSilenced ? 0.5 : Math.abs(frame.score - 0.5));
 const ORDERS = {
   time: () => 0,
   highest: byScore,
   lowest: (one, other) => byScore(other, one),
-  doubtful: (one, other) => Math.abs(one.score - 0.5) - Math.abs(other.score - 0.5),
+  doubtful: (one, other) => sureness(one) - sureness(other),
 };
 let ofKind = [];
 

@@ -43,11 +43,11 @@ function colourOf(share) {
   return [...low.map((value, channel) => value + (high[channel] - value) * (place % 1)), 255 * (0.4 + 0.45 * share)];
 }
 
-export function showHeat(frames) {
+export function showHeat(frames, size) {
   const boxed = frames.filter(({ boxes }) => boxes.length);
   $("#where").hidden = !boxed.length;
   if (!boxed.length) return;
-  const height = Math.max(1, Math.round((WIDTH * boxed[0].size[0]) / boxed[0].size[1]));
+  const height = Math.max(1, Math.round((WIDTH * size[0]) / size[1]));
   const counts = countBoxes(boxed, height);
   const peak = counts.reduce((most, count) => Math.max(most, count));
   const image = new ImageData(WIDTH, height);

@@ -8,10 +8,17 @@ import { make } from "./dom.js";
 
 export const STORAGE_KEY = "rpca-labels";
 
+// Earlier releases kept one kind and one count.
+function upgraded({ kind, count, ...label }) {
+  return { nobody: false, kinds: kind || count ? [[kind, count]] : [], ...label };
+}
+
 // Empty if the browser forbids storage.
 export function keptEntries() {
   try {
-    return new Map(JSON.parse(localStorage.getItem(STORAGE_KEY)));
+    const entries = new Map(JSON.parse(localStorage.getItem(STORAGE_KEY)));
+    for (const entry of entries.values()) [entry.given, entry.replaced] = [entry.given, entry.replaced].map(upgraded);
+    return entries;
   } catch {
     return new Map();
   }
@@ -27,14 +34,17 @@ export function changeEntries(change) {
 export function downloadLabels(entries, name) {
   const inert = (text, guard) => (/^ *[=+\-@\t\r]/.test(text) ? guard + text : text); // A spreadsheet would run it.
   const quoted = (text) => (/[",;\t\r\n]|^ | $/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
-  const rows = entries.map(({ frame, content, given: { label, kind, count, objectClass } }) => [
-    inert(frame, "./"),
-    objectClass || label,
-    inert(kind, "'"),
-    String(count ?? ""),
-    content,
-  ]);
-  const lines = [["frame", "label", "kind", "count", "content"], ...rows].map(
+  const rows = entries.flatMap(({ frame, content, given: { label, objectClass, nobody, kinds } }) =>
+    (kinds.length ? kinds : [["", null]]).map(([kind, count]) => [
+      inert(frame, "./"),
+      objectClass || label,
+      inert(kind, "'"),
+      String(count ?? ""),
+      nobody ? "yes" : "",
+      content,
+    ]),
+  );
+  const lines = [["frame", "label", "kind", "count", "nobody", "content"], ...rows].map(
     (row) => `${row.map(quoted).join(",")}\n`,
   );
   // The byte order mark tells Excel that the kinds are UTF-8.

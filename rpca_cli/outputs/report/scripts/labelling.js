@@ -1,15 +1,19 @@
 // Setting labels, saving them in order, and undoing them. A label counts as saved only once its source says so.
 
 import { $$, announce, deliberate } from "./dom.js";
-import { NO_LABEL, isSameLabel } from "./frames.js";
+import { frameLike } from "./frames.js";
+import { CLASSES, isSameLabel, judging, labelText, sayingNobody } from "./labels.js";
+import { keep, recalled } from "./place.js";
 import { Refusal } from "./server.js";
 import { source } from "./source.js";
-import { counted, labelText, nameOf } from "./words.js";
+import { counted, nameOf } from "./words.js";
 
 const RETRY = 1000;
 const outbox = [];
-const done = [];
-export const saving = { said: "", trouble: "", canUndo: false, isBusy: false };
+const UNDONE_AFTER_RELOAD = 20;
+// What can be undone, the latest last. Until one is, its frames need no more than their names.
+const done = recalled("undo") ?? [];
+export const saving = { said: "", trouble: "", canUndo: done.length > 0, isBusy: false };
 
 export const unsavedFrames = () => [...new Set(outbox.flat().map(({ frame }) => frame))];
 
@@ -41,59 +45,65 @@ async function sendAll() {
   announce("saved");
 }
 
-function apply(changes, said) {
+function apply(changes, say) {
   for (const { frame, to } of changes) Object.assign(frame, { given: to, unsaved: frame.unsaved + 1 });
   if (changes.length && outbox.push(changes) === 1) sendAll();
+  const said = say();
+  keep("undo", done.slice(-UNDONE_AFTER_RELOAD));
   tell({ said });
 }
 
-// `labelFor` gives each frame's label. `goBack` returns to where the user was, if they undo it.
-export function setLabels(frames, labelFor, said, goBack) {
-  const all = frames.map((frame) => ({ frame, from: frame.given, to: { ...NO_LABEL, ...labelFor(frame) } }));
+// `edits` are pairs of some frames and an edit of labels.js, and count as one step. `say` puts them into words once
+// they are made. `goBack` returns to where the user was, if they undo it.
+export function setLabels(edits, say, goBack) {
+  const all = edits.flatMap(([frames, edit]) => frames.map((frame) => ({ frame, from: frame.given, to: edit(frame) })));
   const changes = all.filter(({ from, to }) => !isSameLabel(from, to));
-  if (changes.length) done.push({ changes, said, goBack });
-  apply(changes, said);
+  apply(changes, () => {
+    const steps = changes.map(({ frame: { id, content, frame }, from, to }) => ({ id, content, frame, from, to }));
+    if (steps.length) done.push({ steps, said: say(), goBack });
+    return say();
+  });
 }
 
-// Saying `occupied` again keeps the kind and the count that a frame already has.
-export function labelItem(item, label, goBack) {
+export function labelItem(item, edit, goBack) {
   const what = item.number ? `Event ${item.number}, ${counted(item.frames.length, "frame")}` : nameOf(item.best);
-  const labelFor = ({ given }) => (label.label === "occupied" ? { ...given, ...label } : label);
-  setLabels(item.frames, labelFor, `${what}: ${labelText(labelFor(item.best)) || "no label"}`, goBack);
+  setLabels([[item.frames, edit]], () => `${what}: ${labelText(item.frames) || "no label"}`, goBack);
 }
 
 export function undo() {
   if (!done.length) return;
-  const { changes, said, goBack } = done.pop();
-  const untouched = changes.filter(({ frame, to }) => isSameLabel(frame.given, to));
-  const reversed = untouched.map(({ frame, from, to }) => ({ frame, from: to, to: from }));
-  apply(reversed, untouched.length ? `Undone: ${said}` : "Not undone: it was changed elsewhere meanwhile.");
+  const { steps, said, goBack } = done.pop();
+  const reversed = steps
+    .map(({ from, to, ...facts }) => ({ frame: frameLike({ ...facts, given: to }), from: to, to: from }))
+    .filter(({ frame, from }) => isSameLabel(frame.given, from));
+  apply(reversed, () => (reversed.length ? `Undone: ${said}` : "Not undone: it was changed elsewhere meanwhile."));
   goBack?.();
 }
 
-const LABELS = {
-  o: { label: "occupied" },
-  e: { label: "empty" },
-  u: { label: "unsure" },
-  p: { label: "occupied", objectClass: "person" },
-  v: { label: "occupied", objectClass: "vehicle" },
-  Delete: { label: "" },
-  Backspace: { label: "" },
-};
-
 // The kinds of the keys 1 to 9, in the order in which they were first given, so that no key changes its meaning.
-export const knownKinds = () => source.kinds().filter(Boolean);
+export const knownKinds = () => source.kinds().filter((kind) => kind && !CLASSES.includes(kind));
 
-// The actions for `actOnKey`. `give` is called with the key's label.
-export function labelKeys(item, give) {
-  const kinds = knownKinds()
-    .slice(0, 9)
-    .map((kind, place) => [place + 1, kind]);
-  if (item?.best.guess) kinds.push(["g", item.best.guess]);
-  const labels = [...Object.entries(LABELS), ...kinds.map(([key, kind]) => [key, { label: "occupied", kind }])];
-  const actions = item ? labels.map(([key, label]) => [key, deliberate(() => give(label))]) : [];
-  return { ...Object.fromEntries(actions), "Control+z": deliberate(undo) };
+// The actions for `actOnKey`. Each key calls one of these: `judge` and `edit` with an edit, or `name` with a kind.
+export function labelKeys({ judge, edit, name }) {
+  const actions = {
+    ...Object.fromEntries(
+      knownKinds()
+        .slice(0, 9)
+        .map((kind, place) => [place + 1, () => name(kind)]),
+    ),
+    p: () => name("person"),
+    v: () => name("vehicle"),
+    o: () => judge(judging("occupied")),
+    e: () => judge(judging("empty")),
+    u: () => judge(judging("unsure")),
+    n: () => edit(sayingNobody),
+    Delete: () => edit(judging("")),
+    Backspace: () => edit(judging("")),
+  };
+  return Object.fromEntries(Object.entries(actions).map(([key, action]) => [key, deliberate(action)]));
 }
+
+export const undoKey = { "Control+z": deliberate(undo) };
 
 for (const button of $$(".undo")) button.onclick = undo;
 addEventListener("beforeunload", (event) => outbox.length && event.preventDefault());

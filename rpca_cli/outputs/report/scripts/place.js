@@ -2,23 +2,25 @@
 
 import { page } from "./page.js";
 
-const KEY = `rpca-place ${page.key}`;
-export const place = {};
-
-try {
-  Object.assign(place, JSON.parse(sessionStorage.getItem(KEY)));
-} catch {
-  // A browser that forbids storage starts at the top.
+// A browser that forbids storage, or has no room left, forgets.
+export function recalled(name) {
+  try {
+    return JSON.parse(sessionStorage.getItem(`rpca-${name} ${page.key}`));
+  } catch {
+    return null;
+  }
 }
 
-export function remember(changes) {
-  Object.assign(place, changes);
+export function keep(name, value) {
   try {
-    sessionStorage.setItem(KEY, JSON.stringify(place));
+    sessionStorage.setItem(`rpca-${name} ${page.key}`, JSON.stringify(value));
   } catch {
     // As above.
   }
 }
+
+export const place = recalled("place") ?? {};
+export const remember = (changes) => keep("place", Object.assign(place, changes));
 
 // Restores a choice in a <select>, and keeps later ones.
 export function rememberChoice(select, onchange) {

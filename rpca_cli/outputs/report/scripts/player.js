@@ -18,24 +18,28 @@ export function stopPlayer() {
   $("#player-note").textContent = "";
 }
 
-// `show` puts a frame in the viewer. Of an event that runs over several files, the one with `viewed` is played.
-export function play(frames, viewed, show) {
-  const address = viewed.video && source.pictureOf(viewed).original;
-  if (address)
-    playVideo(
-      address,
-      frames.filter(({ content }) => content === viewed.content),
-      () => step(frames, show),
-    );
+// `show` puts a frame in the viewer. An event that runs over several files plays one after another.
+export function play(frames, show) {
+  if (frames[0].video && source.pictureOf(frames[0]).original) playVideo(frames, () => step(frames, show));
   else step(frames, show);
   button.textContent = "■ Stop";
 }
 
-function playVideo(src, frames, fallBack) {
-  const [start, end] = [Math.max(0, frames[0].offset - LEAD), frames.at(-1).offset + LEAD];
-  const video = make("video", { src: `${src}#t=${start},${end}`, controls: true, autoplay: true, playsInline: true });
+const fileOf = ({ content }) => content.split("#")[0];
+
+function playVideo(frames, fallBack) {
+  const inFile = frames.filter((frame) => fileOf(frame) === fileOf(frames[0]));
+  const later = frames.filter((frame) => frame.video && fileOf(frame) !== fileOf(frames[0]));
+  const [start, end] = [Math.max(0, inFile[0].offset - LEAD), inFile.at(-1).offset + LEAD];
+  const src = `${source.pictureOf(frames[0]).original}#t=${start},${end}`;
+  const video = make("video", { src, controls: true, autoplay: true, playsInline: true });
+  video.onpause = () => {
+    if (!later.length || !(video.ended || video.currentTime >= end)) return;
+    stopPlaying();
+    playVideo(later, fallBack);
+  };
   stopPlaying = () => {
-    video.onerror = video.onloadedmetadata = null;
+    video.onerror = video.onloadedmetadata = video.onpause = null;
     video.removeAttribute("src");
     video.load();
     video.remove();

@@ -13,8 +13,10 @@ let asked = 0;
 const isOpen = ({ frames }) => frames.some((frame) => !frame.given.label);
 
 async function fetchItems() {
-  const { items, hasMore } = await ask("queue");
+  const listed = board.items.slice(board.cursor + 1).map(({ best }) => best);
+  const { items, hasMore, silenced } = await ask("queue", { listed: listed.map(({ id }) => id) });
   board.hasMore = hasMore;
+  for (const frame of listed) frame.isSilenced = silenced.includes(frame.id);
   return items.map(({ table, best, why }) => {
     const [event] = absorb(table).events;
     return { ...(event ?? alone(frameById(best))), why };
@@ -28,12 +30,15 @@ export async function show() {
 }
 
 // What the user is looking at stays where it is: the frame in the viewer and the next, or the page of tiles.
+// Only the false alarms that the labels have silenced leave it.
 async function reorder() {
   if (section.hidden) return;
   const turn = ++asked;
   const fresh = await fetchItems();
   if (turn !== asked) return;
-  const fixed = board.items.slice(0, isViewerOpen() ? board.cursor + 2 : board.start + board.pageSize);
+  const fixed = board.items
+    .slice(0, isViewerOpen() ? board.cursor + 2 : board.start + board.pageSize)
+    .filter(({ best }, at) => at <= board.cursor || !best.isSilenced);
   const listed = new Set(fixed.flatMap(({ frames }) => frames));
   const isNew = ({ frames }) => frames.some((frame) => !frame.given.label && !listed.has(frame));
   board.extend([...fixed, ...fresh.filter(isNew)]);

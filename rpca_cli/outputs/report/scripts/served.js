@@ -1,7 +1,8 @@
 // The source of `rpca review`. The whole table is fetched only for the views that need it.
 
 import { announce } from "./dom.js";
-import { NO_LABEL, absorb, frameById, takeLabel, wasFound } from "./frames.js";
+import { absorb, frameById, takeLabel, wasFound } from "./frames.js";
+import { NO_LABEL } from "./labels.js";
 import { page } from "./page.js";
 import { ask } from "./server.js";
 
@@ -10,6 +11,7 @@ let state = page.state;
 let whole = null;
 
 export const kinds = () => state.kinds;
+export const counts = () => ask("counts");
 export const glance = () => ask("glance");
 export const model = () => ask("model");
 export const warnings = () => ask("warnings");
@@ -36,7 +38,7 @@ export function pictureOf(frame, size = "small") {
     status: "found",
     frame: address(`${size}.jpg`),
     background: address("background.jpg"),
-    outline: wasFound(frame) ? `${address("outline.svg")}&score=${frame.score}` : undefined,
+    outline: wasFound(frame) && size !== "crop" ? `${address("outline.svg")}&score=${frame.score}` : undefined,
     original: address("original"),
   };
 }
@@ -51,7 +53,7 @@ export async function save(changes) {
 }
 
 // Follows other tabs, what was learnt, and `update`.
-async function poll() {
+export async function poll() {
   try {
     take(await ask(`state?since=${state.revision}`));
   } catch (error) {

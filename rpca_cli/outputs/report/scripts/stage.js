@@ -1,9 +1,9 @@
 // A frame on show: its three layers, and what is known of its label and its kind.
 
 import { $, $$, fromTemplate, make, on } from "./dom.js";
-import { classOf, hasObjects, isCorrected, isSameLabel, verdictOf } from "./frames.js";
+import { classOf, hasObjects, isCorrected, verdictOf } from "./frames.js";
+import { labelText, namesOn, namesText } from "./labels.js";
 import { source } from "./source.js";
-import { labelText } from "./words.js";
 
 export const NOTES = {
   found: "",
@@ -13,6 +13,7 @@ export const NOTES = {
   missing: "This frame is no longer on disk, or its file now holds another picture",
   unreadable: "This file could not be read",
   "left-out": "This frame's picture was left out, to keep the page small",
+  omitted: "This frame may show a person, so its picture was left out",
 };
 const MARKS = { unsaved: "…", unsure: "?", corrected: "✎", confirmed: "✓" };
 
@@ -40,7 +41,7 @@ export function makeStage(item, frame = item.best, size = "small") {
       lacking[layer]?.();
     };
     if (!picture[layer]) image.onerror();
-    // A background is drawn on demand, and costs as much as judging the frame.
+    // A background is drawn on demand.
     else if (layer === "background") image.dataset.src = picture[layer];
     else image.src = picture[layer];
   }
@@ -71,25 +72,35 @@ function showBadge(badge, { frames }) {
   const { given } = labelled[0];
   const settled = given.label === "unsure" ? "unsure" : labelled.some(isCorrected) ? "corrected" : "confirmed";
   const state = frames.some((frame) => frame.unsaved) ? "unsaved" : settled;
-  const isUniform = frames.every((frame) => isSameLabel(frame.given, given));
+  const isUniform = frames.every((frame) => frame.given.label === given.label);
   badge.dataset.state = state;
-  badge.textContent = `${MARKS[state]} ${isUniform ? labelText(given) : `${labelled.length} of ${frames.length} labelled`}`;
+  badge.textContent = `${MARKS[state]} ${isUniform ? labelText(frames) : `${labelled.length} of ${frames.length} labelled`}`;
 }
 
-// The kinds that the user gave, or else the guess with its own confidence; then the class.
-export function makeKinds({ frames, best }) {
+// The kinds that the user gave, or else the guess with its own confidence; then the class. With `remove`, what the
+// user gave is a button that takes it back.
+export function makeKinds({ frames, best }, remove) {
   const chips = make("span", { className: "kinds" });
   const chip = (className, title, text) => make("bdi", { className, title }, text);
+  const givenChip = ([name, count]) => {
+    const text = namesText([[name, count]]);
+    if (!remove) return chip("kind given", "The kind that you gave", text);
+    return make(
+      "button",
+      { className: "kind given", title: "Take it back", onclick: () => remove(name) },
+      make("bdi", {}, text),
+    );
+  };
   return following(chips, () => {
     const occupied = frames.filter(hasObjects);
-    const given = new Set(occupied.map((frame) => frame.given.kind).filter(Boolean));
-    chips.replaceChildren(...[...given].map((kind) => chip("kind given", "The kind that you gave", kind)));
-    const guessed = [best, ...occupied].find((frame) => hasObjects(frame) && frame.guess);
-    if (guessed && !given.size) {
-      const sureness = ` ${Math.round(100 * guessed.confidence)}%`;
-      chips.append(chip("kind guess", "A guess, and how sure it is", `${guessed.guess}?${sureness}`));
-    }
+    const given = new Map(namesOn(occupied).filter(([name]) => name));
+    const guessed = [best, ...occupied].find((frame) => hasObjects(frame) && frame.guesses.length);
     const objectClass = occupied.map(classOf).includes("person") ? "person" : classOf(best);
+    chips.replaceChildren(...[...given].map(givenChip));
+    if (guessed && !given.size) {
+      const text = `${guessed.guesses.join(", ")}? ${Math.round(100 * guessed.confidence)}%`;
+      chips.append(chip("kind guess", "A guess, and how sure it is", text));
+    }
     if (objectClass && !given.has(objectClass)) chips.append(chip("class", "Class", objectClass));
   });
 }

@@ -5,7 +5,7 @@ import { downloadLabels } from "./kept.js";
 import { saving, unsavedFrames } from "./labelling.js";
 import { page } from "./page.js";
 import { source } from "./source.js";
-import { counted } from "./words.js";
+import { counted, progressText } from "./words.js";
 
 let server = { account: "", trouble: "", isLearning: false };
 
@@ -46,11 +46,17 @@ for (const button of $$(".download")) {
   };
 }
 
+function showProgress(line, progress) {
+  $("span", line).textContent = progressText(progress);
+  $("a", line).hidden = !progress.unnamed && !progress.uncounted;
+}
+
 on("labelled", show);
 on("state", (state) => {
   server = state;
   const { events, frames } = state;
   $("h1").textContent = `${events ? counted(events, "event") : "Nothing found"} in ${counted(frames, "frame")}`;
+  if ("events" in state.progress) for (const line of $$(".progress")) showProgress(line, state.progress);
   show();
 });
 addEventListener("unhandledrejection", ({ reason }) => {

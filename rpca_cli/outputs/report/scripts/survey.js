@@ -4,9 +4,9 @@ import { $, $$ } from "./dom.js";
 import { downloadLabels, keptEntries } from "./kept.js";
 import { makeLegend } from "./legend.js";
 import { page } from "./page.js";
-import { makeGlance } from "./plots.js";
+import { showGlance } from "./plots.js";
 import { ask } from "./server.js";
-import { counted } from "./words.js";
+import { counted, progressText } from "./words.js";
 
 function offerLabels() {
   const reports = $$("[data-report]").map((card) => card.dataset.report);
@@ -21,5 +21,6 @@ function offerLabels() {
 for (const place of $$("[data-counts]")) place.append(...makeLegend(JSON.parse(place.dataset.counts)));
 addEventListener("pageshow", offerLabels);
 offerLabels();
-$("#survey-glance").append(makeGlance(page.glance ?? (await ask("glance"))));
+for (const line of $$("[data-progress]")) line.textContent = progressText(JSON.parse(line.dataset.progress));
+await showGlance($("#survey-glance"), () => page.glance ?? ask("glance"));
 document.documentElement.classList.add("ready");

@@ -71,7 +71,7 @@ function showTroubled(frames) {
 
 export async function show({ frames }) {
   const unlabelled = (verdict) =>
-    frames.filter((frame) => !frame.given.label && frame.judged === verdict).sort(byScore);
+    frames.filter((frame) => !frame.given.label && !frame.isSilenced && frame.judged === verdict).sort(byScore);
   showCloseCalls($("#doubtful-empty"), unlabelled("empty"), "empty");
   showCloseCalls($("#doubtful-objects"), unlabelled("objects").reverse(), "with objects");
   showTroubled(frames.filter(isTrouble));

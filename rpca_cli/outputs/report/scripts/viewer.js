@@ -1,9 +1,22 @@
 // The dialog that shows one frame, and stepping from it along the list that it was opened from.
 
 import { $, $$, actOnKey, announce, clamp, deliberate, make, on } from "./dom.js";
-import { alone, neighbour, verdictOf } from "./frames.js";
-import { labelItem, labelKeys } from "./labelling.js";
-import { changeCount, named, showNaming, startNaming } from "./naming.js";
+import { alone, classOf, isProposed, neighbour, proposalOf, verdictOf } from "./frames.js";
+import { KindPicker } from "./kindpicker.js";
+import { labelItem, labelKeys, undoKey } from "./labelling.js";
+import {
+  adding,
+  confirming,
+  counting,
+  judging,
+  namesIn,
+  namesOn,
+  namesText,
+  naming,
+  removing,
+  sayingNobody,
+} from "./labels.js";
+import { showMarks, toggleMarking } from "./marks.js";
 import { remember } from "./place.js";
 import { isPlaying, play, stopPlayer } from "./player.js";
 import { source } from "./source.js";
@@ -12,7 +25,9 @@ import { counted, factsOf, findingOf, joined, momentOf, nameOf, number, scoreOf 
 import { isZoomed, showStage, toggleZoomOn, zoomOut } from "./zoom.js";
 
 const NEIGHBOURS = 3;
-const viewer = $("#viewer");
+const MOST_COUNT = 9999;
+const [viewer, countField] = [$("#viewer"), $("#count")];
+const picker = new KindPicker($(".picker", viewer), viewer, (kind, adds) => edit((adds ? adding : naming)(kind)));
 let walk = { items: [] };
 let walked = 0; // The place in `walk.items`.
 let viewed = null; // The frame on show: that item's best, or one near it in time.
@@ -39,7 +54,7 @@ export function openViewer(list, place, { toName = false } = {}) {
   if (item.number || walk !== inTime) isWholeEvent = Boolean(item.number);
   showFrame(item.best);
   for (const { best } of walk.items.slice(place + 1, place + 3)) preload(best);
-  if (toName) startNaming();
+  if (toName) picker.startTyping();
 }
 
 export async function openFrame(frame) {
@@ -66,7 +81,9 @@ const target = () => (isWholeEvent && viewedEvent()) || alone(viewed);
 async function showFrame(frame) {
   stopPlayer();
   showPicture(frame);
-  showNaming(target(), label);
+  picker.reset();
+  showCount();
+  showMarks(frame);
   if (!viewer.contains(document.activeElement) || document.activeElement.disabled) viewer.focus();
   await source.surround(frame);
   if (viewed === frame) showAbout();
@@ -83,14 +100,16 @@ function showAbout() {
   const event = viewedEvent();
   const { original } = source.pictureOf(viewed);
   $("#viewer-name").textContent = nameOf(viewed);
+  $("#viewer-time").textContent = viewed.fileTime
+    ? `file dated ${viewed.fileTime.replace("T", " ")}`
+    : momentOf(viewed.time);
   Object.assign($("#original"), { hidden: !original, href: original ?? "" });
   showPlace();
   $("#viewer-event").textContent = event ? eventText(event) : "Not in an event";
-  const dated = viewed.fileTime && `file dated ${viewed.fileTime.replace("T", " ")}`;
-  const lines = [joined(findingOf(viewed), scoreOf(viewed)), dated || momentOf(viewed.time), viewed.reason];
-  $("#viewer-facts").textContent = lines.filter(Boolean).join("\n");
+  $("#viewer-facts").textContent = joined(findingOf(viewed), scoreOf(viewed), viewed.reason);
   $("#viewer-facts").dataset.verdict = viewed.judged;
-  $("#viewer-kinds").replaceChildren(makeKinds(target()));
+  $("#viewer-kinds").replaceChildren(makeKinds(target(), (name) => edit(removing(name))));
+  showOffers();
   const near = Array.from({ length: 2 * NEIGHBOURS + 1 }, (_, at) => neighbour(viewed, at - NEIGHBOURS));
   $("#neighbours").replaceChildren(...near.map((frame) => (frame ? neighbourTile(frame, event) : make("span"))));
   const hasSeveral = event?.frames.length > 1;
@@ -100,6 +119,32 @@ function showAbout() {
   $("#whole-event").setAttribute("aria-pressed", isWholeEvent && hasSeveral);
   $("#this-frame").setAttribute("aria-pressed", !(isWholeEvent && hasSeveral));
 }
+
+function showOffers() {
+  const item = target();
+  const isOpen = isProposed(item) && !namesOn(item.frames).some(([name]) => name);
+  $("#confirm").hidden = !isOpen;
+  $("#confirm bdi").textContent = `${namesText(proposalOf(item))}?`;
+  $("#nobody").hidden = !item.frames.some((frame) => classOf(frame) === "person");
+}
+
+// The [kind, count] that the count's field is about: the kind that was given last.
+function countedKind() {
+  const names = new Map(namesOn(target().frames));
+  const [name] = namesIn(viewed.given).at(-1) ?? [...names].at(-1) ?? [""];
+  return [name, names.get(name) ?? null];
+}
+
+function showCount() {
+  countField.value = countedKind()[1] ?? "";
+}
+
+function setCount(count) {
+  edit(counting(countedKind()[0], clamp(Math.round(count || 0), 0, MOST_COUNT) || null, target()));
+}
+
+const changeCount = (by) => setCount(Math.max((countedKind()[1] ?? 1) + by, 1));
+const confirm = () => isProposed(target()) && edit(confirming(proposalOf(target()), target()));
 
 // Also for a list that has grown, or has more to say.
 export function showPlace() {
@@ -168,16 +213,24 @@ async function stepToEvent(by) {
   if (next >= 0 && viewer.open) openViewer({ items, name: "events in order of time", hasEvents: true }, next);
 }
 
-function label(wanted, { stays } = {}) {
-  if (isLoading($("#viewer-picture .stage"))) return;
-  const [item, list, place, frame] = [target(), walk, walked, viewed];
-  const goBack = () => {
+// The viewer stays, since a count or another kind may follow. False if the picture is not there to be seen yet.
+function edit(change) {
+  if (isLoading($("#viewer-picture .stage"))) return false;
+  const [list, place, frame] = [walk, walked, viewed];
+  labelItem(target(), change, () => {
     if (!viewer.open || list.items[place] === undefined) return list.follow?.(place);
     openViewer(list, place);
     if (frame !== viewed) showFrame(frame);
-  };
-  labelItem(item, wanted.label === "occupied" ? { ...named(), ...wanted } : wanted, goBack);
-  if (stays || !wanted.label) return showNaming(item, label);
+  });
+  showCount();
+  showOffers();
+  return true;
+}
+
+// Occupied, empty and unsure are the last word on a frame or an event, so the viewer moves on.
+function judge(change) {
+  const [item, frame] = [target(), viewed];
+  if (!edit(change)) return;
   // After one frame of an event, or a neighbour, the list's own item may still be to see to.
   const labelled = new Set(item.frames);
   const isDone = ({ frames }) => frames.every((one) => labelled.has(one));
@@ -194,11 +247,12 @@ function label(wanted, { stays } = {}) {
 function setScope(wholeEvent) {
   isWholeEvent = wholeEvent;
   showAbout();
+  showCount();
 }
 
 function togglePlaying() {
   if (isPlaying()) showFrame(viewed);
-  else if (!$("#play").disabled) play((viewedEvent() ?? alone(viewed)).frames, viewed, showPicture);
+  else if (!$("#play").disabled) play((viewedEvent() ?? alone(viewed)).frames, showPicture);
 }
 
 $("#previous-item").onclick = () => step(-1);
@@ -217,8 +271,20 @@ for (const button of $$(".layers button", viewer)) {
   };
 }
 for (const button of $$("#label-buttons button")) {
-  button.onclick = deliberate(() => label({ label: button.value }));
+  button.onclick = deliberate(() => {
+    if (button.value === "occupied") picker.giveTyped();
+    judge(judging(button.value));
+  });
 }
+$("#confirm").onclick = confirm;
+$("#nobody").onclick = () => edit(sayingNobody);
+$("#mark").onclick = toggleMarking;
+countField.onchange = () => setCount(countField.valueAsNumber);
+countField.onkeydown = (event) => {
+  if (!["Enter", "Escape"].includes(event.key)) return;
+  event.preventDefault();
+  viewer.focus();
+};
 // A button that was clicked would take Space and Enter for itself.
 viewer.onclick = ({ target: clicked, detail }) => detail && clicked.closest("button") && viewer.open && viewer.focus();
 on("swiped", step);
@@ -234,7 +300,14 @@ function sharpen(frame) {
 document.addEventListener("keydown", (event) => {
   if (!viewer.open) return;
   actOnKey(event, {
-    ...labelKeys(target(), label),
+    ...labelKeys({ judge, edit, name: (kind) => picker.give(kind) }),
+    ...picker.keys(),
+    ...undoKey,
+    g: confirm,
+    m: toggleMarking,
+    Enter: deliberate(() =>
+      target().frames.every(({ given }) => given.label) ? judge(({ given }) => given) : step(1),
+    ),
     ArrowLeft: () => flip(-1),
     ArrowRight: () => flip(1),
     ArrowUp: () => step(-1),
@@ -246,7 +319,6 @@ document.addEventListener("keydown", (event) => {
     "+": () => changeCount(1),
     "-": () => changeCount(-1),
     " ": togglePlaying,
-    k: startNaming,
     w: () => setScope(!isWholeEvent),
     z: () => toggleZoomOn(viewed),
   });

@@ -2,7 +2,7 @@
 
 import { $, $$, actOnKey, on } from "./dom.js";
 import { offerKinds } from "./kindfilter.js";
-import { labelKeys } from "./labelling.js";
+import { undoKey } from "./labelling.js";
 import { page } from "./page.js";
 import { place } from "./place.js";
 import { source } from "./source.js";
@@ -12,6 +12,7 @@ import { isViewerOpen, openViewer } from "./viewer.js";
 // A view's module has `show`, and may have a `board`. Those of the whole table are given it.
 const VIEWS = {
   queue: { load: () => import("./queue.js") },
+  kinds: { load: () => import("./confirm.js") },
   events: { load: () => import("./events.js"), needsTable: true, followsKind: true },
   frames: { load: () => import("./grid.js"), needsTable: true, followsKind: true },
   activity: { load: () => import("./activity.js"), needsTable: true, followsKind: true },
@@ -52,7 +53,7 @@ async function enterView() {
   else scrollTo(0, 0);
 }
 
-document.addEventListener("keydown", (event) => isViewerOpen() || actOnKey(event, board?.keys() ?? labelKeys()));
+document.addEventListener("keydown", (event) => isViewerOpen() || actOnKey(event, { ...board?.keys(), ...undoKey }));
 addEventListener("hashchange", enterView);
 on("filtered", () => showView(0));
 // What was learnt would reorder a board under the user's hands, so they choose when.

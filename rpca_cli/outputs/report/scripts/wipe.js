@@ -1,31 +1,33 @@
-// "Can I wipe the card?": what a random sample says of the unreviewed empty frames, and whether the rest is copied.
+// "Can I wipe the card?": what `rpca verify` finds, and what a random sample says of the unreviewed empty frames.
 
 import { $, make, on } from "./dom.js";
 import { absorb, alone } from "./frames.js";
+import { saving } from "./labelling.js";
 import { ask } from "./server.js";
 import { isViewerOpen, openViewer, showPlace } from "./viewer.js";
-import { counted, number, percent } from "./words.js";
+import { counted, momentOf, number, percent } from "./words.js";
 
+const [WHILE_READING, WHILE_SHOWN] = [250, 1500];
 const section = $("#wipe");
 const walk = { items: [], name: "the random sample", closesAtEnd: true };
-let sample = null;
-let copies = null;
 let turn = 0;
 
-const unreviewedText = () => counted(sample.unreviewed, "unreviewed empty frame");
-
-function boundText() {
-  if (!sample.unreviewed) return "Every empty frame on the card has been reviewed.";
-  if (!sample.seen) return `Nobody has looked at the ${unreviewedText()} yet.`;
-  const most = `${number(sample.bound)} of the ${unreviewedText()} (${percent(sample.bound / sample.unreviewed)})`;
-  return `With 95% confidence, at most ${most} ${sample.bound === 1 ? "is" : "are"} occupied.`;
+function boundText({ unreviewed, seen, bound }) {
+  const frames = counted(unreviewed, "unreviewed empty frame");
+  if (!unreviewed) return "Every empty frame on the card has been reviewed.";
+  if (!seen) return `Nobody has looked at the ${frames} yet.`;
+  const most = `${number(bound)} of the ${frames} (${percent(bound / unreviewed)})`;
+  return `With 95% confidence, at most ${most} ${bound === 1 ? "is" : "are"} occupied.`;
 }
 
-function showSample() {
+// The frames to look at next follow those that the user has reached.
+function showSample(sample) {
   const { seen, found, uncovered, goals, bound } = sample;
-  $("#card").textContent = `The card is ${sample.inputs.join(", ")}`;
-  $("#wipe .checks").hidden = !sample.isThere;
-  $("#bound").textContent = walk.note = boundText();
+  const listed = isViewerOpen() ? walk.items : [];
+  const isNew = (frame) => !frame.given.label && !listed.some(({ best }) => best === frame);
+  const next = sample.tables.map((table) => absorb(table).frames[0]);
+  Object.assign(walk, { items: [...listed, ...next.filter(isNew).map(alone)], hasMore: sample.hasMore });
+  $("#bound").textContent = walk.note = boundText(sample);
   $("#sample-check").className = bound ? "caution" : "";
   $("#sampled").textContent = [
     seen &&
@@ -40,85 +42,68 @@ function showSample() {
   $("#goals").replaceChildren(...goals.map(goal));
   Object.assign($("#look"), { hidden: !bound, textContent: seen ? "Look at more" : "Look at a random sample" });
   $("#redraw").hidden = !uncovered;
-  showAnswer();
+  if (isViewerOpen()) showPlace();
 }
 
-function showCopies() {
-  const { kept, unchecked, lacking, lackingNames, unjudged, unjudgedNames } = copies;
-  const names = (some, count) =>
-    some
-      .map((text) => make("li", {}, make("bdi", {}, text)))
-      .concat(count > some.length ? make("li", {}, `and ${number(count - some.length)} more`) : []);
-  $("#copies").textContent = unchecked
-    ? `Reading the copies: ${number(kept - unchecked)} of ${number(kept)}…`
-    : lacking
-      ? `${number(lacking)} of the ${counted(kept, "kept file")} ${lacking === 1 ? "has" : "have"} no verified copy.`
-      : kept
-        ? `Every kept file has a verified copy: ${number(kept)} in all.`
-        : "There is no file on the card to keep.";
-  $("#copies-check").className = lacking || unchecked ? "caution" : "";
-  $("#remedy").hidden = !lacking;
-  $("#lacking").replaceChildren(...names(lackingNames, lacking));
-  $("#judged").textContent = unjudged
-    ? `${counted(unjudged, "picture or video file")} on the card ${unjudged === 1 ? "was" : "were"} never judged.`
-    : "Every picture and video in the input's folders was judged.";
-  $("#judged-check").className = unjudged ? "caution" : "";
-  $("#unjudged").replaceChildren(...names(unjudgedNames, unjudged));
-  showAnswer();
+function showFiles({ copied, empty, passedOver, atRisk, risks }) {
+  const risk = ([path, reason]) => make("li", {}, make("b", {}, make("bdi", {}, path)), `: ${reason}`);
+  $("#files-check").className = atRisk ? "caution" : "";
+  $("#files").textContent = atRisk ? `Wiping would lose ${counted(atRisk, "file")}.` : "Every file is accounted for.";
+  $("#safe").textContent =
+    `With a verified copy elsewhere: ${number(copied)}. Judged empty: ${number(empty)}. ` +
+    `Holding no picture, such as the camera's settings: ${number(passedOver)}.`;
+  $("#risks").replaceChildren(...risks.map(risk));
+  if (atRisk > risks.length) $("#risks").append(make("li", {}, "rpca verify --json lists the others."));
 }
 
-function answer() {
-  if (sample && !sample.isThere) return ["no", "The card is not there. Put it back, and open this view again."];
-  if (copies?.lacking && copies.isLearning) return ["", "Making the copies that your labels ask for…"];
-  if (copies?.lacking) return ["no", "Not yet: some kept files have no verified copy."];
-  if (copies?.unjudged) return ["no", "Not yet: some files were never judged."];
-  if (!sample || !copies || copies.unchecked) return ["", "Checking…"];
+function answerTo({ lookedAt, progress: [done, total], error, atRisk, sample }) {
+  if (!lookedAt)
+    return ["", total ? `Reading the card and its copies: ${number(done)} of ${number(total)}…` : "Checking…"];
+  if (error) return ["no", `No: ${error}.`];
+  if (atRisk) return ["no", `Not yet: ${counted(atRisk, "file")} on the card would be lost.`];
   if (!sample.bound) return ["yes", "Yes. Every kept file is copied, and no occupied frame should be left."];
   if (!sample.seen) return ["no", "Not yet: look at a random sample of the empty frames."];
   if (2 * sample.bound > sample.unreviewed) return ["no", "Not yet: the sample says too little so far."];
   return ["maybe", `Yes, if you can accept losing up to ${counted(sample.bound, "occupied frame")}.`];
 }
 
-function showAnswer() {
-  [$("#answer").dataset.answer, $("#answer").textContent] = answer();
+function showAnswer(tone, text) {
+  $("#answer").dataset.answer = tone;
+  if ($("#answer").textContent !== text) $("#answer").textContent = text; // A screen reader would repeat it.
 }
 
-// The frames to look at next follow those that the user has reached.
-function takeSample(answered) {
-  sample = answered;
-  const next = sample.tables.map((table) => absorb(table).frames[0]);
-  const listed = isViewerOpen() ? walk.items : [];
-  const isNew = (frame) => !frame.given.label && !listed.some(({ best }) => best === frame);
-  walk.items = [...listed, ...next.filter(isNew).map(alone)];
-  walk.hasMore = sample.hasMore;
-  showSample();
-  if (isViewerOpen()) showPlace();
+function showCard(card) {
+  const when = card.lookedAt ? ` It was last read on ${momentOf(card.lookedAt)}.` : "";
+  $("#card").textContent = card.cards.length ? `The card is ${card.cards.join(", ")}.${when}` : "";
+  $("#wipe .checks").hidden = !card.lookedAt || Boolean(card.error);
+  showFiles(card);
+  if (card.sample) showSample(card.sample);
+  showAnswer(...(saving.isBusy ? ["", "Saving your labels…"] : answerTo(card)));
 }
 
-async function refresh() {
-  if (section.hidden) return;
+// It keeps asking while the view is on show, so that no Yes outlasts the card or the server.
+async function watch(request = {}) {
   const mine = ++turn;
-  const isWanted = () => mine === turn && !section.hidden;
-  copies = null;
-  showAnswer();
-  // While the user answers, the card is not listed again.
-  const answered = await ask(isViewerOpen() ? "sample" : "sample?relist");
-  if (isWanted()) takeSample(answered);
-  // Reading every copy takes a while, so the server does a part for each request.
-  while (isWanted() && !isViewerOpen() && (!copies || copies.unchecked)) {
-    const read = await ask(copies ? "copies" : "copies?restart");
-    if (!isWanted()) return;
-    copies = read;
-    showCopies();
-  }
+  if (section.hidden) return;
+  const card = await ask("card", request).catch((error) => error);
+  if (mine !== turn) return;
+  if (card instanceof Error) showAnswer("no", `No answer: ${card.message}.`);
+  else showCard(card);
+  setTimeout(() => mine === turn && watch(), card.lookedAt === null ? WHILE_READING : WHILE_SHOWN);
 }
 
-async function look(isAnew) {
-  takeSample(await ask("sample", { isAnew }));
+async function look(draws) {
+  await watch({ draws });
   if (walk.items.length) openViewer(walk, 0);
 }
 
-export const show = refresh;
-$("#look").onclick = () => look(false);
-$("#redraw").onclick = () => look(true);
-for (const news of ["saved", "changed", "viewed"]) on(news, refresh);
+export function show() {
+  showAnswer("", "Checking…");
+  $("#wipe .checks").hidden = true;
+  return watch({ rereads: true });
+}
+
+$("#reread").onclick = show;
+$("#look").onclick = () => look("if needed");
+$("#redraw").onclick = () => look("anew");
+on("saved", () => watch());

@@ -48,11 +48,15 @@ export function findingOf({ judged, objects }) {
 
 export const factsOf = (frame) => joined(momentOf(frame.time), findingOf(frame), scoreOf(frame));
 
-export function labelText({ label, kind, count, objectClass }) {
-  return (kind || objectClass || label) + (count ? ` × ${count}` : "");
-}
-
 export function lengthOf({ frames }) {
   const elapsed = millisecondsOf(frames.at(-1).time) - millisecondsOf(frames[0].time);
   return [counted(frames.length, "frame"), duration(elapsed)].filter(Boolean).join(" over ");
+}
+
+// How far the events are from being confirmed records.
+export function progressText({ events, unnamed, uncounted }) {
+  const lacks = (count, what) =>
+    count && `${counted(count, "event")} still ${count === 1 ? "lacks" : "lack"} a ${what}.`;
+  const lacking = [lacks(unnamed, "confirmed kind"), lacks(uncounted, "count")].filter(Boolean).join(" ");
+  return lacking || (events ? "Every event has its kind and its count." : "");
 }

@@ -32,7 +32,7 @@ export function showStage(stage) {
   box.scrollTo(scrollLeft, scrollTop);
 }
 
-// A click zooms, a drag pans, and a swipe steps.
+// A click zooms, or marks an object while that is switched on. A drag pans, and a swipe steps.
 box.onpointerdown = (press) => {
   if (press.button || !press.target.closest(".stage")) return;
   const [left, top] = [box.scrollLeft + press.clientX, box.scrollTop + press.clientY];
@@ -43,7 +43,9 @@ box.onpointerdown = (press) => {
     box.onpointermove = box.onpointerup = null;
     const [across, down] = [clientX - press.clientX, clientY - press.clientY];
     const { x, y, width, height } = box.getBoundingClientRect();
-    if (Math.hypot(across, down) < DRAG) toggleZoom((clientX - x) / width, (clientY - y) / height);
+    const isClick = Math.hypot(across, down) < DRAG;
+    if (isClick && box.matches(".marking")) announce("pointed", { clientX, clientY });
+    else if (isClick) toggleZoom((clientX - x) / width, (clientY - y) / height);
     else if (!isZoomed() && press.pointerType === "touch" && Math.abs(across) > SWIPE)
       announce("swiped", -Math.sign(across));
   };

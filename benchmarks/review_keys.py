@@ -1,0 +1,179 @@
+"""The keys and clicks with which a user gives every event of a camera its true kinds and counts.
+
+    python -m benchmarks.review_keys CAMERA [--names FILE] [--person A,B] [--vehicle A,B] [--results DIR]
+
+CAMERA has frames/ and a labels.csv with each frame's `kind`; several are joined by `;`. A kind's count is the
+number of objects that outlines.json gives its frame, and 1 where there is no such entry. The user works the
+Kinds view in Chromium against the real server, makes no mistake, and lets the labels teach before turning a
+page. Each typed letter counts. At the end, the stored labels are compared with the truth.
+"""
+
+import argparse
+import json
+import shutil
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import sync_playwright
+
+from benchmarks.browser import launch
+from benchmarks.markdown import print_table
+from benchmarks.review_speed import serving
+from rpca_cli.cli import run
+from rpca_cli.outputs.report.proposals import names_given
+from rpca_cli.results.catalogue import Results, review_queries
+from training.sources import Source
+
+Truth = Mapping[str, Mapping[str, int]]
+"""By a frame's name, its kinds and their counts."""
+
+_BOARD = '(await import(document.querySelector("script[src]").src.replace("main", "confirm"))).board'
+_ITEMS = f"""async () => {{
+    const board = {_BOARD}, pause = () => new Promise((wake) => setTimeout(wake, 20));
+    const isLoading = () => [...board.tiles.querySelectorAll(".frame")].some((one) => !one.complete);
+    while (board.isTurning || isLoading()) await pause();
+    return board.items.map(({{ frames, proposal }}) => [frames.map(({{ frame }}) => frame), proposal]);
+}}"""
+_TAUGHT = """async () => {
+    const isBusy = async () => document.querySelector(".statusbar .saved").textContent === "Saving…" ||
+        (await (await fetch("state")).json()).isLearning;
+    while (await isBusy()) await new Promise((wake) => setTimeout(wake, 50));
+}"""
+
+
+def event_truth(frames: list[str], truth: Truth) -> dict[str, int]:
+    most = Counter[str]()
+    for frame in frames:
+        most |= Counter(truth.get(frame, {}))
+    return dict(most)
+
+
+class User:
+    """`acts` counts the keys and clicks by their purpose."""
+
+    def __init__(self, page: Any, truth: Truth) -> None:
+        self._page, self._truth, self.acts = page, truth, Counter[str]()
+
+    def finish(self) -> None:
+        self._click("nav a[href='#kinds']", "turning pages")
+        self._page.wait_for_selector("html.ready #kinds")
+        while items := self._page.evaluate(_ITEMS):
+            wanted = [event_truth(frames, self._truth) for frames, _ in items]
+            self._name([[kind for kind, _ in proposal] for _, proposal in items], wanted)
+            self._count(wanted)
+            self._page.evaluate(_TAUGHT)
+            self._press("a", "turning pages")
+
+    def _name(self, proposed: list[list[str]], wanted: list[dict[str, int]]) -> None:
+        """First each crop's wrong kinds are replaced, and then those that it lacks are added."""
+        replaced, added = defaultdict(list), defaultdict(list)
+        for place, (kinds, true) in enumerate(zip(proposed, wanted, strict=True)):
+            if not set(kinds) <= set(true):
+                replaced[(kinds := [*true, ""][:1])[0]].append(place)
+            for kind in set(true) - set(kinds):
+                added[kind].append(place)
+        for adds, places_by_kind in enumerate((replaced, added)):
+            for kind, places in places_by_kind.items():
+                self._mark(places)
+                if adds:
+                    self._press("s", "naming")
+                self._give(kind)
+
+    def _mark(self, places: list[int]) -> None:
+        for _, numbered in groupby(enumerate(places), lambda pair: pair[1] - pair[0]):
+            first, *others = (f"#kinds .picture >> nth={place}" for _, place in numbered)
+            self._click(first, "marking")
+            if others:
+                self._click(others[-1], "marking", "Shift")
+
+    def _give(self, kind: str) -> None:
+        choices = self._page.locator("#kinds .choices bdi").all_inner_texts()
+        if not kind:
+            self._press("u", "naming")
+        elif kind in choices:
+            self._click(f"#kinds .choices button >> nth={choices.index(kind)}", "naming")
+        else:
+            self.acts["typing"] += len(kind) + 2
+            self._page.keyboard.press("k")
+            self._page.keyboard.type(kind)
+            self._page.keyboard.press("Enter")
+            self._page.wait_for_selector(
+                f"#kinds .choices bdi:text-is({json.dumps(kind, ensure_ascii=False)})"
+            )
+
+    def _count(self, wanted: list[dict[str, int]]) -> None:
+        for place, ((_, proposal), true) in enumerate(zip(self._page.evaluate(_ITEMS), wanted, strict=True)):
+            for row, (kind, count) in enumerate(proposal):
+                for _ in range(abs(missing := true.get(kind, count) - count)):
+                    button = ".more" if missing > 0 else ".fewer"
+                    self._click(f"#kinds .crop >> nth={place} >> {button} >> nth={row}", "counting")
+
+    def _click(self, selector: str, purpose: str, *keys: str) -> None:
+        """A key that is held with a click counts too."""
+        self.acts[purpose] += 1 + len(keys)
+        self._page.locator(selector).click(modifiers=keys)
+
+    def _press(self, key: str, purpose: str) -> None:
+        self.acts[purpose] += 1
+        self._page.keyboard.press(key)
+
+
+def wrong_events(folder: Path, truth: Truth) -> int:
+    with Results.open(folder) as results:
+        labels, frames = review_queries.every_label_by_event(results.catalogue), defaultdict(list)
+        for frame in review_queries.every_frame(results.catalogue):
+            frames[frame.event].append(frame.frame)
+    return sum(
+        names_given(labels.get(event, ())) != event_truth(frames[event], truth) for event in frames if event
+    )
+
+
+def truth_of(camera: Path, classes: Mapping[str, str]) -> Truth:
+    """`classes` has the kinds that the user calls `person` or `vehicle`."""
+    path = camera / "outlines.json"
+    outlines, truth = json.loads(path.read_text("utf-8")) if path.exists() else {}, {}
+    for row in Source("", camera, "", 0, ()).table("labels.csv"):
+        objects = Counter(one["class"] for one in outlines.get(row["frame"], ()))
+        kinds = (classes.get(kind, kind) for kind in row["kind"].split(";") if kind)
+        truth[row["frame"]] = {
+            kind: objects[kind if kind in classes.values() else "animal"] or 1 for kind in kinds
+        }
+    return truth
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("camera", type=Path)
+    parser.add_argument("--names", help="as for `categorise`; without it, the user types each kind once")
+    parser.add_argument("--person", default="", help="the kinds that are people")
+    parser.add_argument("--vehicle", default="", help="the kinds that are vehicles")
+    parser.add_argument("--results", type=Path, help="a result folder of the camera, to spare judging it")
+    options = parser.parse_args()
+    classes = {kind: name for name in ("person", "vehicle") for kind in getattr(options, name).split(",")}
+    truth = truth_of(options.camera, classes)
+    with tempfile.TemporaryDirectory() as top, sync_playwright() as playwright:
+        folder = Path(top, "results")
+        if options.results:
+            shutil.copytree(options.results, folder)
+        elif code := run(["detect-outliers", str(options.camera / "frames"), "-o", str(folder), "-q"]):
+            sys.exit(code)
+        if options.names and (code := run(["categorise", str(folder), "--names", options.names, "-q"])):
+            sys.exit(code)
+        with serving(folder) as address:
+            page = launch(playwright).new_page(viewport={"width": 1400, "height": 900})
+            page.goto(address)
+            (user := User(page, truth)).finish()
+        events, wrong = Results.open(folder).catalogue.counts().events, wrong_events(folder, truth)
+    print_table(
+        ["events", "left wrong", *user.acts, "for each event"],
+        [[events, wrong, *user.acts.values(), f"{user.acts.total() / events:.2f}"]],
+    )
+
+
+if __name__ == "__main__":
+    main()
