@@ -30,6 +30,8 @@ def read_taxa(path: Path) -> dict[str, Taxon]:
     for row in table.rows:
         taxon = {column: " ".join(row.value(column).split()) for column in table.columns if row.value(column)}
         taxon |= {column: plain(taxon[column]) for column in ("taxonRank", "language") if column in taxon}
+        if "taxonID" in taxon:
+            taxon["taxonID"] = taxon["taxonID"].removesuffix(".0")  # A spreadsheet took it for a number.
         if "scientificName" not in taxon:
             continue
         if not (kind := taxon.pop("kind", "")):

@@ -160,7 +160,7 @@ def test_taxa_give_scientific_names_and_are_remembered():
     card({0: FOX, 1: FOX, 2: FOX, 3: FOX})
     say("0.jpg,animal,renard", "1.jpg,animal,Meles meles", "2.jpg,animal,Red deer")
     Path("taxa.csv").write_text(
-        "Kind;Scientific name;Rank;Language\nRenard;Vulpes  vulpes;Species;fra\nhare;;;"
+        "Kind;Scientific name;Rank;Language;taxonID\nRenard;Vulpes  vulpes;Species;fra;12.0\nhare;;;"
     )
     export("camtrapr", "--taxa", "taxa.csv", *deployments(ALL_YEAR))
     assert cells("camtrapr/recordTable.csv", "Species", "scientificName")[0] == ("renard", "Vulpes vulpes")
@@ -168,6 +168,7 @@ def test_taxa_give_scientific_names_and_are_remembered():
     assert events("scientificName") == [("Vulpes vulpes",), ("Meles meles",), ("Red deer",), ("",)]
     taxonomic = json.loads(Path("camtrap-dp/datapackage.json").read_text())["taxonomic"]
     fox = {"scientificName": "Vulpes vulpes", "taxonRank": "species", "vernacularNames": {"fra": "renard"}}
+    fox["taxonID"] = "12"
     assert fox in taxonomic and all(one["vernacularNames"] for one in taxonomic)
     Path("taxa.csv").write_text("kind,scientificName\nfox,Vulpes vulpes\nfox,Vulpes lagopus")
     assert "line 3" in refusal("export", "out", "--to", "camtrapr", "-o", "x", "--taxa", "taxa.csv", code=3)
