@@ -39,6 +39,15 @@ def update(
             None, None, "What --exit-code answers to: any new frame with objects, or the start of an event."
         ),
     ] = "frame",
+    reprocess: Annotated[
+        bool,
+        option(
+            None,
+            None,
+            "Judge again the frames that other settings or an earlier detector judged.",
+            "--reprocess",
+        ),
+    ] = False,
     jobs: Jobs = None,
 ) -> None:
     """Handle the frames that are new, and keep the model learning. For cron.
@@ -47,22 +56,25 @@ def update(
     Examples:
       rpca update /srv/cam -m cam.npz -o results/ -q
       rpca update /srv/cam -m cam.npz -o results/ --half-life 7d --stale-after 2h
+      rpca update /srv/cam -m cam.npz -o results/ --sensitivity 0.7 --reprocess
       rpca update /srv/cam -m cam.npz -o results/ --json --exit-code --alert-on event
     """
     forgetting = None if half_life is None else parse_half_life(half_life)
     patience = None if stale_after is None else parse_duration(stale_after, "--stale-after")
 
+    from rpca_cli.results.sync.dispatch import FRAMES_NEEDED
+    from rpca_cli.results.sync.orders import Upkeep
     from rpca_cli.workflows import update as workflow
 
     job = make_job(
         frames, output, reading, learning, is_learnt=model.exists(), collect=detecting.collect, jobs=jobs
     )
-    options, upkeep = detecting.options(console.as_json), workflow.UpdateOptions(model, forgetting, patience)
+    options, upkeep = detecting.options(console.as_json), Upkeep(model, forgetting, patience, reprocess)
     with ExitStack() as bars:
 
         def tell(summary: dict[str, Any]) -> None:
             bars.close()
-            console.summarise(summary, _told(summary, output, workflow.FRAMES_NEEDED))
+            console.summarise(summary, _told(summary, output, FRAMES_NEEDED))
 
         new = workflow.update(job, options, upkeep, bars.enter_context(console.feedback()), tell)["new"]
     detecting.exit_if_found(len(new["alerts"]) if alert_on == "event" else new["alerting_frames"])
@@ -73,6 +85,10 @@ def _told(summary: dict[str, Any], output: Path, needed: int) -> str:
     if summary["waiting"] is not None:
         return f"Waiting for {needed} frames to learn from; {summary['waiting']} so far"
     whole = f"{output / 'frames.csv'} has {counted(summary['frames'], 'frame')}"
+    if (again := summary["reprocessed"]) and again["frames"]:
+        missing = f", and {again['missing']} left as they were" if again["missing"] else ""
+        changed = counted(again["changed"], "verdict")
+        whole = f"{counted(again['frames'], 'frame')} judged again, {changed} changed{missing}; {whole}"
     if not new["frames"]:
         return f"Nothing new; {whole}"
     handled = f"{counted(new['frames'], 'new frame')} in {summary['seconds']:.1f} s"

@@ -198,30 +198,6 @@ def _if_supported() -> Iterator[None]:
             raise
 
 
-def replace_tail(path: Path, offset: int, tail: bytes) -> None:
-    """Replace what follows the first `offset` bytes, in place. A full disk leaves the file as it was."""
-    with changing(path), path.open("r+b" if path.exists() else "w+b", buffering=0) as file:
-        file.seek(offset)
-        earlier = file.read()
-
-        def put(content: bytes) -> None:
-            # What stays the same is not written, so that `tail -f` and backups see a file that only grows.
-            done = len(earlier) if content.startswith(earlier) else 0
-            file.seek(offset + done)
-            while done < len(content):
-                done += file.write(content[done:])
-            file.truncate()
-
-        try:
-            put(tail)
-            with _if_supported():
-                os.fsync(file.fileno())
-        except OSError:
-            previous, earlier = earlier, b""
-            put(previous)
-            raise
-
-
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace a file so that readers see the old or the new one whole, after a power cut too."""
     with replacing(path) as temporary:

@@ -5,7 +5,7 @@ Workers list and learn the coming cameras while the current one's chunks are jud
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,21 +16,24 @@ import numpy as np
 from rpca_cli.core import disk
 from rpca_cli.core.errors import InputError, RpcaError, UsageError
 from rpca_cli.core.execution import Executor, check_cancelled, open_executor
-from rpca_cli.core.records import Verdict
-from rpca_cli.frames import FrameSet, list_files, natural_key
+from rpca_cli.frames import FrameSet, InputFile, list_files, natural_key
 from rpca_cli.models import can_settle
 from rpca_cli.results.catalogue import Results, entering
 from rpca_cli.results.catalogue import sync_queries as queries
+from rpca_cli.results.store.contents import holds
 from rpca_cli.results.store.documents import CATALOGUE, MODEL, RUN
 from rpca_cli.results.store.model_file import load_model
 from rpca_cli.results.store.ownership import DETECT, RESULT_FILES, Ownership
 from rpca_cli.results.sync.alerts import UNKNOWN_WORD, News, unknown_words
+from rpca_cli.results.sync.orders import Learnt
+from rpca_cli.results.sync.plan import Plan
 from rpca_cli.results.sync.publish import publish_survey
-from rpca_cli.results.sync.rerun import Rerun
-from rpca_cli.results.sync.scan import stamped
+from rpca_cli.results.sync.recorder import Recorder
+from rpca_cli.results.sync.scan import require_still_there
 from rpca_cli.results.sync.session import Sync, syncing
 from rpca_cli.tables import results as tables
 from rpca_cli.workflows import detect
+from rpca_cli.workflows.collect import card_notices
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.folders import jobs_by_folder, weights_by_folder
 from rpca_cli.workflows.job import Job
@@ -38,17 +41,18 @@ from rpca_cli.workflows.presets import DetectOptions
 
 
 class _Camera(NamedTuple):
-    """`key` is its fingerprint, or blank if its results are up to date."""
+    """`key` is its fingerprint, or blank if its results are up to date. `files` are some of its paths."""
 
     name: str
     job: Job
     weights: np.ndarray | None
     key: str = ""
+    files: Sequence[str] = ()
 
 
 class _Prepared(NamedTuple):
     frames: FrameSet
-    learnt: detect.Learnt
+    learnt: Learnt
     warnings: list[str]
     seconds: float
 
@@ -58,10 +62,13 @@ def detect_per_camera(job: Job, options: DetectOptions, feedback: Feedback) -> d
         raise UsageError("--per-camera learns a model for each camera; leave out -m")
     started, cameras, root = time.perf_counter(), _find_cameras(job, feedback), Path(job.inputs[0]).absolute()
     disk.require_writable(job.output)
+    notices = [notice for one in (job, *(camera.job for camera in cameras)) for notice in card_notices(one)]
     with open_executor(job.jobs, job.scheduler) as executor, syncing(job.output, feedback.warn) as top:
+        for notice in dict.fromkeys(notices):
+            top.warn(notice)
         dropped = _require_room(top, cameras, options)
         executor.require_shared([root, *job.map_paths()])
-        cameras = [_with_key(camera, options) for camera in cameras]
+        cameras = [_with_key(camera, options, feedback) for camera in cameras]
         errors = dict(_run_cameras(cameras, options, executor, feedback))
         for name, error in errors.items():
             # A camera whose frames are unusable is only a warning. Any other failure is worth a rerun.
@@ -87,7 +94,8 @@ def detect_per_camera(job: Job, options: DetectOptions, feedback: Feedback) -> d
             "gone": kept,
             "errors": {name: str(error) for name, error in errors.items()},
         }
-        with top.commit(top.stage("survey") if dropped else None, run=run, warnings=[], **notes):
+        staged = top.staged_at(job.output, "survey") if dropped else None
+        with top.commit(staged, run=run, warnings=[], **notes):
             entering.drop_frames(top.catalogue, dropped)
         if dropped:
             top.publish()
@@ -110,12 +118,16 @@ def _require_room(top: Sync, cameras: list[_Camera], options: DetectOptions) -> 
     top.require_free([tables.FRAMES, tables.OBJECTS, tables.EVENTS, tables.CAMERAS, RUN])
     for camera in cameras:
         Ownership(camera.job.output, DETECT).require_free([*RESULT_FILES, MODEL])
-    rerun, is_record = Rerun(top, [], options.replaces), top.results.run.get("command") == "update"
-    if rerun.kept_names or (rerun.dropped and is_record and not options.replaces):
+    rows, is_record = list(top.catalogue.frames()), top.results.run.get("command") == "update"
+    originals = ((top.results.original(row).path, row) for row in rows)
+    can_be_made = (
+        not row.label and holds(path, row.content, row.index is not None) for path, row in originals
+    )
+    if rows and not options.replaces and (is_record or not all(can_be_made)):
         raise UsageError(
             f"{top.folder} is the record of one camera, which a survey's would replace; choose another output"
         )
-    return rerun.dropped
+    return {row.id for row in rows}
 
 
 def _find_cameras(job: Job, feedback: Feedback) -> list[_Camera]:
@@ -130,22 +142,42 @@ def _find_cameras(job: Job, feedback: Feedback) -> list[_Camera]:
     return [_Camera(name, replace(part, jobs=1), weights.get(name)) for name, part in jobs.items()]
 
 
-def _with_key(camera: _Camera, options: DetectOptions) -> _Camera:
-    folder, key = camera.job.output, "unlisted"
-    with suppress(InputError):
-        weights = None if camera.weights is None else camera.weights.tolist()
-        found = map(stamped, list_files(camera.job.inputs, camera.job.reading, camera.job.written))
-        key = detect.fingerprint(replace(camera.job, frame_weights=None), options, found, weights)
-        if (folder / CATALOGUE).exists() and not options.replaces:
-            with Results.open(folder, live=True) as results:
-                catalogue = results.catalogue
-                is_same = catalogue.note("fingerprint") == key and not catalogue.note("staged")
-                names = (*RESULT_FILES, *queries.outputs(catalogue))
-                is_whole = is_same and all(os.path.lexists(f"{folder}/{name}") for name in names)
-                is_unsure = is_whole and queries.unsettled_frames(catalogue, Verdict.UNSURE, most=1)
-                if is_whole and not (is_unsure and can_settle(load_model(folder / MODEL))):
-                    key = ""
-    return camera._replace(key=key)
+def _with_key(camera: _Camera, options: DetectOptions, feedback: Feedback) -> _Camera:
+    job = camera.job
+    try:
+        files = list_files(job.inputs, job.reading, job.written)
+    except InputError:
+        require_still_there([str(job.inputs[0])])
+        return camera._replace(key="unlisted")
+    weights = None if camera.weights is None else camera.weights.tolist()
+    key = detect.fingerprint(replace(job, frame_weights=None), options, (one.path for one in files), weights)
+    one_per_folder = list({file.path.rpartition("/")[0]: file.path for file in files}.values())
+    if (job.output / CATALOGUE).exists() and not options.replaces:
+        # Whatever fails here fails again in the camera's turn, where it is reported.
+        with (
+            suppress(RpcaError),
+            detect.opening(job, feedback.about(f"camera {camera.name}: ")) as (sync, told),
+        ):
+            if sync.catalogue.note("fingerprint") == key and _is_up_to_date(sync, job, files, told):
+                key = ""
+    return camera._replace(key=key, files=one_per_folder)
+
+
+def _is_up_to_date(sync: Sync, job: Job, files: Sequence[InputFile], feedback: Feedback) -> bool:
+    """Whether no frame lacks a judgement. If so, any copy that is missing has been made again."""
+    names = (*RESULT_FILES, *queries.outputs(sync.catalogue))
+    if not all(os.path.lexists(f"{sync.folder}/{name}") for name in names):
+        return False
+    if queries.unsure_frames(sync.catalogue, most=1) and can_settle(load_model(sync.folder / MODEL)):
+        return False
+    plan = Plan(sync, files, job.reading, feedback.progress)
+    # The files that --every left out have no entry.
+    if len(plan.handled) * job.reading.every < len(files):
+        return False
+    with sync.commit(None):
+        Recorder(sync.catalogue, plan, {}).close(())
+    sync.mend_copies()
+    return True
 
 
 def _run_cameras(
@@ -157,14 +189,17 @@ def _run_cameras(
         for number, (camera, prepared) in enumerate(zip(due, each, strict=True), 1):
             told = feedback.about(f"camera {camera.name}: ", f"{camera.name}, camera {number} of {len(due)}")
             try:
+                require_still_there(camera.files)
                 if isinstance(prepared, Exception):
                     raise prepared
                 started = time.perf_counter() - prepared.seconds
                 with detect.opening(camera.job, told) as (sync, recorded):
                     for warning in prepared.warnings:
                         recorded.warn(warning)
-                    batch = detect.Batch(sync, camera.job, options, prepared.frames, recorded)
-                    batch.run(prepared.learnt, camera.key, executor, started)
+                    job, frames, learning = camera.job, prepared.frames, lambda made=prepared: made.learnt
+                    detect.judge_all(
+                        sync, job, options, frames, learning, camera.key, executor, recorded, started
+                    )
             except Exception as error:
                 failure = error if isinstance(error, RpcaError) else RpcaError(repr(error))
                 told.warn(

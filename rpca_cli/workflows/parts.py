@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +14,30 @@ from rpca_cli.core.maps import comparable
 from rpca_cli.frames import FrameRef, FrameSet, InputOptions, Reader, frame_set, split_by_camera
 from rpca_cli.frames.naming import free_name
 from rpca_cli.frames.pixel_maps import describe
+from rpca_cli.frames.views import find_views, with_views
 from rpca_cli.models import Model
 from rpca_cli.results.store.documents import MODEL
 from rpca_cli.results.store.model_file import load_model
 from rpca_cli.results.sync.models import Part
+from rpca_cli.results.sync.orders import Learnt
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 from rpca_cli.workflows.learn import learn_from
 
 _LEAST_FRAMES = 5
+
+
+def learn_cameras(
+    job: Job,
+    refs: Sequence[FrameRef],
+    given: Model | None,
+    weights: Mapping[str, float] | None,
+    feedback: Feedback,
+    **rules: Any,
+) -> Learnt:
+    """As `learn_parts`, whose `rules` it takes. Without a `given` model, views tell cameras apart too."""
+    views = {} if given else find_views(refs, job.reading.channel)
+    return Learnt(learn_parts(job, with_views(refs, views), given, weights, feedback, **rules), views)
 
 
 def learn_parts(

@@ -1,16 +1,20 @@
 """What `detect-outliers`, `--per-camera` and `update` ask of the sync alike, and what run.json says of it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from rpca_cli.core.records import DEFAULT_SENSITIVITY
+from rpca_cli.frames import FrameRef
 from rpca_cli.models import Model
 from rpca_cli.results.store.frame_files import MaskOutput
 from rpca_cli.results.store.results import describe_run
 from rpca_cli.results.sync.judge import Judge
+from rpca_cli.results.sync.orders import Learnt, Orders, Upkeep
+from rpca_cli.results.sync.session import Sync
+from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 
 
@@ -29,8 +33,22 @@ class DetectOptions:
     pictures: bool = False
     replaces: bool = False
 
-    def judge(self, job: Job, staged: Path, takes_samples: bool = False) -> Judge:
-        return Judge(staged, self.output, self.sensitivity, job.learning.min_size, takes_samples)
+    def orders(
+        self,
+        job: Job,
+        name: str,
+        feedback: Feedback,
+        learn: Callable[[Sequence[FrameRef], Model | None], Learnt],
+        upkeep: Upkeep | None = None,
+    ) -> Orders:
+        """`name` is that of the folder in which the run's files are staged."""
+        staged, learning = Sync.staged_at(job.output, name), job.learning
+        judge = Judge(staged, self.output, self.sensitivity, learning.min_size, takes_samples=bool(upkeep))
+        # The catalogue keeps these, so that a later label is followed in the same way.
+        collect = {"folder": job.collect, "events": self.collect_events, "channel": job.reading.channel}
+        collect["holds"] = bool(upkeep and self.collect_events)
+        notes = {"event_gap": self.event_gap, "collect": job.collect and collect}
+        return Orders(job.reading, judge, learning.rank, notes, feedback.progress, learn, upkeep=upkeep)
 
     def settings(self, job: Job) -> dict[str, Any]:
         return {
@@ -42,14 +60,6 @@ class DetectOptions:
             "collect": job.collect,
         }
 
-    def notes(self, job: Job, holds: bool = False) -> dict[str, Any]:
-        """What the catalogue keeps of these, so that a later label is followed in the same way."""
-        collect = {"folder": job.collect, "events": self.collect_events, "channel": job.reading.channel}
-        return {
-            "event_gap": self.event_gap,
-            "collect": job.collect and collect | {"holds": holds and self.collect_events},
-        }
-
     def describe(
         self,
         job: Job,
@@ -58,10 +68,13 @@ class DetectOptions:
         started: float,
         kept_at: Path | None = None,
         model: Model | None = None,
+        sync: Sync | None = None,
     ) -> dict[str, Any]:
         """The keys of run.json but for the totals. The run `started` at that `perf_counter`."""
+        collected = {*(sync.results.folders_of_copies() if sync else ()), *filter(None, [job.collect])}
         return {
             **describe_run(command, job.output, roots, kept_at),
+            **({"collected": sorted(map(str, collected))} if sync else {}),
             **({"method": model.method, "rank": model.rank, "shape": list(model.shape)} if model else {}),
             "settings": self.settings(job),
             "seconds": round(time.perf_counter() - started, 3),

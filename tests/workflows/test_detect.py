@@ -40,7 +40,7 @@ def test_the_main_job_needs_no_flag_and_its_files_agree(captures, tmp_path):
     said = summary("detect-outliers", captures / "frames", "-o", tmp_path)
     table, boxes = rows(tmp_path / "frames.csv"), rows(tmp_path / "objects.csv")
     columns = "frame,time,verdict,outlier_fraction,objects,score,name,reason,event,width,height,time_source"
-    assert ",".join(table[0]) == f"{columns},class,label,kind,kind_source,count"
+    assert ",".join(table[0]) == f"{columns},class,label,kind,kind_source,count,judged_by"
     assert {(row["width"], row["height"], row["time_source"]) for row in table} == {("80", "60", "name")}
     assert [row["frame"] for row in table] == sorted(path.name for path in (captures / "frames").iterdir())
     for row in table:
@@ -52,7 +52,7 @@ def test_the_main_job_needs_no_flag_and_its_files_agree(captures, tmp_path):
         assert int(row["objects"]) == sum(box["frame"] == row["frame"] for box in boxes)
     assert said["counts"]["objects"] == len(with_objects(tmp_path)) > 0
     assert len(said.pop("alerts")) == said["events"] and said.pop("alerting_frames") == said["with_objects"]
-    assert json.loads((tmp_path / "run.json").read_text()) == {"format_version": 3, **said}
+    assert json.loads((tmp_path / "run.json").read_text()) == {"format_version": 4, **said}
     times = {name: time for name, (_, time) in snapshot(tmp_path).items()}
     assert times["run.json"] == max(times.values())
 
@@ -100,7 +100,7 @@ def test_a_rerun_leaves_nothing_stale_and_touches_nothing_else(frames, tmp_path)
     others = {name: file for name, file in snapshot(out).items() if "recon" in name or "drawn" in name}
     rpca("detect-outliers", frames, "-m", out / "model.npz", "-o", out, "--every", 4, "--format", "npz")
     masks = {f"masks/{path.stem}.npz" for path in sorted(frames.iterdir())[::4]}
-    tables = "frames.csv", "objects.csv", "events.csv", "near_misses.csv"
+    tables = "frames.csv", "objects.csv", "events.csv", "near_misses.csv", "tracks.csv"
     assert snapshot(out).keys() == {*others, *masks, *tables, "run.json", "model.npz"}
     assert others.items() <= snapshot(out).items()
 
@@ -173,7 +173,7 @@ def test_masks_and_overlays_can_be_limited_to_objects(visits, tmp_path):
 def test_the_exit_code_tells_whether_objects_were_found(visits, tmp_path):
     assert rpca(*visits, tmp_path / "quiet", "--exit-code", code=None).code == 0
     assert rpca(*visits, tmp_path / "card", code=None).code == 0
-    assert json.loads(rpca(*visits, tmp_path / "card", "--exit-code", "--json", code=4).out)["frames"] == 4
+    assert json.loads(rpca(*visits, tmp_path / "card", "--exit-code", "--json", code=4).out)["judged"] == 4
 
 
 def test_collected_copies_follow_a_rerun_while_their_originals_exist(visits, tmp_path):

@@ -117,14 +117,14 @@ def test_copies_inside_the_input_are_never_read(trap):
 
 @pytest.mark.parametrize("command", ["detect-outliers", "update"])
 def test_only_the_picture_that_was_judged_is_collected(trap, monkeypatch, command):
-    run = Copier.run
+    add = Copier.add
 
-    def too_late(copier, **limits):
+    def too_late(copier, seconds):
         save_image(trap.cam / f"{FIRST}.png", pixels(99, "."))
         (trap.cam / f"{stem(21)}.png").unlink(missing_ok=True)
-        run(copier, **limits)
+        add(copier, seconds)
 
-    monkeypatch.setattr(Copier, "run", too_late)
+    monkeypatch.setattr(Copier, "add", too_late)
     assert rpca(*trap.line(command, "--collect", trap.keep)).err.count("not collected") == 2
     assert not snapshot(trap.keep)
 

@@ -1,7 +1,7 @@
 """Entering files and judged frames, many at a time. The caller is `writing`, and derives before it ends."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count, groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -38,10 +38,11 @@ class FrameEntry(NamedTuple):
     index: int | None  # type: ignore[assignment]
     row: FrameResult
     outputs: Sequence[str] = ()
+    is_news: bool = False
 
 
 def put_files(catalogue: Catalogue, files: Sequence[FileEntry]) -> list[int]:
-    """Enter new files, and say where known ones now are. If one has grown, its labels go with it."""
+    """Enter new files, and say where known ones now are. A changed content takes its labels along."""
     known, new = {}, []
     for id, ref, *rest in files:
         cells = dict[str, object](zip(FileEntry._fields[2:], rest, strict=True))
@@ -60,21 +61,22 @@ def put_files(catalogue: Catalogue, files: Sequence[FileEntry]) -> list[int]:
         if (old := earlier[id][0]) != content:
             for table in ("labels", "history", "guesses", "crops", "clicks"):
                 catalogue.execute(f"UPDATE OR IGNORE {table} SET content = ? WHERE content = ?", content, old)
-            catalogue.execute("UPDATE frames SET stale = 1, frame = frame WHERE file = ?", id)
+            again = "UPDATE frames SET stale = 1, frame = frame, uncopied = ? WHERE file = ?"
+            catalogue.execute(again, bool(catalogue.note("collect")), id)
     catalogue.update_many("files", known)
     ids = iter(catalogue.insert_many("files", new))
     return [file.id or next(ids) for file in files]
 
 
-def put_frames(catalogue: Catalogue, frames: Sequence[FrameEntry], is_news: bool = False) -> list[int]:
+def put_frames(catalogue: Catalogue, frames: Sequence[FrameEntry], judged_by: str = "") -> list[int]:
     """Enter judgements, each in place of any earlier one of its frame."""
     keys = [(frame.file, position_of(frame.index)) for frame in frames]
     query = """SELECT file, position, frames.id FROM json_each(?) CROSS JOIN frames
         ON file = json_extract(value, '$[0]') AND position = json_extract(value, '$[1]')"""
     ids = {(file, position): id for file, position, id in catalogue.select(query, json.dumps(keys))}
     places, known, new = count((catalogue.value("SELECT max(place) FROM frames") or 0) + 1), {}, {}
-    flags = {"is_news": int(is_news), "uncopied": int(bool(catalogue.note("collect"))), "stale": 1}
-    for key, (_, _, row, _) in zip(keys, frames, strict=True):
+    flags = {"uncopied": int(bool(catalogue.note("collect"))), "stale": 1}
+    for key, (_, _, row, *_) in zip(keys, frames, strict=True):
         cells = {column: getattr(row, column) for column in _AS_JUDGED} | {
             "folded_name": folded(row.name),
             "time_source": str(row.time_source),
@@ -83,7 +85,7 @@ def put_frames(catalogue: Catalogue, frames: Sequence[FrameEntry], is_news: bool
             "near_misses": encode_blobs(row.near_misses),
             "is_blank": int(row.is_blank),
             "thumbnail": row.thumbnail,
-            "judged_by": row.judged_by,
+            "judged_by": judged_by or row.judged_by,
             "model_verdict": str(row.verdict),
             "model_score": float(row.score),
             **flags,
@@ -98,6 +100,8 @@ def put_frames(catalogue: Catalogue, frames: Sequence[FrameEntry], is_news: bool
     catalogue.execute_many("UPDATE outputs SET due = 'remove' WHERE frame = ?", zip(known))
     ids.update(zip(new, catalogue.insert_many("frames", list(new.values())), strict=True))
     entered = [(ids[key], frame) for key, frame in zip(keys, frames, strict=True)]
+    news = [id for id, frame in entered if frame.is_news]
+    catalogue.execute_many("UPDATE frames SET is_news = 1 WHERE id = ?", zip(news))
     outputs = [(path, id) for id, frame in entered for path in frame.outputs]
     catalogue.execute_many("REPLACE INTO outputs VALUES (?, ?, 'place')", outputs)
     descriptors = [(id, frame.row.descriptor) for id, frame in entered if frame.row.descriptor]
@@ -128,9 +132,19 @@ def drop_file(catalogue: Catalogue, file: int) -> None:
     catalogue.execute("DELETE FROM files WHERE id = ?", file)
 
 
-def drop_frames(catalogue: Catalogue, ids: Iterable[int]) -> None:
+def drop_frames(
+    catalogue: Catalogue, ids: Collection[int], but_of_files: Sequence[int] = (), even_labelled: bool = True
+) -> None:
     """With the files and events that then have no frame. The rest are grouped anew."""
-    catalogue.execute_many("DELETE FROM frames WHERE id = ?", zip(ids))
+    if not ids:
+        return
+    catalogue.execute(
+        """DELETE FROM frames WHERE id IN (SELECT value FROM json_each(?))
+        AND file NOT IN (SELECT value FROM json_each(?)) AND (? OR label = '')""",
+        json.dumps(list(ids)),
+        json.dumps(but_of_files),
+        even_labelled,
+    )
     catalogue.execute("DELETE FROM files WHERE id NOT IN (SELECT file FROM frames)")
     catalogue.execute("DELETE FROM events WHERE id NOT IN (SELECT event FROM frames WHERE event)")
     regroup_all(catalogue)

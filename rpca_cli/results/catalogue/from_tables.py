@@ -30,7 +30,9 @@ from rpca_cli.results.catalogue.label_rows import Label, counted_in
 from rpca_cli.results.catalogue.older_tables import format_of_tables
 from rpca_cli.results.catalogue.rows import UNKNOWN, Copy, key_of, position_of
 from rpca_cli.results.store.collection import ListedCopy, read_copies
+from rpca_cli.results.store.contents import content_of
 from rpca_cli.results.store.documents import MODEL, UPDATE_FOLDER
+from rpca_cli.results.store.model_file import successor_of
 from rpca_cli.results.store.ownership import (
     DETECT,
     claim_model,
@@ -54,6 +56,7 @@ class Written(NamedTuple):
     inputs: Sequence[str]
     collect: str | None
     collected: Sequence[str]
+    model: Path
 
 
 @dataclass(eq=False)
@@ -74,18 +77,21 @@ class _Row(NamedTuple):
 
 def from_tables(written: Written) -> Catalogue:
     """A private catalogue."""
-    folder, run, _, collect, _ = written
+    folder, run, _, collect, *_ = written
     catalogue, settings, state = Catalogue.empty(folder), run.get("settings", {}), _update_state(folder)
     is_survey = "cameras" in run if run else (folder / tables.CAMERAS).exists()
     with catalogue.writing():
         catalogue.set_note("run", run or None)
         catalogue.set_note("folder", folder.absolute())
+        if state.get("model_is_due") and run.get("model"):
+            catalogue.set_note("model", content_of(str(successor_of(written.model.resolve()))))
         catalogue.set_note("event_gap", float((settings.get("event_gap") or "0s")[:-1]) or None)
         catalogue.set_note(
             "update", {key: value for key, value in state.items() if not isinstance(value, list | dict)}
         )
         events = {"events": settings.get("collect_events", False), "channel": settings.get("channel")}
         catalogue.set_note("collect", collect and {"folder": collect, **events})
+        catalogue.set_note("has_older_files", True)
         with suppress(OSError):
             keys = (folder / UPDATE_FOLDER / "ledger").read_bytes()
             catalogue.execute_many(
@@ -124,6 +130,7 @@ def take_rows(catalogue: Catalogue, written: Written, state: Mapping[str, Any]) 
 
     In a catalogue from a backup, a row makes way if its `NAME` has since passed to another file.
     """
+    catalogue.set_note("has_older_files", True)
     rows, stored = list(_in_files(written)), {row.name: row for row in catalogue.frames()}
     given = {} if format_of_tables(written.folder) < 3 else dict(_new_labels(catalogue, rows))
     frames = {row.frame for row in stored.values()}
@@ -172,7 +179,6 @@ def _in_files(written: Written) -> Iterator[_Row]:
 
 def _enter_rows(catalogue: Catalogue, written: Written, rows: Sequence[_Row]) -> dict[int, int | None]:
     """Returns their events' numbers by their ids."""
-    catalogue.set_note("tables_modified", (written.folder / tables.FRAMES).stat().st_mtime)
     files, outputs = dict.fromkeys(row.file for row in rows), _owned_outputs(written.folder, written.run)
     entries = [FileEntry(None, file.ref, file.content, handled=(file.ref.index or 0) + 1) for file in files]
     ids = dict(zip(files, entering.put_files(catalogue, entries), strict=True))

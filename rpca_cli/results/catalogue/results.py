@@ -159,6 +159,8 @@ class Results:
     def folders_of_copies(self) -> set[Path]:
         """Every folder that `--collect` has named."""
         named = [*self.run.get("collected", ()), (self.catalogue.note("collect") or {}).get("folder")]
+        if "collected" not in self.run:
+            named += queries.folders_of_copies(self.catalogue)
         moved = (_followed(self.run.get("output", ""), self.folder, one) for one in filter(None, named))
         return set(map(Path, moved))
 
@@ -250,7 +252,10 @@ def _written(folder: Path) -> "Written":
         collect = run.get("settings", {}).get("collect")
         named = filter(None, [*run.get("collected", ()), collect])
         collected = list(dict.fromkeys(_followed(run["output"], folder, path) for path in named))
-        return Written(folder, run, inputs, collect and _followed(run["output"], folder, collect), collected)
+        collect, model = (
+            path and _followed(run["output"], folder, path) for path in (collect, run.get("model"))
+        )
+        return Written(folder, run, inputs, collect, collected, Path(model or ""))
     except (KeyError, TypeError, AttributeError):
         raise InputError(
             f"{folder / RUN} is damaged; delete it and run `rpca detect-outliers` again"

@@ -112,6 +112,7 @@ CREATE INDEX frames_by_settings ON frames (judged_by) WHERE model_verdict != 'un
 -- A copy's `stamp` is from when it was last found to be sound. A file's now covers more than size and date.
 ALTER TABLE copies ADD COLUMN stamp INTEGER;
 CREATE INDEX files_by_digest ON files (digest);
+INSERT INTO notes SELECT 'has_older_files', 'true' FROM files LIMIT 1;
 -- `offsets` now holds each table's size and checksum at that row.
 DELETE FROM bookmarks;
 """

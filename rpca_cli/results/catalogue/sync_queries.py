@@ -1,15 +1,27 @@
-"""The queries of the sync's steps, each of which takes a time that does not grow with the rows."""
+"""The queries of the sync's steps. Those that every run of `update` asks go by an index."""
 
 import json
+import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from functools import cache
+from itertools import groupby
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from rpca_cli.core.records import Verdict
 from rpca_cli.core.sequence.lines import Dated
 from rpca_cli.frames.naming import folded
 from rpca_cli.results.catalogue.database import FRAMES, Catalogue
-from rpca_cli.results.catalogue.rows import StoredEvent, StoredFrame, decode_path, encode_path, stored_frame
+from rpca_cli.results.catalogue.rows import (
+    Copy,
+    StoredEvent,
+    StoredFrame,
+    decode_path,
+    encode_path,
+    stored_frame,
+)
+from rpca_cli.results.store.originals import Originals
 
 _FILES = """SELECT id, root, path, content, stamp, handled, digest, line = '',
     (SELECT max(position) >= 0 FROM frames WHERE file = files.id) FROM files"""
@@ -27,6 +39,10 @@ class StoredFile(NamedTuple):
     digest: str | None
     is_unreadable: bool
     is_stack: bool
+
+    @property
+    def where(self) -> str:
+        return f"{self.root}/{self.path}" if self.path else self.root
 
 
 def _file(row: sqlite3.Row) -> StoredFile:
@@ -67,24 +83,29 @@ def files_holding(catalogue: Catalogue, content: str) -> list[StoredFile]:
     return list(map(_file, catalogue.select(f"{_FILES} WHERE content = ? ORDER BY id DESC", content)))
 
 
-def latest_file_at(catalogue: Catalogue, path: str) -> StoredFile | None:
-    rows = catalogue.select(f"{_FILES} WHERE path = ? ORDER BY id DESC LIMIT 1", encode_path(path))
-    return _file(rows[0]) if rows else None
+def files_showing(catalogue: Catalogue, digest: str) -> list[StoredFile]:
+    return list(map(_file, catalogue.select(f"{_FILES} WHERE digest = ? ORDER BY id DESC LIMIT 99", digest)))
 
 
-def all_files(catalogue: Catalogue) -> Iterator[StoredFile]:
-    return map(_file, catalogue.paged(_FILES, "files", ["id"]))
+def latest_files_called(catalogue: Catalogue, path: str) -> list[StoredFile]:
+    """The latest at this path below its root, and the latest stack given alone if it has this name."""
+    query = f"{_FILES} WHERE path = ? ORDER BY id DESC LIMIT 1"
+    files = (_file(row) for below in (path, "") for row in catalogue.select(query, encode_path(below)))
+    return [file for file in files if file.path or PurePath(file.root).name == path]
+
+
+def is_copy(catalogue: Catalogue, file: int, path: str) -> bool:
+    """Whether `--collect` put a copy of the file at this path."""
+    rows = catalogue.select("SELECT folder, path FROM copies WHERE file = ? AND position = -1", file)
+    return path in Originals(Path(*map(decode_path, row)) for row in rows)
+
+
+def folders_of_copies(catalogue: Catalogue) -> list[str]:
+    return [decode_path(folder) for (folder,) in catalogue.select("SELECT DISTINCT folder FROM copies")]
 
 
 def has_files(catalogue: Catalogue) -> bool:
     return bool(catalogue.value("SELECT 1 FROM files LIMIT 1"))
-
-
-def knows_size(catalogue: Catalogue, size: int) -> bool:
-    """A content starts with its size and a hyphen, which a full stop follows in order."""
-    return bool(
-        catalogue.value("SELECT 1 FROM files WHERE content > ?1 || '-' AND content < ?1 || '.' LIMIT 1", size)
-    )
 
 
 def in_ledger(catalogue: Catalogue, key: int | None = None) -> bool:
@@ -100,22 +121,92 @@ def has_name(catalogue: Catalogue, name: str) -> bool:
 
 
 def frame_ids(catalogue: Catalogue) -> Iterator[sqlite3.Row]:
-    """Each frame's `id`, `file`, `position`, `folded_name` and `label`, in the order of frames.csv."""
-    return catalogue.paged(
-        "SELECT id, place, file, position, folded_name, label FROM frames", "frames", ["place"]
-    )
+    """In the order of frames.csv."""
+    query = "SELECT id, place, file, position, frame, folded_name, label FROM frames"
+    return catalogue.paged(query, "frames", ["place"])
+
+
+def frame_at(catalogue: Catalogue, file: int, position: int) -> StoredFrame | None:
+    rows = catalogue.select_frames("WHERE frames.file = ? AND frames.position = ?", file, position)
+    return rows[0] if rows else None
+
+
+def was_judged(catalogue: Catalogue, file: int, index: int | None) -> bool:
+    """Whether this frame of the file, or without an `index` any, could be read for its row."""
+    query = """SELECT 1 FROM frames WHERE file = ?1 AND position = coalesce(?2, position)
+        AND model_verdict != 'unreadable' LIMIT 1"""
+    return bool(catalogue.value(query, file, index))
+
+
+def last_place(catalogue: Catalogue) -> int:
+    return catalogue.value("SELECT max(place) FROM frames") or 0
 
 
 def frames_of_file(catalogue: Catalogue, file: int, most: int = -1) -> list[StoredFrame]:
     return catalogue.select_frames("WHERE frames.file = ? ORDER BY frames.position LIMIT ?", file, most)
 
 
-def unsettled_frames(
-    catalogue: Catalogue, verdict: Verdict, after: int = 0, most: int = -1
-) -> list[StoredFrame]:
-    """The latest frames that the model left `unsure` or `skipped`, beyond a place, in order."""
-    where = "model_verdict IN ('unsure', 'skipped') AND model_verdict = ? AND place > ?"
-    return catalogue.select_frames(f"WHERE {where} ORDER BY place DESC LIMIT ?", verdict, after, most)[::-1]
+def unsure_frames(catalogue: Catalogue, after: int = 0, most: int = -1) -> list[StoredFrame]:
+    """The latest frames that the model left `unsure`, beyond a place, in order."""
+    where = "model_verdict IN ('unsure', 'skipped') AND model_verdict = 'unsure' AND place > ?"
+    return catalogue.select_frames(f"WHERE {where} ORDER BY place DESC LIMIT ?", after, most)[::-1]
+
+
+def latest_frames(catalogue: Catalogue, among: int, verdict: Verdict) -> list[StoredFrame]:
+    """Those among so many of the latest frames to which the model gave this verdict."""
+    where = "WHERE place > ? AND +model_verdict = ?"
+    return catalogue.select_frames(where, last_place(catalogue) - among, verdict)
+
+
+def misplaced_frames(catalogue: Catalogue, cameras: Iterable[str], most: int) -> list[StoredFrame]:
+    """Recent frames that may have lacked a model of their own: the skipped, the moved, and these cameras'."""
+    where = """place > ? AND (+model_verdict IN ('skipped', 'camera-moved')
+        OR files.camera IN (SELECT value FROM json_each(?) WHERE value != ''))"""
+    values = last_place(catalogue) - 50 * most, json.dumps(list(cameras)), most
+    return catalogue.select_frames(f"WHERE {where} ORDER BY place DESC LIMIT ?", *values)[::-1]
+
+
+def count_outdated(catalogue: Catalogue, judged_by: str) -> int:
+    """The readable frames that were judged by another detector or other settings."""
+    query = "SELECT count(*) FROM frames WHERE model_verdict != 'unreadable' AND judged_by {} ?"
+    return sum(catalogue.value(query.format(sign), judged_by) for sign in "<>")
+
+
+def outdated_frames(catalogue: Catalogue, judged_by: str, here: Set[int], roots: Set[str]) -> list[int]:
+    """The ids, in order, of those that may still be seen. These `roots` hold only the files `here`."""
+    query = """SELECT place, frames.id, file, root,
+        EXISTS (SELECT 1 FROM copies WHERE copies.file = frames.file)
+        FROM frames JOIN files ON files.id = file
+        WHERE model_verdict != 'unreadable' AND judged_by {} ?1 AND tried_by != ?1"""
+    rows = (row for sign in "<>" for row in catalogue.select(query.format(sign), judged_by))
+    is_elsewhere = cache(lambda root: decode_path(root) not in roots and os.path.lexists(decode_path(root)))
+    due = (row for row in rows if row["file"] in here or row[4] or is_elsewhere(row["root"]))
+    return [id for _, id in sorted(row[:2] for row in due)]
+
+
+def mark_tried(catalogue: Catalogue, ids: Iterable[int], judged_by: str) -> None:
+    catalogue.execute_many("UPDATE frames SET tried_by = ? WHERE id = ?", [(judged_by, id) for id in ids])
+
+
+def verdicts_of(catalogue: Catalogue, ids: Sequence[int]) -> dict[int, str]:
+    query = "SELECT id, verdict FROM frames WHERE id IN (SELECT value FROM json_each(?))"
+    return dict(map(tuple, catalogue.select(query, json.dumps(ids))))
+
+
+def wanted_with_copies(
+    catalogue: Catalogue, files: Sequence[int], least: int
+) -> Iterator[tuple[int, str, list[tuple[Path, Copy]]]]:
+    """For each copy that these files should have: a frame's id, its root, and its copies by folder."""
+    query = """SELECT min(frames.id) AS id, files.id AS file, root,
+            CASE WHEN length(files.path) THEN -1 ELSE frames.position END AS shown
+        FROM json_each(?) CROSS JOIN files ON files.id = value CROSS JOIN frames ON frames.file = files.id
+        WHERE wanted >= ? AND content NOT LIKE '?%' GROUP BY files.id, shown"""
+    joined = f"""SELECT wanted.id, root, folder, path, content, position, is_ours, stamp
+        FROM ({query}) AS wanted
+        LEFT JOIN copies ON copies.file = wanted.file AND position = shown ORDER BY wanted.id"""
+    for (id, root), rows in groupby(catalogue.select(joined, json.dumps(files), least), lambda row: row[:2]):
+        found = ((Path(decode_path(row[2])), decode_path(row[3]), row[4:]) for row in rows if row[2])
+        yield id, decode_path(root), [(folder, Copy(folder / path, *rest)) for folder, path, rest in found]
 
 
 def uncopied_frames(catalogue: Catalogue, least_wanted: int) -> Iterator[StoredFrame]:
@@ -166,6 +257,13 @@ def mark_copied(catalogue: Catalogue, rows: Iterable[StoredFrame] | None = None)
     else:
         cells = [(row.id, row.wanted) for row in rows]
         catalogue.execute_many("UPDATE frames SET uncopied = 0 WHERE id = ? AND wanted = ?", cells)
+
+
+def mark_unwanted_copied(catalogue: Catalogue, least: int) -> None:
+    """The frames that neither want a copy nor have one."""
+    where = "uncopied AND wanted < ? AND NOT EXISTS (SELECT 1 FROM copies WHERE copies.file = frames.file)"
+    with catalogue.writing():
+        catalogue.execute(f"UPDATE frames SET uncopied = 0 WHERE {where}", least)
 
 
 def relocate(catalogue: Catalogue, follow: Callable[[str], str]) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from rpca_cli.core import disk
-from rpca_cli.core.errors import InputError, RpcaError
+from rpca_cli.core.errors import InputError
 from rpca_cli.frames.naming import as_text
-from rpca_cli.results.store.contents import content_of, content_of_bytes, holds
+from rpca_cli.results.store.contents import content_of, content_of_bytes, copy_content, digest_of_still, holds
 from rpca_cli.results.store.names import can_write, portable
 from rpca_cli.tables.reading import read_written
 from rpca_cli.tables.writing import encode_rows
@@ -51,37 +51,37 @@ class Collection:
         disk.make_folder(folder)
 
     def put(
-        self, file: str, original: Path | bytes, name: str, source: str, shorter: Path | None = None
+        self, file: str, original: Path | bytes, name: str, source: str, earlier: Path | None = None
     ) -> tuple[str, str, bool] | None:
         """Copy to `file` or a name like it, and return that, the copy's content, and whether it is new.
 
-        None unless an original file holds the content `source`. If it has grown from `shorter`, that goes.
+        None unless an original file holds the content `source`. It takes the place of our `earlier` copy if
+        it has grown from that, or shows the same picture with other metadata.
         """
         if isinstance(original, bytes):
             content = content_of_bytes(original)
         elif not (content := content_of(str(original))) or (
-            source and not holds(str(original), source, True)
+            source and not holds(str(original), source, may_have_grown=True)
         ):
             return None
-        elif shorter and holds(str(original), content_of(str(shorter)), may_have_grown=True):
-            file = shorter.relative_to(self.folder).as_posix()
+        elif earlier and _succeeds(original, earlier):
+            file = earlier.relative_to(self.folder).as_posix()
         else:
-            shorter = None
+            earlier = None
         for place in self._places(file):
             target = self.folder / place
-            if holds(str(target), content):
+            if (
+                holds(str(target), content)
+                if isinstance(original, bytes)
+                else disk.are_same(original, target)
+            ):
                 return place, content, False
-            if target == shorter or not os.path.lexists(target):
+            if target == earlier or not os.path.lexists(target):
                 break
         if isinstance(original, bytes):
             disk.write_atomically(target, original)
-        else:
-            try:
-                disk.copy_atomically(original, target, lambda copy: holds(str(copy), content))
-            except RpcaError:
-                if holds(str(original), content):
-                    raise
-                return None
+        elif not copy_content(original, target, content):
+            return None
         self._record(ListedCopy(as_text(place), content, name, source, self._results))
         return place, content, True
 
@@ -106,3 +106,9 @@ class Collection:
             [self.folder.parent, *(self.folder / above for above in Path(copy.file).parents)]
         )
         disk.write(record, encode_rows([copy] if record.exists() else [copy._fields, copy]), append=True)
+
+
+def _succeeds(original: Path, copy: Path) -> bool:
+    if original.stat().st_size > copy.stat().st_size and holds(str(original), content_of(str(copy)), True):
+        return True
+    return digest_of_still(str(original)) == (digest_of_still(str(copy)) or None)

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from rpca_cli.core import disk
-from rpca_cli.core.errors import RpcaError
 from rpca_cli.frames import InputFile, natural_key
-from rpca_cli.results.store.contents import holds
+from rpca_cli.results.store.contents import copy_content
 from rpca_cli.results.store.documents import UPDATE_FOLDER
 from rpca_cli.results.store.names import can_write
 
@@ -25,21 +24,13 @@ class WaitingRoom:
             if path.is_file() and not path.name.startswith(".rpca-")
         ]
 
-    def holds(self, file: InputFile) -> bool:
-        return Path(file.root).parent == self._folder
-
     def add(self, file: InputFile, content: str) -> None:
         """Keep a copy if the file still has this `content`. Without one, it is read from the input later."""
         number = max((int(place.name) for place in self._folder.glob("[0-9]*")), default=0) + 1
         place = self._folder / str(number)
-        if not can_write(self._folder, f"{number}/{file.file}"):
-            return
-        try:
-            disk.copy_atomically(Path(file.path), place / file.file)
-        except RpcaError:
-            if holds(file.path, content):
-                raise
-        if not holds(str(place / file.file), content):
+        if can_write(self._folder, f"{number}/{file.file}") and not copy_content(
+            Path(file.path), place / file.file, content
+        ):
             disk.discard(place)
 
     def clear(self) -> None:

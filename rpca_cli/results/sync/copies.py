@@ -1,11 +1,10 @@
 """Making the folder of `--collect` agree with the verdicts."""
 
-import math
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import takewhile
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from rpca_cli.core import disk
@@ -14,100 +13,171 @@ from rpca_cli.frames import InputOptions, Reader
 from rpca_cli.frames.naming import plain_name
 from rpca_cli.results.catalogue import Results, StoredFrame, entering
 from rpca_cli.results.catalogue import sync_queries as queries
-from rpca_cli.results.catalogue.rows import KEPT, KEPT_WITH_EVENTS, Copy, position_of
+from rpca_cli.results.catalogue.rows import Copy, least_wanted, position_of
 from rpca_cli.results.store.collection import Collection
-from rpca_cli.results.store.contents import holds
+from rpca_cli.results.store.contents import copy_content, hash_of, holds, is_sampled, stamp_of
 from rpca_cli.results.store.documents import UPDATE_FOLDER
 from rpca_cli.results.store.frame_files import picture_file
 from rpca_cli.results.store.originals import Originals
-from rpca_cli.results.sync.scan import hash_of
+from rpca_cli.results.verify.card import card_of, lies_on
 
 _TIME_IN_NAME = re.compile(r"-\d{8}-\d{6}(-\d+)?$")
 _AT_ONCE = 500
 
 
+class CopiesDue(Exception):
+    """A commit gave way, since it keeps others out. Call `make` and commit again."""
+
+    def __init__(self, make: Callable[[], object]) -> None:
+        self.make = make
+
+
 class Copier:
-    """It follows the note `collect`: the `folder`, whether whole `events` are taken, and the `channel`."""
+    """It follows the note `collect`: the `folder`, whether whole `events` are taken, and the `channel`.
 
-    def __init__(self, results: Results, warn: Callable[[str], None]) -> None:
-        self._results, self._catalogue, self._warn = results, results.catalogue, warn
-        self._asked, self.done = results.catalogue.note("collect"), Counter[str](copied=0, withdrawn=0)
-        self._held = results.folder / UPDATE_FOLDER / "held"
-        self._least = KEPT_WITH_EVENTS if self._asked and self._asked["events"] else KEPT
+    `missed` is called with the path of each original of which no copy can be made.
+    """
 
-    def run(self, only_adding_for: float | None = None) -> None:
-        """With `only_adding_for`, it withdraws no copy, and begins none after so many seconds."""
-        if not self._asked:
+    def __init__(
+        self, results: Results, warn: Callable[[str], None], missed: Callable[[str], None] = lambda path: None
+    ) -> None:
+        self._results, self._catalogue, self._warn, self._missed = results, results.catalogue, warn, missed
+        self.done, self._held = Counter[str](copied=0, withdrawn=0), results.folder / UPDATE_FOLDER / "held"
+        self._made: dict[tuple[str, str], Copy | None] = {}
+
+    def _begin(self) -> bool:
+        """Returns whether any copies are asked for."""
+        self._asked = self._catalogue.note("collect")
+        self._least = least_wanted(self._asked)
+        if self._asked:
+            self._collection = Collection(Path(self._asked["folder"]), self._results.folder)
+        return bool(self._asked)
+
+    def add(self, seconds: float) -> None:
+        """Within a commit: make the copies that are due, and withdraw none."""
+        if not self._begin():
+            return queries.mark_copied(self._catalogue)
+        deadline, due = time.monotonic() + seconds, queries.uncopied_frames(self._catalogue, self._least)
+        followed = []
+        for row in due:
+            if time.monotonic() > deadline:
+                raise CopiesDue(partial(self._make_all, [row, *due]))
+            self._copy_of(row)
+            followed.append(row)
+        self._follow(followed)
+        return None
+
+    def _make_all(self, rows: Iterable[StoredFrame]) -> None:
+        for row in rows:
+            self._copy_of(row)
+        self._collection.sync()
+
+    def run(self) -> None:
+        """Make the copies that are due, and withdraw those that are no longer wanted."""
+        if self._begin():
+            queries.mark_unwanted_copied(self._catalogue, self._least)
+            self._follow(queries.uncopied_frames(self._catalogue, 0))
+            if self._asked.get("holds"):
+                self._hold()
+
+    def mend(self, files: Sequence[int]) -> None:
+        """Look again at each of these files that is wanted, unless it has a copy that is untouched."""
+        if not self._begin():
             return
-        collection, previous = Collection(Path(self._asked["folder"]), self._results.folder), None
-        deadline = time.monotonic() + (only_adding_for or math.inf)
-        due = queries.uncopied_frames(self._catalogue, self._least if only_adding_for else 0)
-        for batch in batched(due, _AT_ONCE):
-            followed, made, withdrawn = [], [], []
-            for row in takewhile(lambda row: time.monotonic() < deadline, batch):
-                followed.append(row)
-                # A stack that was given alone is copied frame by frame, and any other file whole.
-                position = -1 if row.path else position_of(row.index)
-                if previous == (row.file_id, position):
+        counting, lacking = dict[tuple[Path, str], bool](), []
+
+        def counts(folder: Path, root: str) -> bool:
+            """An earlier folder of copies does, unless it would be wiped with the card."""
+            if (folder, root) not in counting:
+                counting[folder, root] = folder == self._collection.folder or not lies_on(
+                    card_of(root), folder
+                )
+            return counting[folder, root]
+
+        for id, root, copies in queries.wanted_with_copies(self._catalogue, files, self._least):
+            if not any(counts(folder, root) and self._is_intact(copy, folder) for folder, copy in copies):
+                lacking.append(id)
+        self._follow(filter(None, map(self._catalogue.frame, lacking)))
+
+    def _is_intact(self, copy: Copy, folder: Path) -> bool:
+        """One in today's folder that has been touched is read again, and gets a new stamp."""
+        if copy.stamp is not None and copy.stamp == stamp_of(copy.path):
+            return True
+        return folder != self._collection.folder and holds(str(copy.path), copy.content)
+
+    def _follow(self, rows: Iterable[StoredFrame]) -> None:
+        folder, previous = self._collection.folder, None
+        for batch in batched(rows, _AT_ONCE):
+            made, withdrawn = [], []
+            for row in batch:
+                if previous == (previous := (row.file_id, position := _position(row))):
                     continue
-                previous = row.file_id, position
-                copies = [
-                    one for one in self._results.copies(row) if one.path.is_relative_to(collection.folder)
-                ]
-                if (
-                    queries.how_wanted(self._catalogue, row.file_id) if position < 0 else row.wanted
-                ) < self._least:
-                    withdrawn += [
-                        (row.file_id, copy) for copy in copies if self._withdraw(row, copy, collection)
-                    ]
-                elif copy := self._make(row, position, copies, collection):
+                wanted = queries.how_wanted(self._catalogue, row.file_id) if position < 0 else row.wanted
+                if wanted < self._least:
+                    withdrawn += [(row.file_id, one) for one in self._copies(row) if self._withdraw(row, one)]
+                elif copy := self._copy_of(row):
                     made.append((row.file_id, copy))
-            collection.sync()
+            self._collection.sync()
             with self._catalogue.writing():
                 for file, copy in withdrawn:
-                    entering.drop_copy(self._catalogue, file, collection.folder, copy)
+                    entering.drop_copy(self._catalogue, file, folder, copy)
                 for file, copy in made:
-                    entering.put_copy(self._catalogue, file, collection.folder, copy)
-                queries.mark_copied(self._catalogue, followed)
-        if self._asked.get("holds") and not only_adding_for:
-            self._hold()
+                    entering.put_copy(self._catalogue, file, folder, copy)
+                queries.mark_copied(self._catalogue, batch)
 
-    def _make(
-        self, row: StoredFrame, position: int, copies: Sequence[Copy], collection: Collection
-    ) -> Copy | None:
-        """None if one of its `copies` will do, or if none can be made."""
-        whole = [copy for copy in copies if copy.position == position and holds(str(copy.path), copy.content)]
-        if any(position >= 0 or row.content in ("", copy.content) for copy in whole):
-            return None
-        ref, put = self._results.locate(row), None
+    def _copies(self, row: StoredFrame) -> list[Copy]:
+        return [one for one in self._results.copies(row) if one.path.is_relative_to(self._collection.folder)]
+
+    def _copy_of(self, row: StoredFrame) -> Copy | None:
+        """A sound copy, which is made if there is none. A run tries each once."""
+        key = row.content or row.key, row.name if row.index is None or not row.path else row.path
+        if key not in self._made or ((made := self._made[key]) and made.stamp != stamp_of(made.path)):
+            copy = self._sound_copy(row) or self._make(row)
+            self._made[key] = copy and copy._replace(stamp=stamp_of(copy.path))
+        return self._made[key]
+
+    def _sound_copy(self, row: StoredFrame) -> Copy | None:
+        position, original = _position(row), self._results.original(row).path
+        for copy in (copy for copy in self._copies(row) if copy.position == position):
+            if (position >= 0 or row.content in ("", copy.content)) and holds(str(copy.path), copy.content):
+                can_compare = position < 0 and is_sampled(copy.content) and holds(original, copy.content)
+                if not can_compare or disk.are_same(Path(original), copy.path):
+                    return copy
+        return None
+
+    def _make(self, row: StoredFrame) -> Copy | None:
+        ref, position, put = self._results.locate(row), _position(row), None
         if position < 0:
-            shorter = next((copy.path for copy in whole if copy.is_ours), None)
-            original = Path(ref.path) if ref else self._held_at(row)
-            put = collection.put(self._file_of(row), original, row.name, row.content, shorter)
+            ours = (one for one in self._copies(row) if one.is_ours and one.position < 0)
+            earlier = next((one.path for one in ours if holds(str(one.path), one.content)), None)
+            source = Path(ref.path) if ref else self._held_at(row)
+            put = self._collection.put(self._file_of(row), source, row.name, row.content, earlier)
         elif ref and (
             frame := Reader(options=InputOptions(channel=self._asked["channel"])).read(ref).observation
         ):
-            put = collection.put(*picture_file(row.name, frame.pixels), row.name, row.content)
+            put = self._collection.put(*picture_file(row.name, frame.pixels), row.name, row.content)
         if not put:
-            self._warn(f"{row.frame}: not collected, because it was changed or removed after it was judged")
+            self._missed(self._results.original(row).path)
+            self._warn(f"{row.frame}: not collected, because it is gone or has changed since it was judged")
             return None
         file, content, is_new = put
         self.done["copied"] += is_new
-        return Copy(collection.folder / file, content, position, is_new)
+        return Copy(self._collection.folder / file, content, position, is_new)
 
     def _file_of(self, row: StoredFrame) -> str:
         """Where a camera overwrites one file, the frame's NAME has the time that tells its copies apart."""
         is_dated = row.name != plain_name(self._results.original(row)) and _TIME_IN_NAME.search(row.name)
         return row.name + PurePosixPath(row.path).suffix if is_dated and row.index is None else row.path
 
-    def _withdraw(self, row: StoredFrame, copy: Copy, collection: Collection) -> bool:
+    def _withdraw(self, row: StoredFrame, copy: Copy) -> bool:
         """Only if nothing is lost by that. Returns whether it did."""
         original = self._results.original(row).path
-        is_unchanged = holds(original, row.content, row.index is not None) and holds(
-            str(copy.path), copy.content
-        )
-        if is_spare := copy.is_ours and is_unchanged and copy.path not in Originals([original]):
-            collection.withdraw(copy.path)
+        if copy.position < 0:
+            is_spare = disk.are_same(Path(original), copy.path) and copy.path not in Originals([original])
+        else:
+            is_spare = holds(original, row.content, may_have_grown=True)
+        if is_spare := is_spare and copy.is_ours and holds(str(copy.path), copy.content):
+            self._collection.withdraw(copy.path)
             self.done["withdrawn"] += 1
         return is_spare
 
@@ -121,4 +191,9 @@ class Copier:
             disk.discard(path)
         for path, row in undecided.items():
             if not path.exists() and (ref := self._results.locate(row)):
-                disk.copy_atomically(Path(ref.path), path)
+                copy_content(Path(ref.path), path, row.content)
+
+
+def _position(row: StoredFrame) -> int:
+    """A stack that was given alone is copied frame by frame, and any other file whole."""
+    return -1 if row.path else position_of(row.index)

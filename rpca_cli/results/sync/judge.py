@@ -1,39 +1,38 @@
 """Judging frames for the catalogue. Their masks are staged, and only their rows come back."""
 
-import base64
+import hashlib
 import json
-import time
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, fields, replace
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import starmap
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from rpca_cli.core import disk
 from rpca_cli.core.execution import Executor
-from rpca_cli.core.records import Blob, Criteria, FrameResult, Judgement, MinSize, Verdict
+from rpca_cli.core.records import DETECTOR_VERSION, Criteria, FrameResult, Judgement, MinSize
 from rpca_cli.core.sequence.freshness import sample_of
-from rpca_cli.frames import Frame, FrameRef, Reader
-from rpca_cli.models import Model
+from rpca_cli.frames import Frame, FrameRef, InputOptions, Reader
+from rpca_cli.models import Model, method_named
 from rpca_cli.results import pipeline
-from rpca_cli.results.store.contents import read_identified
+from rpca_cli.results.catalogue import StoredFrame
+from rpca_cli.results.store.contents import SMALLEST, content_of, read_identified
 from rpca_cli.results.store.frame_files import MaskOutput, judgement_files
 from rpca_cli.results.store.staging import write_staged
 from rpca_cli.results.sync.models import Part
-from rpca_cli.results.sync.scan import SMALLEST
-
-_FLUSH_SECONDS = 2
 
 
 class Judged(NamedTuple):
-    """A frame with its row, the files that were staged for it, and if asked for a sample of its pixels."""
+    """A frame with its row, the files that were staged for it, and if asked for a sample of its pixels.
+
+    One that is judged again has its `earlier` row. It raises an alert only if it `is_news`.
+    """
 
     ref: FrameRef
     row: FrameResult
     files: Sequence[str] = ()
     sample: bytes = b""
+    earlier: StoredFrame | None = None
+    is_news: bool = True
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,28 @@ class Judge:
 
     def criteria(self, model: Model) -> Criteria:
         return Criteria(self.sensitivity, self.output.needs_evidence(model.shape), self.min_size)
+
+    def judged_by(self, model: Model, reading: InputOptions, rank: int | None) -> str:
+        """Text that changes with the detector's version and with every setting that can change a judgement.
+
+        What the model has learnt is left out, since `update` changes that with every frame.
+        """
+        learnt, paths = model.meta.get("settings", {}), method_named(model.method).path_parameters
+        maps = [
+            str(given) for given in (reading.pixel_weights, reading.missing, reading.roi, *reading.ignore)
+        ]
+        settings = {
+            **learnt,
+            "params": {name: value for name, value in learnt.get("params", {}).items() if name not in paths},
+            "method": model.method,
+            "rank": rank or learnt.get("rank"),
+            "sensitivity": float(self.sensitivity),
+            "min_size": str(self.min_size or learnt.get("min_size")),
+            "maps": [Path(given).is_dir() or content_of(given) or given for given in maps],
+            "reading": [reading.channel, reading.interval, reading.dates],
+        }
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
+        return f"v{DETECTOR_VERSION}-{digest.hexdigest()[:8]}"
 
     def keep(self, reader: Reader, frame: Frame, judgement: Judgement) -> tuple[list[str], bytes]:
         names = []
@@ -71,69 +92,3 @@ class Judge:
 def unjudged(frame: Frame, why: str) -> Judged:
     """A frame that cannot be read, or for which there is no model."""
     return Judged(frame.ref, pipeline.row_of(frame if frame.verdict else replace(frame, reason=why)))
-
-
-class Journal:
-    """The rows that a batch has judged so far, a line each. `earlier` counts those of an interrupted run."""
-
-    def __init__(self, path: Path, parts: Sequence[Part]) -> None:
-        self._path, self._parts = path, parts
-        self.earlier = self._resume()
-
-    def fill(self, judge: Judge, executor: Executor) -> Generator[Judged, None, None]:
-        """All the frames, part by part: those that it has, and then the others as they are judged."""
-        done, lines, flushed = self.earlier, list[str](), time.monotonic()
-        yield from self
-        try:
-            for part in self._parts:
-                with closing(judge.apply(part, executor, done)) as judged:
-                    for one in judged:
-                        lines.append(_LINE.encode([one.files, *vars(one.row).values()]) + "\n")
-                        if time.monotonic() - flushed > _FLUSH_SECONDS:
-                            content, lines, flushed = "".join(lines), [], time.monotonic()
-                            disk.write(self._path, content.encode(), append=True)
-                        yield one
-                done = max(done - len(part.refs), 0)
-        finally:
-            disk.write(self._path, "".join(lines).encode(), append=True)
-
-    def _resume(self) -> int:
-        """How many rows it has. One that a kill or a power cut tore is dropped, with all after it."""
-        count = size = 0
-        with suppress(OSError, ValueError), self._path.open("rb") as file:
-            for line in file:
-                json.loads(line[: line.rindex(b"\n")])
-                count, size = count + 1, size + len(line)
-        disk.replace_tail(self._path, size, b"")
-        return count
-
-    def __iter__(self) -> Iterator[Judged]:
-        refs = (ref for part in self._parts for ref in part.refs)
-        with self._path.open(encoding="ascii") as file:
-            for ref, (files, *cells) in zip(refs, map(json.loads, file), strict=False):
-                for at, decode in _DECODERS:
-                    cells[at] = decode(cells[at])
-                yield Judged(ref, FrameResult(*cells), files)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    return list(vars(value).values()) if isinstance(value, Blob) else value.item()
-
-
-def _blobs(listed: list[list[Any]]) -> tuple[Blob, ...]:
-    return tuple(starmap(Blob, listed))
-
-
-_LINE = json.JSONEncoder(default=_plain, check_circular=False)
-_NOT_PLAIN: dict[str, Callable[[Any], Any]] = {
-    "verdict": Verdict,
-    "blobs": _blobs,
-    "near_misses": _blobs,
-    "descriptor": base64.b64decode,
-    "thumbnail": base64.b64decode,
-}
-_DECODERS = [
-    (at, _NOT_PLAIN[one.name]) for at, one in enumerate(fields(FrameResult)) if one.name in _NOT_PLAIN
-]

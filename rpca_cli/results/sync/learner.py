@@ -13,10 +13,9 @@ from rpca_cli.core.sequence.ordered import OrderedStage
 from rpca_cli.frames import Frame, FrameRef
 from rpca_cli.models import decode_size
 from rpca_cli.results import pipeline
-from rpca_cli.results.store.contents import CHANGED, read_identified
+from rpca_cli.results.store.contents import CHANGED, SMALLEST, read_identified
 from rpca_cli.results.sync.judge import Judge, Judged, unjudged
 from rpca_cli.results.sync.models import ModelTable, Part
-from rpca_cli.results.sync.scan import SMALLEST
 
 # The most frames, and the most pixels, in one step of the model and in one task of decoding.
 _STEP, _TASK = (48, 48_000_000), (16, 2_000_000)

@@ -1,31 +1,31 @@
-"""Which files of the input are known, moved, grown or new. A file is known by its content."""
+"""Matching the input's files with the catalogue's, also if they were moved or retagged, or have grown."""
 
-import hashlib
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from functools import cache, partial
+from functools import partial
 
-from rpca_cli.core.records import TimeSource
+from rpca_cli.core.errors import RpcaError
+from rpca_cli.core.records import Progress, TimeSource, silent
 from rpca_cli.core.sequence.neighbours import batched
 from rpca_cli.frames import FrameRef, InputFile, Reader
 from rpca_cli.results.catalogue import Catalogue
 from rpca_cli.results.catalogue import sync_queries as queries
-from rpca_cli.results.catalogue.rows import UNKNOWN
 from rpca_cli.results.catalogue.sync_queries import StoredFile
-from rpca_cli.results.store.contents import content_of, holds
+from rpca_cli.results.store import contents
 
-SMALLEST = (1, 1)
 _CLOCK_SKEW = 2
 _AT_ONCE = 1000
 
 
 @dataclass(slots=True)
 class Scanned:
-    """A file of the input. `stored` is its entry in the catalogue, and `content` empty until it is read."""
+    """A file of the input. `stored` is its entry in the catalogue.
+
+    `content` and `digest` are empty until they are needed. It `is_copy` if `--collect` made it.
+    """
 
     file: InputFile
     stamp: int
@@ -33,6 +33,8 @@ class Scanned:
     modified: float
     stored: StoredFile | None = None
     content: str = ""
+    digest: str = ""
+    is_copy: bool = False
 
     @property
     def is_handled(self) -> bool:
@@ -40,10 +42,10 @@ class Scanned:
         stored = self.stored
         return bool(stored and stored.stamp is not None and stored.handled and stored.content == self.content)
 
-
-def hash_of(fact: str) -> int:
-    digest = hashlib.blake2b(fact.encode("utf-8", "surrogatepass"), digest_size=8).digest()
-    return int.from_bytes(digest, signed=True)
+    @property
+    def is_untouched(self) -> bool:
+        """Since it was scanned."""
+        return contents.stamp_of(self.file.path) == self.stamp
 
 
 def stamped(file: InputFile) -> Scanned | None:
@@ -53,18 +55,32 @@ def stamped(file: InputFile) -> Scanned | None:
         status = os.stat(path)  # noqa: PTH116 (pathlib would double the cost of an idle run)
     except OSError:
         if not os.path.lexists(path):
+            require_still_there([path])
             return None
         status = os.lstat(path)
     modified = status.st_mtime
     if modified > time.time() + _CLOCK_SKEW:
         # Its camera's clock runs ahead. On Windows `st_ctime` is no help, being the time of creation.
         modified = time.time() if os.name == "nt" else status.st_ctime
-    return Scanned(
-        file, hash_of(f"stamp {status.st_size} {status.st_mtime_ns} {path}"), status.st_size, modified
-    )
+    return Scanned(file, contents.hash_of(f"{contents.version_of(status)} {path}"), status.st_size, modified)
 
 
-def scan(catalogue: Catalogue, files: Iterable[InputFile], trusts_stamps: bool) -> list[Scanned]:
+def require_still_there(files: Iterable[str]) -> None:
+    """Fail if the folder of any of these files has gone or is empty, as when its card was pulled."""
+    for folder in {file.rpartition("/")[0] or "/" for file in files}:
+        with suppress(OSError), os.scandir(folder) as entries:
+            if any(entries):
+                continue
+        raise went_away(folder)
+
+
+def went_away(where: str) -> RpcaError:
+    return RpcaError(f"{where} went away during the run; put the card or disk back, and run this again")
+
+
+def scan(
+    catalogue: Catalogue, files: Iterable[InputFile], trusts_stamps: bool, progress: Progress = silent
+) -> list[Scanned]:
     """Match each file with at most one of the catalogue's, and each of those with at most one file."""
     found = list(filter(None, map(stamped, files)))
     if not queries.has_files(catalogue):
@@ -72,78 +88,67 @@ def scan(catalogue: Catalogue, files: Iterable[InputFile], trusts_stamps: bool) 
     for batch in batched(found, _AT_ONCE):
         known = queries.files_stamped(catalogue, [one.stamp for one in batch])
         for one in batch:
-            stored = known.get(one.stamp)
-            if stored and (
-                trusts_stamps or stored.content[0] == UNKNOWN or holds(one.file.path, stored.content)
-            ):
+            if stored := known.get(one.stamp):
                 one.stored, one.content = stored, stored.content
+    unsure = [one for one in found if not (one.stored and trusts_stamps)]
+    for done, one in enumerate(unsure):
+        progress("looking for known files", done, len(unsure))
+        # A file that cannot be read now is taken to be what its stamp says.
+        if (content := contents.content_of(one.file.path)) and content != one.content:
+            one.stored, one.content = None, content
+            one.digest = contents.digest_of_still(one.file.path)
     taken = {one.stored.id for one in found if one.stored}
-    holding = cache(partial(queries.files_holding, catalogue))
-    for one in found:
-        if not one.stored and queries.knows_size(catalogue, one.size):
-            one.content = content_of(one.file.path)
 
-    def same_path(one: Scanned) -> Iterable[StoredFile]:
-        return (stored for stored in holding(one.content) if stored.path == one.file.file)
+    def match(one: Scanned, candidates: Iterable[StoredFile]) -> None:
+        if stored := next((stored for stored in candidates if stored.id not in taken), None):
+            one.stored = stored
+            one.is_copy = one.file.path != stored.where and queries.is_copy(
+                catalogue, stored.id, one.file.path
+            )
+            taken.add(stored.id)
 
-    def moved(one: Scanned) -> Iterable[StoredFile]:
-        return holding(one.content) if one.size else ()
+    for candidates in _in_its_place, _moved, _retagged, partial(_earlier_states, not trusts_stamps):
+        for one in (one for one in unsure if not one.stored):
+            match(one, candidates(catalogue, one))
+    if any(not one.stored for one in unsure) and catalogue.note("has_older_files"):
+        from rpca_cli.results.sync.older_files import recognised
 
-    for candidates in same_path, moved, partial(_earlier_states, catalogue, not trusts_stamps):
-        for one in found:
-            if not one.stored and (stored := next((s for s in candidates(one) if s.id not in taken), None)):
-                one.stored, one.content = stored, one.content or content_of(one.file.path)
-                taken.add(stored.id)
+        for one, stored in recognised(catalogue, found):
+            match(one, [stored])
     return found
 
 
-def _earlier_states(catalogue: Catalogue, may_be_mended: bool, found: Scanned) -> Iterable[StoredFile]:
-    """The entry at this path, if the file has grown from it, or seems to be it and it has no content."""
+def _in_its_place(catalogue: Catalogue, found: Scanned) -> Iterator[StoredFile]:
+    return (one for one in queries.files_holding(catalogue, found.content) if one.path == found.file.file)
+
+
+def _moved(catalogue: Catalogue, found: Scanned) -> list[StoredFile]:
+    return queries.files_holding(catalogue, found.content) if found.size else []
+
+
+def _retagged(catalogue: Catalogue, found: Scanned) -> Iterator[StoredFile]:
+    """The same picture under the same name, or else with the same time. Black nights are all one picture."""
+    alike = queries.files_showing(catalogue, found.digest) if found.digest else []
+    yield from (one for one in alike if one.path == found.file.file)
+    if alike:
+        frame, name = (
+            Reader().read(FrameRef(*found.file), contents.SMALLEST),
+            found.file.path.rpartition("/")[2],
+        )
+        for stored in alike:
+            rows = queries.frames_of_file(catalogue, stored.id, 1)
+            is_named = frame.time_source is TimeSource.METADATA or stored.where.endswith(f"/{name}")
+            if is_named and rows and (rows[0].time == frame.iso_time or not rows[0].is_timed):
+                yield stored
+
+
+def _earlier_states(may_be_mended: bool, catalogue: Catalogue, found: Scanned) -> Iterator[StoredFile]:
+    """The entry at this path, if it is of a stack or an unreadable file that has since grown."""
     path = found.file.path
-    for stored in filter(None, (queries.latest_file_at(catalogue, name) for name in (found.file.file, ""))):
-        if not stored.path and os.path.basename(stored.root) != found.file.file:  # noqa: PTH119
-            continue
-        if stored.content.startswith(UNKNOWN):
-            is_same = was_in_ledger(catalogue, found) or _looks_the_same(catalogue, stored, found)
-        elif stored.is_stack or (stored.is_unreadable and may_be_mended):
-            is_same = holds(path, stored.content, may_have_grown=True)
-            is_same = is_same or bool(stored.digest and stored.digest == digest_of(path, stored.handled))
-        else:
-            is_same = False
-        if is_same:
+    for stored in queries.latest_files_called(catalogue, found.file.file):
+        is_open = stored.is_stack or (stored.is_unreadable and may_be_mended)
+        if is_open and (
+            contents.holds(path, stored.content, may_have_grown=True)
+            or (stored.digest and stored.digest == contents.digest_of_stack(path, stored.handled))
+        ):
             yield stored
-
-
-def digest_of(path: str, frames: int) -> str:
-    """Of a stack's first frame and its last so far. They stay when it grows, although its header changes."""
-    digest = hashlib.sha256()
-    for index in (0, frames - 1):
-        if frame := Reader().read(FrameRef(path, "", index=index), SMALLEST).observation:
-            digest.update(frame.pixels.tobytes())
-    return digest.hexdigest()[:16]
-
-
-def was_in_ledger(catalogue: Catalogue, found: Scanned) -> bool:
-    """Whether `update` handled the file in format 1 or 2, with or without giving it a row."""
-    with suppress(OSError):
-        if queries.in_ledger(catalogue):
-            with open(found.file.path, "rb") as file:  # noqa: PTH123
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-            return queries.in_ledger(catalogue, hash_of(f"content {digest} {found.file.file}"))
-    return False
-
-
-def _looks_the_same(catalogue: Catalogue, stored: StoredFile, found: Scanned) -> bool:
-    """The next card has the same names and may be older than the table, but its pictures have other times."""
-    (row,) = queries.frames_of_file(catalogue, stored.id, 1)
-    frame = Reader().read(FrameRef(*found.file, index=row.index), SMALLEST)
-    if frame.iso_time == row.time and frame.observation and not row.fault:
-        return True
-    if found.modified > catalogue.note("tables_modified", 0):
-        return False
-    with suppress(ValueError):
-        if frame.time and frame.time_source is TimeSource.METADATA and row.index is None:
-            # The time zone may have been another, or have been ignored.
-            apart = frame.time.replace(tzinfo=None, microsecond=0) - datetime.fromisoformat(row.time[:19])
-            return abs(apart) < timedelta(days=1) and not apart % timedelta(minutes=15)
-    return True

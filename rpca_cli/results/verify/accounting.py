@@ -12,7 +12,6 @@ from typing import NamedTuple
 from rpca_cli.core import disk
 from rpca_cli.core.errors import InputError
 from rpca_cli.core.records import Progress, Verdict, silent
-from rpca_cli.frames import FrameRef
 from rpca_cli.frames.decoding import file_header
 from rpca_cli.frames.formats import LISTED, suffix_of
 from rpca_cli.frames.naming import as_text
@@ -113,7 +112,7 @@ class _Accountant:
             found.files[one.prefix].add(one.stored.id)
         recorded = [copy.path for one in known for copy in one.results.copies_of(one.stored.id)]
         # The run may have been made on a copy of the card.
-        originals = [Path(FrameRef(one.stored.root, one.stored.path).path) for one in known]
+        originals = [Path(one.stored.where) for one in known]
         if self._is_among(path, [*recorded, *originals]):
             found.copied += 1
         elif not any(map(_is_wanted, known)) and any(_is_whole(one, path) for one in known):

@@ -21,7 +21,8 @@ from rpca_cli.models.eigenspace import backend
 from rpca_cli.results.catalogue import Label, Results, labels
 from rpca_cli.results.store import locks
 from rpca_cli.results.store.contents import holds
-from rpca_cli.results.sync import labelling, publish, session
+from rpca_cli.results.sync import driver, labelling, publish
+from rpca_cli.results.sync.models import ModelTable
 from sample_data.generate import save_image
 from tests.running import results, rows, rpca, snapshot, summary
 from tests.workflows.traps import ONLINE, Trap, pixels, stem
@@ -163,21 +164,16 @@ def test_a_catalogue_from_before_a_replace_gives_no_name_twice(trap):
 
 
 @pytest.mark.parametrize("command", ["update", "detect-outliers"])
-def test_a_row_has_its_copy_from_the_moment_that_it_counts(trap, command, monkeypatch):
+@pytest.mark.parametrize("seconds", [10, -1])
+def test_a_row_has_its_copy_from_the_moment_that_it_counts(trap, command, seconds, monkeypatch):
     card(trap, 10, "#.")
     with monkeypatch.context() as patch:
-        patch.setattr(session, "remove_format_2", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(ModelTable, "place", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(driver, "_COPYING_SECONDS", seconds)
         rpca(*trap.line(command, "--collect", trap.keep), code=130)
     card(trap, 20, ".")
     assert not rpca(*trap.line(command, "--collect", trap.keep, "-q")).err
     assert (column(trap, "verdict")[0], list(snapshot(trap.keep))) == ("objects", ["0.png"])
-
-
-def test_copies_that_take_too_long_for_a_commit_follow_it(trap, monkeypatch):
-    card(trap, 10, "#.#")
-    monkeypatch.setattr(session, "_COPYING_SECONDS", -1)
-    rpca(*trap.line("update", "--collect", trap.keep))
-    assert sorted(snapshot(trap.keep)) == ["0.png", "2.png"]
 
 
 def test_undoing_leaves_what_a_later_change_said(trap):

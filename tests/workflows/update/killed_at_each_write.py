@@ -14,7 +14,7 @@ from pathlib import Path
 import tests.running  # noqa: F401 (for speed, it syncs nothing)
 from rpca_cli.cli import run
 from rpca_cli.core import disk
-from rpca_cli.workflows.update import catch_up
+from rpca_cli.results.sync import dispatch
 
 
 def die_at(number):
@@ -29,7 +29,7 @@ def die_at(number):
 
 
 if __name__ == "__main__":
-    catch_up.FRAMES_NEEDED = 4
+    dispatch.FRAMES_NEEDED = 4
     folder = Path(sys.argv[1])
     # One whole run first, so that the forks need import nothing.
     os.chdir(shutil.copytree(folder / "start", folder / "0"))

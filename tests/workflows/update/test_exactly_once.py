@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -12,11 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rpca_cli.core import disk
 from rpca_cli.core.errors import RpcaError
 from rpca_cli.results.store.locks import holding_folder, holding_model
-from rpca_cli.results.sync.session import Sync
-from rpca_cli.workflows.update import catch_up, run
+from rpca_cli.results.sync import dispatch, driver
 from tests.running import failing_write, refusal
 
 
@@ -39,7 +36,7 @@ def dates(site):
 @pytest.fixture(params=["waiting", "first model", "new frames"])
 def interrupted(request, site, tmp_path, monkeypatch):
     """A site in tmp_path/start with frames still to handle, and what is sent after the failure."""
-    monkeypatch.setattr(catch_up, "FRAMES_NEEDED", 4)
+    monkeypatch.setattr(dispatch, "FRAMES_NEEDED", 4)
     move_to(site, tmp_path / "start")
     site.arrive({"waiting": 1, "first model": 2, "new frames": 4}[request.param], age=100)
     site.update()
@@ -101,33 +98,21 @@ def test_a_real_sigkill_at_the_nth_write(interrupted, tmp_path):
 
 
 def test_a_backlog_commits_as_it_goes_and_its_news_is_not_lost(running, monkeypatch):
-    monkeypatch.setattr(run, "_COMMIT_FRAMES", 1)
+    monkeypatch.setattr(driver, "_COMMIT_FRAMES", 1)
     running.arrive(49)
     with monkeypatch.context() as patch:
-        announce = Sync.announce
+        announce = driver.Driver._note
 
         def failing(self, one):
             if one.ref.frame == running.sent[-1]:
                 raise RpcaError("stopped")
             announce(self, one)
 
-        patch.setattr(Sync, "announce", failing)
+        patch.setattr(driver.Driver, "_note", failing)
         running.update(code=1)
     assert len(running.rows()) == 68
     assert running.summary()["new"]["frames"] == 49
     running.assert_each_once()
-
-
-def test_a_disk_that_fills_mid_row_leaves_the_table_whole(tmp_path):
-    (tmp_path / "t.csv").write_bytes(b"a,b\n")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (6, limits[1]))
-    try:
-        with pytest.raises(RpcaError):
-            disk.replace_tail(tmp_path / "t.csv", 2, b"x\nc,d\n")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert (tmp_path / "t.csv").read_bytes() == b"a,b\n"
 
 
 @pytest.mark.parametrize("shared", ["model", "results"])

@@ -1,0 +1,162 @@
+"""The one way from a run's frames to its results: judge, commit, publish."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import pairwise
+from typing import Any
+
+from rpca_cli.core.execution import Executor
+from rpca_cli.core.records import Verdict
+from rpca_cli.core.sequence.ordered import OrderedStage
+from rpca_cli.frames import FrameRef
+from rpca_cli.results.catalogue import sync_queries as queries
+from rpca_cli.results.catalogue.lesson_queries import labelled_frames
+from rpca_cli.results.labels.lessons import learn_lesson
+from rpca_cli.results.sync.copies import CopiesDue
+from rpca_cli.results.sync.dispatch import Dispatcher
+from rpca_cli.results.sync.journal import Journal
+from rpca_cli.results.sync.judge import Judged
+from rpca_cli.results.sync.models import ModelTable
+from rpca_cli.results.sync.orders import Orders, State
+from rpca_cli.results.sync.plan import Plan
+from rpca_cli.results.sync.recorder import Recorder
+from rpca_cli.results.sync.session import Sync
+
+_COMMIT_FRAMES, _COMMIT_SECONDS = 2000, 15
+# A commit takes longer as a video's event grows, so it is given no more than this share of the time.
+_COMMIT_SHARE = 0.05
+# A commit keeps out those who label or read, so a longer copy is made before it.
+_COPYING_SECONDS = 10
+# One camera is not re-aimed this often.
+_MOST_MOVES, _MOST_SHARE_OF_MOVES = 5, 0.1
+
+
+class Driver:
+    """A run that judges its frames `anew` commits once, so that a failure leaves the earlier results whole.
+    Any other commits as it goes. Either way, an interrupted run goes on where it stopped.
+
+    `verdicts` counts those of this run.
+    """
+
+    def __init__(
+        self, sync: Sync, plan: Plan, orders: Orders, table: ModelTable, state: State, executor: Executor
+    ) -> None:
+        self._sync, self._plan, self._orders, self._table, self._state = sync, plan, orders, table, state
+        self._journal = Journal(orders.judge.staged / "journal.jsonl" if plan.anew else None)
+        self.dispatcher = Dispatcher(sync, plan, orders, table, state, self._journal, executor)
+        self.verdicts = Counter[Verdict]()
+        self._refs: Sequence[FrameRef] = ()
+        self._files, self._views, self._faults = dict[str, int](), list[int](), set[tuple[str, str]]()
+        self._reprocessed: dict[int, Verdict] = {}
+
+    def judge(self, refs: Sequence[FrameRef]) -> None:
+        """Judge these frames, and whatever else is due. `finish` follows."""
+        self._refs, journal = refs, self._journal
+        stage, done, due = "finding objects", 0, time.monotonic() + _COMMIT_SECONDS
+        try:
+            with closing(self.dispatcher.steps(refs)) as steps:
+                for step in steps:
+                    if len(journal) > done:
+                        # These took no time, and would make the time left seem short.
+                        stage, done = "going on where the last run stopped", len(journal)
+                        for judged in journal:
+                            self._note(judged)
+                    for judged in filter(self._plan.admits, step):
+                        self._note(judged)
+                        journal.add(judged)
+                    done += len(step)
+                    self._orders.progress(stage, done, max(self.dispatcher.total, done))
+                    if not self._plan.anew and (len(journal) >= _COMMIT_FRAMES or time.monotonic() > due):
+                        started = time.monotonic()
+                        self._commit(is_last=False)
+                        self._sync.publish()
+                        due = time.monotonic() + max(
+                            _COMMIT_SECONDS, (time.monotonic() - started) / _COMMIT_SHARE
+                        )
+            self._plan.require_card()
+        finally:
+            journal.save()
+
+    def _note(self, judged: Judged) -> None:
+        ref, row = judged[:2]
+        # A clip that is skipped gets one warning, not one for each of its frames.
+        if row.fault and (ref.path, row.fault) not in self._faults:
+            self._faults.add((ref.path, row.fault))
+            self._sync.warn(f"{row.frame}: {row.fault}")
+        self._sync.say_once(row.advice)
+        self.verdicts[row.verdict] += 1
+        if judged.earlier:
+            if not judged.is_news:
+                self._reprocessed[judged.earlier.id] = judged.earlier.verdict
+            return
+        if row.view is not None:
+            self._views.append(row.view)
+        if judged.sample:
+            self._state.note(judged.sample, row, self._plan.found[ref.path].modified)
+
+    def finish(self, **notes: Any) -> None:
+        """The last commit, with these notes. Then the copies, the masks and the tables follow it."""
+        catalogue = self._sync.catalogue
+        self._commit(is_last=True, **notes)
+        if (
+            (self._plan.anew or self._reprocessed)
+            and not catalogue.note("lesson")
+            and labelled_frames(catalogue)
+        ):
+            # These labels came when their frames had no features to learn from.
+            learn_lesson([catalogue])
+        try:
+            self._sync.mend_copies()
+        finally:
+            self._sync.publish()
+
+    def reprocessed(self) -> dict[str, int]:
+        """How many `frames` were judged again, how many verdicts `changed`, and how many are `missing`."""
+        now = queries.verdicts_of(self._sync.catalogue, list(self._reprocessed))
+        changed = sum(now[id] != verdict for id, verdict in self._reprocessed.items() if id in now)
+        missing = queries.count_outdated(self._sync.catalogue, self.dispatcher.judged_by())
+        return {"frames": len(self._reprocessed), "changed": changed, "missing": missing}
+
+    def _commit(self, is_last: bool, **more: Any) -> None:
+        sync, table, journal, dispatcher = self._sync, self._table, self._journal, self.dispatcher
+        notes, staged = {**self._orders.notes, **dispatcher.notes}, None
+        if len(journal) or table.changed:
+            staged, self._state.has_news = self._orders.judge.staged, True
+            sync.stage(staged)
+            notes |= {"fingerprint": None, **table.stage(staged)}
+        if self._orders.upkeep:
+            notes |= {"update": vars(self._state), "said": sync.said}
+        moves = sum(one != other for one, other in pairwise(self._views))
+        by_view, judged_by = (
+            moves > max(_MOST_MOVES, _MOST_SHARE_OF_MOVES * len(self._views)),
+            dispatcher.judged_by(),
+        )
+        for seconds in _COPYING_SECONDS, math.inf:
+            recorder = Recorder(sync.catalogue, self._plan, self._files)
+            try:
+                with sync.commit(staged, seconds, **notes | more):
+                    recorder.enter(journal if by_view else self._with_moves(), judged_by, by_view)
+                    queries.mark_tried(sync.catalogue, dispatcher.declined, judged_by)
+                    table.enter()
+                    if is_last:
+                        recorder.close(self._refs)
+                break
+            except CopiesDue as copies:
+                copies.make()
+        self._files, dispatcher.declined = recorder.files, []
+        table.place()
+        journal.clear()
+
+    def _with_moves(self) -> Iterator[Judged]:
+        """The frames, of which the first after a camera was re-aimed is `camera-moved`."""
+        stages: dict[object, OrderedStage] = {}
+        for judged in self._journal:
+            if judged.row.view is not None and not judged.earlier and (origin := judged.ref.origin):
+                height, width = (*origin.layout.shape, 1)[:2]
+                if (camera := (origin.camera, round(width / height, 1))) not in stages:
+                    stages[camera] = OrderedStage(self._sync.say_once, tell_moves=True)
+                judged = judged._replace(row=stages[camera].follow(judged.row))
+            yield judged
