@@ -197,10 +197,10 @@ def wanted_with_copies(
     catalogue: Catalogue, files: Sequence[int], least: int
 ) -> Iterator[tuple[int, str, list[tuple[Path, Copy]]]]:
     """For each copy that these files should have: a frame's id, its root, and its copies by folder."""
-    query = """SELECT min(frames.id) AS id, files.id AS file, root,
+    query = """SELECT min(frames.id) AS id, files.id AS file, files.root,
             CASE WHEN length(files.path) THEN -1 ELSE frames.position END AS shown
         FROM json_each(?) CROSS JOIN files ON files.id = value CROSS JOIN frames ON frames.file = files.id
-        WHERE wanted >= ? AND content NOT LIKE '?%' GROUP BY files.id, shown"""
+        WHERE wanted >= ? AND files.content NOT LIKE '?%' GROUP BY files.id, shown"""
     joined = f"""SELECT wanted.id, root, folder, path, content, position, is_ours, stamp
         FROM ({query}) AS wanted
         LEFT JOIN copies ON copies.file = wanted.file AND position = shown ORDER BY wanted.id"""

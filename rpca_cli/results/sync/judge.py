@@ -1,6 +1,5 @@
 """Judging frames for the catalogue. Their masks are staged, and only their rows come back."""
 
-import hashlib
 import json
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from rpca_cli.frames import Frame, FrameRef, InputOptions, Reader
 from rpca_cli.models import Model, method_named
 from rpca_cli.results import pipeline
 from rpca_cli.results.catalogue import StoredFrame
-from rpca_cli.results.store.contents import SMALLEST, content_of, read_identified
+from rpca_cli.results.store.contents import SMALLEST, content_of, hash_of, read_identified
 from rpca_cli.results.store.frame_files import MaskOutput, judgement_files
 from rpca_cli.results.store.staging import write_staged
 from rpca_cli.results.sync.models import Part
@@ -67,8 +66,8 @@ class Judge:
             "maps": [Path(given).is_dir() or content_of(given) or given for given in maps],
             "reading": [reading.channel, reading.interval, reading.dates],
         }
-        digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
-        return f"v{DETECTOR_VERSION}-{digest.hexdigest()[:8]}"
+        digest = hash_of(json.dumps(settings, sort_keys=True, default=str))
+        return f"v{DETECTOR_VERSION}-{digest % 2**32:08x}"
 
     def keep(self, reader: Reader, frame: Frame, judgement: Judgement) -> tuple[list[str], bytes]:
         names = []
