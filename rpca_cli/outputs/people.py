@@ -6,7 +6,7 @@ there: the name of an animal does not say that.
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from itertools import zip_longest
 from operator import or_
@@ -49,9 +49,16 @@ class _Signs(NamedTuple):
     anything: Cells = 0
 
 
-def people_in(results: Results) -> dict[int, Cells]:
+def people_in(results: Results, warn: Callable[[str], None] = lambda warning: None) -> dict[int, Cells]:
     """The part to hide of each frame that may show a person, by its id. `results` are one camera's."""
     finder, unwatched = _PeopleFinder(results), _unwatched(results)
+    if unwatched:
+        warn(f"{results.folder}: what --roi or --ignore left out may show people, in every frame")
+    if finder.has_outdated:
+        warn(
+            f"{results.folder}: every frame in which an earlier release found objects may show people; "
+            "judge them again with `rpca detect-outliers`, or `rpca update --reprocess`"
+        )
     return {
         frame.id: cells
         for line, moment, frame in survey_queries.in_time(results.catalogue)
@@ -85,7 +92,9 @@ class _PeopleFinder:
         suspects = partial(survey_queries.in_time, results.catalogue, unless_plainly_empty=True)
         # In video only some boxes of a track get a class, so the least harmless of those counts for them all.
         self._tracks: dict[int | None, bool] = {}
+        self.has_outdated = False
         for *_, frame in suspects():
+            self.has_outdated |= not (frame.judged_by or _is_cleared(frame))
             for box, track in zip(frame.model_blobs, frame.tracks, strict=False):
                 if track and box.object_class:
                     is_person = _is_likely(box) and not _is_cleared(frame)
@@ -138,7 +147,9 @@ class _PeopleFinder:
         if not likely and named.intersection(NOT_ANIMALS):
             return _Signs(WHOLE_FRAME, WHOLE_FRAME, WHOLE_FRAME)
         is_unplaced = not objects and named - {ObjectClass.ANIMAL}
-        if is_unplaced or frame.model_verdict not in (Verdict.EMPTY, Verdict.OBJECTS):
+        # Earlier releases found only scraps of a person, and did not look for one beside an animal.
+        is_outdated = objects and not frame.judged_by
+        if is_unplaced or is_outdated or frame.model_verdict not in (Verdict.EMPTY, Verdict.OBJECTS):
             return _Signs(_around(likely, frame), WHOLE_FRAME, WHOLE_FRAME)
         return _Signs(*(_around(boxes, frame) for boxes in (likely, likely + possible, objects + misses)))
 

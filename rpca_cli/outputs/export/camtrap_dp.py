@@ -100,7 +100,7 @@ def write_camtrap_dp(
     with ExitStack() as opened:
         package = _Package(folder, project, taxa, opened)
         for prefix, results in cameras:
-            _CameraRows(Camera(prefix, results, rules.guesses), rules, package).write(progress)
+            _CameraRows(Camera(prefix, results, rules.guesses), rules, package, warn).write(progress)
         guesses = package.write_events(rules)
     if not package.extents:
         raise InputError("no camera with results has a deployment; give --deployments their rows")
@@ -184,10 +184,10 @@ class _Package:
 class _CameraRows:
     """One camera's rows of a package."""
 
-    def __init__(self, camera: Camera, rules: Rules, package: _Package) -> None:
+    def __init__(self, camera: Camera, rules: Rules, package: _Package, warn: Callable[[str], None]) -> None:
         _require_complete(camera)
         self._camera, self._catalogue, self._package = camera, camera.results.catalogue, package
-        self._efforts, self._people = efforts_of(camera, rules.pauses), people_in(camera.results)
+        self._efforts, self._people = efforts_of(camera, rules.pauses), people_in(camera.results, warn)
         self._event_ids: dict[tuple[int | None, _Part], str] = {}
         self._used, self._by_file_date = set[_Part](), set[_Part]()
 

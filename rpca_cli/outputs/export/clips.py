@@ -83,7 +83,7 @@ def cut_clips(
     for prefix, results in cameras:
         camera, censor, total = (
             Camera(prefix, results),
-            Censor(results, people),
+            Censor(results, people, warn),
             results.catalogue.counts().events,
         )
         for done, event in enumerate(results.catalogue.events()):

@@ -54,7 +54,7 @@ def sort_copies(
     """It takes what --collect takes. A file is copied whole, once for each kind in it."""
     folders, fates, first_gone = Counter[str](), Counter(gone=0, hidden=0, omitted=0), ""
     for prefix, results in cameras:
-        camera, censor = Camera(prefix, results, guesses=True), Censor(results, people)
+        camera, censor = Camera(prefix, results, guesses=True), Censor(results, people, warn)
         for file in survey_queries.files(results.catalogue, progress):
             for source in _sources(file, camera, censor):
                 xmp = (

@@ -22,8 +22,8 @@ _JPEG_QUALITY = 92
 class Censor:
     """For one camera. With the mode `show`, it finds nobody."""
 
-    def __init__(self, results: Results, mode: PeopleMode) -> None:
-        self.mode, self.people = mode, {} if mode == "show" else people_in(results)
+    def __init__(self, results: Results, mode: PeopleMode, warn: Callable[[str], None]) -> None:
+        self.mode, self.people = mode, {} if mode == "show" else people_in(results, warn)
         self._catalogue, settings = results.catalogue, results.run.get("settings", {})
         self.reader = Reader(options=InputOptions(channel=settings.get("channel")))
 

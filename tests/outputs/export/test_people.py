@@ -38,6 +38,7 @@ def test_every_doubt_counts_as_a_person():
         ([box("other")], "part"),
         ({"near_misses": (box("", 0.4),)}, "part"),
         ({"near_misses": (box("", 0.01),)}, ""),
+        ({"verdict": Verdict.OBJECTS, "blobs": tuple(FOX), "judged_by": ""}, "all"),
         (Verdict.OBSTRUCTED, "all"),
         (Verdict.UNSURE, "all"),
     ]
