@@ -4,31 +4,35 @@ import json
 import mimetypes
 import re
 import uuid
-from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from rpca_cli.core import disk
 from rpca_cli.core.errors import InputError
 from rpca_cli.core.records import Progress, Verdict
 from rpca_cli.frames.formats import VIDEOS, suffix_of
-from rpca_cli.outputs.export.datapackage import DESCRIPTOR, Extent, Project, datapackage
+from rpca_cli.outputs.export.datapackage import DESCRIPTOR, Project, datapackage
+from rpca_cli.outputs.export.deployment_parts import (
+    DeploymentPart,
+    DeploymentParts,
+    require_places_and_zones,
+    stamp,
+)
 from rpca_cli.outputs.export.findings import finding_of
 from rpca_cli.outputs.export.observations import Consent, naming_of_nothing, observation_cells
 from rpca_cli.outputs.export.taxa import Taxa
 from rpca_cli.outputs.people import people_in
-from rpca_cli.outputs.survey.cameras import Camera, Doubts, Placed
-from rpca_cli.outputs.survey.deployments import Deployment
-from rpca_cli.outputs.survey.effort import Effort, efforts_of, stations_of
+from rpca_cli.outputs.survey.cameras import Camera
+from rpca_cli.outputs.survey.effort import Effort
 from rpca_cli.outputs.survey.naming import Naming
-from rpca_cli.outputs.survey.rates import Rules, notes_on, notes_on_guesses
-from rpca_cli.outputs.survey.records import DEFAULT_INDEPENDENCE, Encounter, Sightings
+from rpca_cli.outputs.survey.rates import Rules, census
+from rpca_cli.outputs.survey.records import Encounter, Record
 from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
 from rpca_cli.results.catalogue.scratch import Scratch
 from rpca_cli.results.catalogue.survey_queries import File
@@ -61,30 +65,18 @@ _BOX = ("bboxX", "bboxY", "bboxWidth", "bboxHeight")
 _Cells = dict[str, Cell]
 
 
-class _Part(NamedTuple):
-    """The standard knows no pauses, so each splits its deployment. `number` counts the pauses before."""
-
-    deployment: Deployment
-    number: int
-
-
 @dataclass
 class _Visit:
-    """What some frames of one event and one part show. Their times know their offset from UTC.
+    """What some frames of one event show. Its times know their offset from UTC."""
 
-    `anchor` is the identity of the frame that an event is named after.
-    """
-
-    part: _Part
-    event: int | None
+    part: DeploymentPart
     start: datetime
     end: datetime
-    anchor: str = ""
     encounters: dict[str, Encounter] = field(default_factory=dict)
 
-    def add(self, time: datetime, encounters: Iterable[Encounter]) -> None:
-        self.start, self.end = min(self.start, time), max(self.end, time)
-        for encounter in encounters:
+    def add(self, other: "_Visit") -> None:
+        self.start, self.end = min(self.start, other.start), max(self.end, other.end)
+        for encounter in other.encounters.values():
             encounter.add_to(self.encounters)
 
 
@@ -99,44 +91,33 @@ def write_camtrap_dp(
 ) -> dict[str, Any]:
     with ExitStack() as opened:
         package = _Package(folder, project, taxa, opened)
-        for prefix, results in cameras:
-            _CameraRows(Camera(prefix, results, rules.guesses), rules, package, warn).write(progress)
-        guesses = package.write_events(rules)
-    if not package.extents:
+
+        def add_camera(camera: Camera, efforts: Iterable[Effort]) -> None:
+            require_places_and_zones(camera)
+            _CameraRows(camera, efforts, people_in(camera.results, warn), package).write(progress)
+
+        found = census(cameras, rules, package.note_record, with_camera=add_camera)
+        package.write_events()
+    if not package.deployments:
         raise InputError("no camera with results has a deployment; give --deployments their rows")
-    described = datapackage(
-        project, package.extents, taxa.taxonomic(), package.has_individuals, package.version
+    about = package.deployments, taxa.taxonomic(), package.has_individuals, package.version
+    disk.write(
+        folder / DESCRIPTOR, json.dumps(datapackage(project, *about), indent=2).encode() + b"\n", sync=True
     )
-    disk.write(folder / DESCRIPTOR, json.dumps(described, indent=2).encode() + b"\n", sync=True)
-    stations = stations_of(package.efforts)
-    for notes in (
-        package.doubts.notes(),
-        notes_on(stations),
-        notes_on_guesses(guesses),
-        taxa.notes(),
-        project.notes(),
-    ):
-        for note in notes:
-            warn(note)
-    return {
-        **{name: package.counts[name] for name in (*COLUMNS, "public")},
-        "unsure": sum(station.unsure for station in stations),
-        "obstructed": sum(station.obstructed for station in stations),
-        "left_out": package.doubts.left_out,
-        "missing": project.missing(),
-    }
+    for note in (*found.notes, *taxa.notes(), *project.notes()):
+        warn(note)
+    counts = {name: package.counts[name] for name in (*COLUMNS, "public")}
+    return {**counts, **found.doubtful_frames, "missing": project.missing()}
 
 
 class _Package:
-    """The open tables, and what datapackage.json and the warnings will need."""
+    """The open tables, and what datapackage.json will need."""
 
     def __init__(self, folder: Path, project: Project, taxa: Taxa, opened: ExitStack) -> None:
         self.project, self.version, self._taxa = project, version("rpca-cli"), taxa
-        self.counts, self.doubts, self.has_individuals = Counter[str](), Doubts(), False
-        self.efforts, self.extents = list[Effort](), list[Extent]()
-        self.sightings = opened.enter_context(Sightings())
+        self.counts, self.deployments, self.has_individuals = Counter[str](), list[_Cells](), False
         self.events = opened.enter_context(Scratch[tuple[str, Encounter, _Cells]]())
-        self._identified = opened.enter_context(Scratch[bool]())
+        self._identified, self._records = (opened.enter_context(Scratch[bool]()) for _ in range(2))
         self._tables = {
             name: opened.enter_context(TableWriter(folder / f"{name}.csv", columns))
             for name, columns in COLUMNS.items()
@@ -162,119 +143,94 @@ class _Package:
         self.has_individuals |= "individualID" in seen
         self.add("observations", {"observationID": _digest(*subject), **cells, **seen})
 
-    def write_events(self, rules: Rules) -> list[str]:
-        """They come last, as whether one holds a record may depend on another camera at its station.
+    def note_record(self, record: Record) -> None:
+        self._records.add(f"{record.camera}/{record.event}/{record.kind}", True)
 
-        Returns the guesses of the records that have no confirmed kind.
-        """
-        guesses, interval = (
-            list[str](),
-            DEFAULT_INDEPENDENCE if rules.independence is None else rules.independence,
-        )
-        with Scratch[bool]() as with_records:
-            for record in self.sightings.records(interval):
-                with_records.add(f"{record.camera}/{record.event}/{record.kind}", True)
-                guesses += record.encounter.guesses
-            for event, encounter, cells in self.events:
-                is_independent = any(with_records.under(f"{event}/{encounter.naming.name}"))
-                self.observe(encounter, cells, {"independent": str(is_independent).lower()})
-        return guesses
+    def write_events(self) -> None:
+        """They come last, as whether one holds a record may depend on another camera at its station."""
+        for event, encounter, cells in self.events:
+            is_independent = any(self._records.under(f"{event}/{encounter.naming.name}"))
+            self.observe(encounter, cells, {"independent": str(is_independent).lower()})
 
 
 class _CameraRows:
-    """One camera's rows of a package."""
+    """One camera's rows of a package. `people` has the ids of the frames that may show a person."""
 
-    def __init__(self, camera: Camera, rules: Rules, package: _Package, warn: Callable[[str], None]) -> None:
-        _require_complete(camera)
-        self._camera, self._catalogue, self._package = camera, camera.results.catalogue, package
-        self._efforts, self._people = efforts_of(camera, rules.pauses), people_in(camera.results, warn)
-        self._event_ids: dict[tuple[int | None, _Part], str] = {}
-        self._used, self._by_file_date = set[_Part](), set[_Part]()
+    def __init__(
+        self, camera: Camera, efforts: Iterable[Effort], people: Container[int], package: _Package
+    ) -> None:
+        self._camera, self._people, self._package = camera, people, package
+        self._parts = {effort.deployment: DeploymentParts(effort) for effort in efforts}
+        self._event_ids: dict[tuple[int | None, DeploymentPart], str] = {}
 
     def write(self, progress: Progress) -> None:
-        for event in self._catalogue.events():
-            self._add_event(survey_queries.of_event(self._catalogue, event))
-        for file in survey_queries.files(self._catalogue, progress):
+        catalogue = self._camera.results.catalogue
+        for event in catalogue.events():
+            self._add_event(event.id, survey_queries.of_event(catalogue, event))
+        for file in survey_queries.files(catalogue, progress):
             self._add_file(file)
-        for effort in self._efforts.values():
-            self._add_deployment(effort)
+        for cells in (cells for parts in self._parts.values() for cells in parts.rows()):
+            self._package.add("deployments", cells)
+            self._package.deployments.append(cells)
 
-    def _part(self, frame: StoredFrame, placed: Placed) -> _Part | None:
-        """None for a frame in a pause."""
-        effort = self._efforts[placed.deployment]
-        before = bisect(effort.breaks, placed.time, key=lambda pause: pause[0] + (pause[1] - pause[0]) / 2)
-        return None if effort.is_paused(frame, placed.time) else _Part(placed.deployment, before)
+    def _visit(self, frame: StoredFrame, namings: Sequence[Naming]) -> _Visit | None:
+        """That of this frame alone. None if it is left out."""
+        placed = self._camera.place(frame)
+        if not (placed and (part := self._parts[placed.deployment].of(frame, placed.time))):
+            return None
+        time = placed.deployment.zoned(placed.time)
+        return _Visit(part, time, time, {one.name: Encounter.of(self._camera, frame, one) for one in namings})
 
-    def _encounters(self, frame: StoredFrame, namings: Iterable[Naming]) -> list[Encounter]:
-        return [Encounter.of(self._camera, frame, naming) for naming in namings]
-
-    def _add_event(self, frames: Iterable[StoredFrame]) -> None:
-        visits: dict[_Part, _Visit] = {}
-        firsts: dict[_Part, str] = {}
+    def _add_event(self, event: int, frames: Iterable[StoredFrame]) -> None:
+        """Its id comes from the detector's first frame, so labelling an earlier one does not change it."""
+        visits, anchors = dict[DeploymentPart, _Visit](), dict[tuple[DeploymentPart, bool], str]()
         for frame in frames:
-            namings, placed = self._camera.namings(frame), self._camera.place(frame)
-            if namings and placed and (part := self._part(frame, placed)):
-                time = placed.deployment.zoned(placed.time)
-                visit = visits.setdefault(part, _Visit(part, frame.event_id, time, time))
-                visit.add(time, self._encounters(frame, namings))
-                firsts.setdefault(part, _identity(frame))
-                # A label that adds a frame in front of the detector's first does not rename the event.
-                visit.anchor = visit.anchor or _identity(frame) * (frame.model_verdict == Verdict.OBJECTS)
-                for encounter in self._encounters(frame, namings):
-                    self._package.sightings.note(self._camera, frame, placed, encounter)
+            if (namings := self._camera.namings(frame)) and (visit := self._visit(frame, namings)):
+                visits.setdefault(visit.part, visit).add(visit)
+                anchors.setdefault((visit.part, frame.model_verdict == Verdict.OBJECTS), _identity(frame))
         for part, visit in visits.items():
-            self._event_ids[visit.event, part] = self._package.identify("event", visit.anchor or firsts[part])
+            anchor = anchors.get((part, True)) or anchors[part, False]
+            self._event_ids[event, part] = self._package.identify("event", anchor)
             # Readers find an event's media by its times, so all of its observations have the same.
-            cells = self._cells(visit) | {"observationLevel": "event"}
+            cells = self._cells(event, visit) | {"observationLevel": "event"}
             for encounter in visit.encounters.values():
-                self._package.events.add("", (f"{self._camera.name}/{visit.event}", encounter, cells))
+                self._package.events.add("", (f"{self._camera.name}/{event}", encounter, cells))
 
     def _add_file(self, file: File) -> None:
         """A video is one medium, of the part in which it first has a frame."""
-        visits, consent = dict[int | None, _Visit](), Consent()
+        visits, consent, row = dict[int | None, _Visit](), Consent(), file.first
         for frame in file.frames:
-            namings, placed = self._camera.namings(frame), self._camera.place(frame, self._package.doubts)
+            namings = self._camera.namings(frame)
             consent.add(frame, namings, frame.id in self._people)
-            if placed:
-                self._efforts[placed.deployment].add(placed.time, frame.verdict)
-            if placed and (part := self._part(frame, placed)):
-                time, event = placed.deployment.zoned(placed.time), frame.event_id if namings else None
-                visit = visits.setdefault(event, _Visit(part, event, time, time))
-                visit.add(time, self._encounters(frame, namings or [naming_of_nothing(frame)]))
+            if visit := self._visit(frame, namings or [naming_of_nothing(frame)]):
+                visits.setdefault(frame.event_id if namings else None, visit).add(visit)
         if not visits:
             return
-        row, first = file.first, next(iter(visits.values()))
-        medium = self._add_medium(file, first, consent.is_public)
-        tags = (
-            {"verdict": row.verdict, "class": row.object_class, "label": row.label}
-            if row.index is None
-            else {}
-        )
-        seen = [(visit, encounter) for visit in visits.values() for encounter in visit.encounters.values()]
-        for visit, encounter in [one for one in seen if one[1].naming.object_class != "blank"] or seen:
-            cells = self._cells(visit) | {"observationLevel": "media", "mediaID": medium}
-            cells["deploymentID"] = self._id_of(first.part)
+        medium = self._add_medium(file, next(iter(visits.values())), consent.is_public)
+        tags = {"verdict": row.verdict, "class": row.object_class, "label": row.label}
+        seen = [(event, one) for event, visit in visits.items() for one in visit.encounters.values()]
+        for event, encounter in [one for one in seen if one[1].naming.object_class != "blank"] or seen:
+            cells = self._cells(event, visits[event]) | medium | {"observationLevel": "media"}
             for place, one, box in self._boxes(row, encounter):
-                self._package.observe(one, cells | box, tags, place)
+                self._package.observe(one, cells | box, tags if row.index is None else {}, place)
 
-    def _add_medium(self, file: File, first: _Visit, is_public: bool) -> str:
+    def _add_medium(self, file: File, first: _Visit, is_public: bool) -> _Cells:
+        """Returns the cells by which an observation refers to it."""
         methods, path = set(self._package.project.capture_method), self._camera.prefix + file.name
         medium = self._package.identify("medium", _identity(file.first))
+        keys: _Cells = {"mediaID": medium, "deploymentID": first.part.id}
         cells: _Cells = {
-            "mediaID": medium,
-            "deploymentID": self._id_of(first.part),
             "captureMethod": min(methods) if len(methods) == 1 else None,
-            "timestamp": _stamp(first.start),
+            "timestamp": stamp(first.start),
             "filePath": _REFUSED_IN_PATH.sub(lambda found: f"%{ord(found[0]):02X}", path),
             "filePublic": str(is_public).lower(),
             "fileName": path.rpartition("/")[2],
             "fileMediatype": _media_type(path),
         }
-        self._package.add("media", cells)
+        self._package.add("media", keys | cells)
         self._package.counts["public"] += is_public
-        if not file.first.is_timed:
-            self._by_file_date.add(first.part)
-        return medium
+        first.part.has_file_dates |= not file.first.is_timed
+        return keys
 
     def _boxes(
         self, frame: StoredFrame, encounter: Encounter
@@ -290,46 +246,10 @@ class _CameraRows:
             one = replace(encounter, count=count, objects=0 if is_counted_apart else 1, tracks={})
             yield place, one, dict(zip(_BOX, box, strict=True))
 
-    def _cells(self, visit: _Visit) -> _Cells:
-        self._used.add(visit.part)
-        return {
-            "deploymentID": self._id_of(visit.part),
-            "eventID": self._event_ids.get((visit.event, visit.part)),
-            "eventStart": _stamp(visit.start),
-            "eventEnd": _stamp(visit.end),
-        }
-
-    def _id_of(self, part: _Part) -> str:
-        breaks = self._efforts[part.deployment].breaks
-        start = breaks[part.number - 1][1] if part.number else part.deployment.period[0]
-        return f"{self._camera.name}-{start:%Y%m%dT%H%M%S}"
-
-    def _add_deployment(self, effort: Effort) -> None:
-        deployment = effort.deployment
-        assert effort.period and deployment.latitude is not None and deployment.longitude is not None
-        self._package.efforts.append(effort)
-        start, end = (deployment.zoned(time, by_watch=True) for time in effort.period)
-        if effort.frames:
-            # Where only a day was given, its noon may not cover that day's frames.
-            first, last = deployment.zoned(effort.first), deployment.zoned(effort.last)
-            start, end = min(start, first), max(end, last) if deployment.end else last
-        ends = [start, *(deployment.zoned(time) for pause in effort.breaks for time in pause), end]
-        for number, (start, end) in enumerate(zip(ends[::2], ends[1::2], strict=True)):
-            if (part := _Part(deployment, number)) not in self._used and effort.breaks and end <= start:
-                continue
-            self._package.extents.append(Extent(deployment.latitude, deployment.longitude, start, end))
-            cells: _Cells = {
-                "deploymentID": self._id_of(part),
-                "locationID": deployment.station,
-                "locationName": deployment.station,
-                "latitude": deployment.latitude,
-                "longitude": deployment.longitude,
-                "deploymentStart": _stamp(start),
-                "deploymentEnd": _stamp(end),
-                "cameraID": deployment.camera,
-                "timestampIssues": "true" if part in self._by_file_date else None,
-            }
-            self._package.add("deployments", cells)
+    def _cells(self, event: int | None, visit: _Visit) -> _Cells:
+        visit.part.has_media = True
+        times: _Cells = {"eventStart": stamp(visit.start), "eventEnd": stamp(visit.end)}
+        return {"deploymentID": visit.part.id, "eventID": self._event_ids.get((event, visit.part)), **times}
 
 
 def _identity(frame: StoredFrame) -> str:
@@ -340,22 +260,6 @@ def _identity(frame: StoredFrame) -> str:
 def _digest(*parts: object) -> str:
     """As a UUID, which no spreadsheet takes for a number."""
     return str(uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(parts)))
-
-
-def _require_complete(camera: Camera) -> None:
-    needs = "Camtrap DP needs each deployment's start, end, latitude, longitude and timezone"
-    if not camera.is_stated:
-        raise InputError(f"{needs}; give --deployments a table of them, with a row for {camera.name!r}")
-    for one in camera.clock.deployments:
-        if one.latitude is None or not one.timezone:
-            lacking = "latitude and longitude" if one.latitude is None else "timezone"
-            raise InputError(
-                f"{needs}; fill in the {lacking} of {camera.name!r} from {one.start}, and give --deployments"
-            )
-
-
-def _stamp(time: datetime) -> str:
-    return time.isoformat("T", "seconds")
 
 
 def _media_type(path: str) -> str:

@@ -55,9 +55,7 @@ def write_camtrapr(
         "effort_from": "deployments" if all(one.is_stated for one in found.stations) else "frames",
         "records": sum(rate.records for rate in found.rates),
         "labelled": sum(rate.labelled for rate in found.rates),
-        "unsure": sum(station.unsure for station in found.stations),
-        "obstructed": sum(station.obstructed for station in found.stations),
-        "left_out": found.left_out,
+        **found.doubtful_frames,
     }
 
 

@@ -42,17 +42,12 @@ class Project(NamedTuple):
         ]
 
 
-class Extent(NamedTuple):
-    """A deployment's place and time."""
-
-    latitude: float
-    longitude: float
-    start: datetime
-    end: datetime
-
-
 def datapackage(
-    project: Project, extents: Sequence[Extent], taxonomic: list[Any], has_individuals: bool, version: str
+    project: Project,
+    deployments: Sequence[Mapping[str, Any]],
+    taxonomic: list[Any],
+    has_individuals: bool,
+    version: str,
 ) -> dict[str, Any]:
     licenses = {"data": project.data_license, "media": project.media_license}
     about = {
@@ -66,7 +61,8 @@ def datapackage(
         "samplingDesign": project.sampling_design,
         "captureMethod": list(dict.fromkeys(project.capture_method)),
     }
-    latitudes, longitudes, starts, ends = zip(*extents, strict=True)
+    columns = "latitude", "longitude", "deploymentStart", "deploymentEnd"
+    latitudes, longitudes, starts, ends = ([row[column] for row in deployments] for column in columns)
     west, south, east, north = min(longitudes), min(latitudes), max(longitudes), max(latitudes)
     corners = [[west, south], [east, south], [east, north], [west, north], [west, south]]
     return {
@@ -81,7 +77,7 @@ def datapackage(
             "observationLevel": ["media", "event"],
         },
         "spatial": {"type": "Polygon", "bbox": [west, south, east, north], "coordinates": [corners]},
-        "temporal": {"start": min(starts).date().isoformat(), "end": max(ends).date().isoformat()},
+        "temporal": {"start": min(starts)[:10], "end": max(ends)[:10]},
         "taxonomic": taxonomic,
         "resources": [
             {

@@ -83,7 +83,7 @@ def found_files(
 
 
 def path_of(file: File, prefix: str, results: Results) -> str | None:
-    """Of several pictures that have had one name, only one can be given it. The others go by their copies."""
+    """If several pictures have had one path, it names the one that is there. The others go by copies."""
     row = file.first
     if not file.is_shared:
         return prefix + row.file

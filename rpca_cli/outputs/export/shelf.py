@@ -1,4 +1,4 @@
-"""A folder of clips or copies. One may outlive its card, so only a spare one is replaced or removed."""
+"""A folder of clips or copies. A file in it may outlive its card, so it goes only if it can be made again."""
 
 import itertools
 import json
@@ -39,7 +39,7 @@ class Item(NamedTuple):
 
 
 class Shelf:
-    """What is put on it waits aside, until the block of `shelf` ends without a fault."""
+    """Takes the files of one export. They stay in a hidden folder until the block of `shelf` succeeds."""
 
     def __init__(
         self, folder: Path, owner: str, earlier: Scratch[Item], wanted: Scratch[tuple[Item, str]]
@@ -100,7 +100,7 @@ class Shelf:
 
 @contextmanager
 def shelf(folder: Path, results: Path, kind: str, is_censored: bool) -> Iterator[Shelf]:
-    """All or nothing. Afterwards, what the last export of this `kind` from `results` left is withdrawn.
+    """The new files replace those of the last export of this `kind` from `results`, all or none.
 
     If it `is_censored`, it fails rather than leave an earlier export's picture that may show people.
     """
@@ -124,7 +124,7 @@ def shelf(folder: Path, results: Path, kind: str, is_censored: bool) -> Iterator
 def _commit(
     folder: Path, owner: str, is_censored: bool, earlier: Scratch[Item], wanted: Scratch[tuple[Item, str]]
 ) -> None:
-    """Spare files are set aside first, so that their names are free and every step can be undone."""
+    """Outdated files are first moved aside, so that their names are free and every step can be undone."""
     retired = folder / PRIVATE_FOLDER / "export.tmp/retired"
     with Scratch[tuple[Path, Path]]() as moves, Scratch[Item]() as record:
         steps, renamed = itertools.count(1), dict[str, str]()
@@ -192,7 +192,7 @@ def _place(folder: Path, item: Item) -> str:
 
 
 def _read_record(folder: Path) -> Iterator[Item]:
-    """A lost or damaged record claims no file."""
+    """If the record is lost or damaged, no file counts as ours."""
     with suppress(OSError, ValueError, TypeError), (folder / _RECORD).open("rb") as lines:
         yield from (item for line in lines if disk.is_below((item := Item(*json.loads(line))).file))
 

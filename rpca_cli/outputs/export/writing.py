@@ -109,7 +109,7 @@ WRITERS: dict[str, Callable[[ExportRequest, Cameras], dict[str, Any]]] = {
 
 @contextmanager
 def _replacing_file(output: Path, suffix: str) -> Iterator[Path]:
-    """Only a file like an export is ever replaced, so a slip cannot cost a frame, a table or the results."""
+    """It replaces only a file with this suffix, so a mistyped name cannot cost a frame or the results."""
     if output.is_dir():
         raise UsageError(
             f"{output} is a folder; name the file to write, such as {output / f'export{suffix}'}"

@@ -21,7 +21,7 @@ class Placed(NamedTuple):
 
 @dataclass
 class Doubts:
-    """The frames that have no sure place in a survey's time, each counted by camera.
+    """How many frames of each camera have a doubtful time or deployment.
 
     `untimed` and `outside` are left out. `by_file_date` and `ambiguous` are kept.
     """

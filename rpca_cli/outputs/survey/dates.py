@@ -35,7 +35,7 @@ _ORDERS = {"dmy": (2, 1, 0), "mdy": (2, 0, 1), "ymd": (0, 1, 2)}
 
 
 class Dates:
-    """Reads the dates of one table. Those that only one order of day and month fits settle the others."""
+    """Reads the dates of one table. A date such as 31/05 settles the order of day and month for all."""
 
     def __init__(self, cells: Iterable[str]) -> None:
         readings = (_in_numbers(_split(plain(cell))[0]) for cell in cells)

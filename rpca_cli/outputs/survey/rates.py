@@ -11,6 +11,8 @@ from rpca_cli.outputs.survey.effort import Effort, Station, efforts_of, stations
 from rpca_cli.outputs.survey.records import DEFAULT_INDEPENDENCE, Encounter, Record, Sightings
 from rpca_cli.results.catalogue import Results, survey_queries
 
+_DOUBTFUL = ("unsure", "obstructed")
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -60,6 +62,12 @@ class Census:
     notes: list[str]
 
     @property
+    def doubtful_frames(self) -> dict[str, int]:
+        """How many may hide a record, for an export's summary."""
+        unsure, obstructed = (sum(getattr(one, name) for one in self.stations) for name in _DOUBTFUL)
+        return {"unsure": unsure, "obstructed": obstructed, "left_out": self.left_out}
+
+    @property
     def activity(self) -> dict[str, list[int]]:
         """Each kind's records in each hour of the day, over all stations."""
         totals: dict[str, list[int]] = {}
@@ -73,14 +81,20 @@ def census(
     rules: Rules = Rules(),
     take: Callable[[Record], None] = lambda record: None,
     progress: Progress = silent,
+    with_camera: Callable[[Camera, Iterable[Effort]], None] = lambda camera, efforts: None,
 ) -> Census:
-    """`cameras` are as `Results.each_camera` gives them. `take` gets the records, by station and time."""
+    """`cameras` are as `Results.each_camera` gives them.
+
+    `with_camera` gets each one once it has been read. Then `take` gets the records, by station and time.
+    """
     efforts, doubts, independence = list[Effort](), Doubts(), rules.independence
     hours = dict[tuple[str, str], list[int]]()
     labelled, unconfirmed = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     with Sightings() as sightings:
         for prefix, results in cameras:
-            efforts += _read(Camera(prefix, results, rules.guesses), rules, sightings, doubts, progress)
+            camera = Camera(prefix, results, rules.guesses)
+            efforts += (its_efforts := _read(camera, rules, sightings, doubts, progress))
+            with_camera(camera, its_efforts)
             if independence is None:
                 independence = survey_queries.independence(results.catalogue)
         independence = DEFAULT_INDEPENDENCE if independence is None else independence
@@ -95,11 +109,10 @@ def census(
         for station in stations
         for kind in kinds
     ]
-    notes = [
-        *doubts.notes(),
-        *notes_on(stations),
-        *notes_on_guesses(kind for _, kind in unconfirmed.elements()),
-    ]
+    notes = [*doubts.notes(), *_notes_on(stations)]
+    if guesses := Counter(kind for _, kind in unconfirmed.elements()):
+        remedy = "confirm them in `rpca review`, or export with --guesses"
+        notes.append(f"guessed kinds count only under their class: {tallied(guesses)}; {remedy}")
     return Census(stations, rates, unconfirmed, independence, doubts.left_out, notes)
 
 
@@ -121,7 +134,7 @@ def _rate(station: Station, kind: str, hours: list[int], labelled: int) -> Rate:
     return Rate(station.name, kind, hours, labelled, station.nights, rate)
 
 
-def notes_on(stations: list[Station]) -> list[str]:
+def _notes_on(stations: list[Station]) -> list[str]:
     notes = []
     if unstated := [station.name for station in stations if not station.is_stated]:
         where = "" if len(unstated) == len(stations) else f" at {', '.join(unstated)}"
@@ -138,13 +151,7 @@ def notes_on(stations: list[Station]) -> list[str]:
             f"stretches in which a camera could not see are not counted as effort: {tallied(pauses)}; "
             "`rpca review` shows them, and lets you overrule one"
         )
-    for verdict in ("unsure", "obstructed"):
+    for verdict in _DOUBTFUL:
         if counts := {one.name: getattr(one, verdict) for one in stations if getattr(one, verdict)}:
             notes.append(f"frames that are still {verdict} may hide records: {tallied(counts)}; label them")
     return notes
-
-
-def notes_on_guesses(guesses: Iterable[str]) -> list[str]:
-    """`guesses` has the guessed kind of each record that lacks a confirmed one."""
-    counts, remedy = Counter(guesses), "confirm them in `rpca review`, or export with --guesses"
-    return [f"guessed kinds count only under their class: {tallied(counts)}; {remedy}"] if counts else []
