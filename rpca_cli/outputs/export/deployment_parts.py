@@ -37,8 +37,8 @@ class DeploymentParts:
         ends = [start, *(deployment.zoned(time) for pause in effort.breaks for time in pause), end]
         names = [deployment.period[0], *(until for _, until in effort.breaks)]
         self._parts = [
-            DeploymentPart(f"{deployment.camera}-{name:%Y%m%dT%H%M%S}", *period)
-            for name, *period in zip(names, ends[::2], ends[1::2], strict=True)
+            DeploymentPart(f"{deployment.camera}-{name:%Y%m%dT%H%M%S}", since, until)
+            for name, since, until in zip(names, ends[::2], ends[1::2], strict=True)
         ]
         self._middles = [since + (until - since) / 2 for since, until in effort.breaks]
 
