@@ -31,3 +31,40 @@ def save_random_weights(folder, seed=0, depth=3, width=384, hidden=64):
     folder.mkdir(parents=True, exist_ok=True)
     save_file({name: one.astype(np.float16) for name, one in tensors.items()}, folder / "model.safetensors")
     return folder
+
+
+def save_random_siglip(folder, width=128, hidden=64):
+    """Write the files of a SigLIP with two blocks in each tower, which knows the words `red` and `fox`."""
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+    shapes = {
+        "vision_model.embeddings.patch_embedding": (width, 3, 16, 16),
+        "vision_model.head.attention.out_proj": (width, width),
+        "text_model.head": (width, width),
+        **dict.fromkeys(("vision_model.post_layernorm", "vision_model.head.layernorm"), (width,)),
+        "text_model.final_layer_norm": (width,),
+    }
+    blocks = [f"{tower}_model.encoder.layers.{number}" for tower in ("vision", "text") for number in (0, 1)]
+    for block in blocks:
+        shapes |= {f"{block}.self_attn.{part}_proj": (width, width) for part in ("q", "k", "v", "out")}
+        shapes |= {f"{block}.layer_norm{number}": (width,) for number in (1, 2)}
+    for block in (*blocks, "vision_model.head"):
+        shapes |= {f"{block}.mlp.fc1": (hidden, width), f"{block}.mlp.fc2": (width, hidden)}
+    shapes = {f"{name}.weight": shape for name, shape in shapes.items()}
+    shapes["vision_model.head.attention.in_proj_weight"] = 3 * width, width
+    shapes |= {name.replace("weight", "bias"): shape[:1] for name, shape in shapes.items()}
+    shapes["vision_model.head.probe"] = 1, 1, width
+    for name, rows in ("vision_model", 196), ("text_model", 8):
+        shapes[f"{name}.embeddings.position_embedding.weight"] = rows, width
+    shapes["text_model.embeddings.token_embedding.weight"] = 4, width
+    rng, tensors = np.random.RandomState(0), {}
+    for name, shape in shapes.items():
+        spread = 0.2 if len(shape) == 1 else 1 if "probe" in name else np.prod(shape[1:]) ** -0.5
+        tensors[name] = rng.normal("norm" in name and "weight" in name, spread, shape).astype(np.float32)
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(tensors, folder / "model.safetensors")
+    tokenizer = Tokenizer(models.WordLevel({"?": 0, "</s>": 1, "red": 2, "fox": 3}, "?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[("</s>", 1)])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return folder

@@ -9,17 +9,24 @@ _CATEGORIES_SHOWN = 8
 
 def categorise(
     frames: Frames,
-    models: Annotated[
-        Path, option(None, "DIR", "The folder that `learn --per-category` wrote.", "-m", "--model")
-    ],
-    output: Annotated[Path, option(None, "CSV", "The table to write.", "-o", "--output")],
     reading: Reading,
     console: Console,
+    names: Annotated[
+        str | None,
+        option(None, "A,B,...|FILE", "The kinds, in English or as NAME=ENGLISH. It fetches 815 MB, once."),
+    ] = None,
+    models: Annotated[
+        Path | None, option(None, "DIR", "The folder that `learn --per-category` wrote.", "-m", "--model")
+    ] = None,
+    output: Annotated[
+        Path | None, option(None, "CSV", "The table to write. A result folder needs none.", "-o", "--output")
+    ] = None,
     rank: Annotated[
         int | None, option(None, "K", "Use only the first K axes of each category.", min=1)
     ] = None,
     plain: Annotated[
-        bool, option(None, None, "Use the paper's plain distance, which covered parts mislead.", "--plain")
+        bool,
+        option(None, None, "For pixels, use the paper's plain distance, which covers mislead.", "--plain"),
     ] = False,
     max_uncertainty: Annotated[
         float | None, option(None, "U", "Answer `unknown` above this, from 0 to 1.", callback=fraction)
@@ -29,40 +36,43 @@ def categorise(
     ] = None,
     jobs: Jobs = None,
 ) -> None:
-    """Give each frame the category whose subspace is nearest.
+    """Name what each frame or event shows, by words or by examples.
 
-    Given a result folder, answer for each event by its masks. As kinds.csv there, the answers become
-    the events' kinds, and what you type over them becomes a label.
+    Given a result folder, it stores a guessed kind for each event. The folder remembers the names and
+    models for later frames, and your labels refine them.
 
     \b
     Examples:
-      rpca learn faces/ --per-category -o models/
-      rpca categorise new/ -m models/ -o result.csv --max-uncertainty 0.9
-      rpca learn sorted/ --per-category --method deep -o kinds/
-      rpca categorise results/ -m kinds/ -o results/kinds.csv
+      rpca categorise results/ --names "red fox,badger,chevreuil=roe deer"
+      rpca learn last-year/ --per-category -o kinds/
+      rpca categorise results/ -m kinds/
+      rpca categorise new/ -m faces/ -o answers.csv --max-uncertainty 0.9
     """
     from rpca_cli.workflows import categorise as workflow
     from rpca_cli.workflows.job import Job
 
     job = Job(
         frames,
-        output,
+        output or Path(frames[0]),
         reading.options(),
         learning=LearningOptions(param=param, rank=rank).settings("auto"),
         jobs=jobs,
     )
     with console.feedback() as feedback:
-        summary = workflow.categorise(job, models, plain, max_uncertainty, feedback)
+        summary = workflow.categorise(
+            job, workflow.Question(models, names, output, plain, max_uncertainty), feedback
+        )
     counts = list(summary["counts"].items())
     rest = sum(count for _, count in counts[_CATEGORIES_SHOWN:])
-    shown = dict(counts[:_CATEGORIES_SHOWN]) | {"in other categories": rest, "skipped": summary["skipped"]}
+    shown = dict(counts[:_CATEGORIES_SHOWN]) | {"in other categories": rest}
+    shown |= {} if "events" in summary else {"skipped": summary["skipped"]}
     answered = (
         counted(summary["events"], "event") if "events" in summary else counted(summary["frames"], "frame")
     )
     lines = [
         f"{answered} in {summary['seconds']:.1f} s: {tally(shown) or 'nothing to sort'}",
-        f"The table is {summary['output']}",
+        *([f"The table is {summary['output']}"] if output else []),
     ]
-    if (kinds := summary.get("kinds_file")) and kinds.resolve() != summary["output"].resolve():
-        lines.append(f"To have the kinds in the report and the exports, copy it to {kinds}")
+    if "events" in summary:
+        lines.append(f"These kinds are guesses until you confirm them, with `rpca review {frames[0]}`")
     console.summarise(summary, *lines)

@@ -23,11 +23,11 @@ def label(
     \b
     Examples:
       rpca label results/ labels.csv
-      rpca label results/ results/kinds.csv
+      rpca label results/ results/frames.edited.csv
 
     A label is occupied, empty or unsure. animal, person and vehicle mean occupied and set the class, and
-    unlabelled takes a label back. Verdicts, events and collected copies follow. A table with a bad row
-    changes nothing.
+    unlabelled takes a label back. A frame may have a row for each kind, and other columns are kept too.
+    Verdicts, events, guessed kinds and collected copies follow. A table with a bad row changes nothing.
     """
     from rpca_cli.workflows import label as workflow
 

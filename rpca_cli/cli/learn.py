@@ -16,7 +16,12 @@ def learn(
     console: Console,
     per_category: Annotated[
         bool,
-        option(None, None, "Learn a model for each first-level folder, by default twpca.", "--per-category"),
+        option(
+            None,
+            None,
+            "Learn a model for each subfolder, or for each of a result folder's kinds.",
+            "--per-category",
+        ),
     ] = False,
     jobs: Jobs = None,
 ) -> None:
@@ -27,6 +32,7 @@ def learn(
       rpca learn captures/ -o model.npz --eigenimages eigenimages/
       rpca learn vectors.npy --method irls --rank 5 -o model.npz
       rpca learn faces/ --per-category -o models/
+      rpca learn results/ --per-category -o kinds/
     """
     job = make_job(frames, output, reading, learning, "twpca" if per_category else "auto", jobs=jobs)
     with console.feedback() as feedback:

@@ -43,12 +43,12 @@ class KindSpellings:
     def __init__(self, table: Table, known: Iterable[str]) -> None:
         self._table, self.known = table, list(dict.fromkeys(filter(None, known)))
         self._names = Names(self.known, table)
-        self._spellings = {_folded(kind): kind for kind in reversed(self.known)}
+        self._spellings = {folded_kind(kind): kind for kind in reversed(self.known)}
 
     def several(self, row: Row, column: str) -> list[str]:
         """The kinds in a cell, which semicolons part."""
         cell = row.value(column)
-        parts = [cell] if _folded(cell) in self._spellings else cell.split(";")
+        parts = [cell] if folded_kind(cell) in self._spellings else cell.split(";")
         return list(filter(None, (self._spelt(row, part) for part in parts)))
 
     def of(self, row: Row, column: str) -> str:
@@ -63,11 +63,17 @@ class KindSpellings:
                 fault = f"the letters of {kind!r} depend on the code page; save the table as CSV UTF-8"
                 raise self._table.error(row.line, fault)
             return self.known[place]
-        if len(kind) > _LONGEST_KIND or any(unicodedata.category(letter) == "Cc" for letter in kind):
-            fault = f"{kind[:40]!r} is no name for a kind; give plain text of up to {_LONGEST_KIND} letters"
+        if fault := fault_of_kind(kind):
             raise self._table.error(row.line, fault)
-        return "" if _folded(kind) == UNKNOWN else self._spellings.setdefault(_folded(kind), kind)
+        return "" if folded_kind(kind) == UNKNOWN else self._spellings.setdefault(folded_kind(kind), kind)
 
 
-def _folded(kind: str) -> str:
+def fault_of_kind(kind: str) -> str:
+    """Why this cannot be a kind's name, or blank."""
+    if len(kind) > _LONGEST_KIND or any(unicodedata.category(letter) == "Cc" for letter in kind):
+        return f"{kind[:40]!r} is no name for a kind; give plain text of up to {_LONGEST_KIND} letters"
+    return ""
+
+
+def folded_kind(kind: str) -> str:
     return unicodedata.normalize("NFKC", kind).casefold()

@@ -1,21 +1,21 @@
 """Categories by deep, on small random weights, and the kinds of a result folder's events."""
 
-import os
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import rpca_cli
 from rpca_cli.models.categories import descriptor
-from rpca_cli.models.networks import weights
-from rpca_cli.results.catalogue import Results
+from rpca_cli.models.networks import siglip, weights
+from rpca_cli.results.catalogue import Label, Results, labels
 from rpca_cli.results.sync import labelling
-from rpca_cli.workflows.review import reviewing
 from sample_data.generate import save_image
 from tests.running import refusal, rows, rpca, snapshot, summary
 
 COLOURS = {"=fox": (250, 20, 20), "jay": (20, 20, 250)}
+STRANGER = {"frog": (20, 250, 20)}
 DETECT = ("--method", "rpca", "--rank", 1)
 
 
@@ -24,7 +24,7 @@ def shot(seed, kind=None, size=(48, 64)):
     frame = rng.normal(120, 1, (*size, 3))
     if kind:
         y, x = rng.integers(0, np.subtract(size, 20))
-        frame[y : y + 20, x : x + 20] = COLOURS[kind]
+        frame[y : y + 20, x : x + 20] = (COLOURS | STRANGER)[kind]
     return frame.astype(np.uint8)
 
 
@@ -33,6 +33,7 @@ def few_patches():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(descriptor, "_WHOLE_PATCHES", 30)
         patch.setattr(descriptor, "_CLOSE_UP_SIDE", 42)
+        patch.setattr(descriptor, "SIDE", 42)
         yield
 
 
@@ -60,6 +61,50 @@ def card(folder, visitors=("=fox", "jay")):
 def out(tmp_path):
     rpca("detect-outliers", card(tmp_path / "card"), *DETECT, "-o", tmp_path / "out")
     return tmp_path / "out"
+
+
+@pytest.fixture
+def colour_words(monkeypatch, tmp_path):
+    """In place of SigLIP, a network that knows red and blue. It returns the phrases that it was given."""
+    asked = []
+
+    def phrases(folder, prompts):
+        asked.extend(prompts)
+        return np.array(
+            [
+                [
+                    0.1 * ("red" in one),
+                    0.1 * ("blue" in one),
+                    1 - 0.5 * any(word in one for word in ("red", "blue")),
+                    0.87 * any(word in one for word in ("red", "blue")),
+                ]
+                for one in prompts
+            ]
+        )
+
+    def describe(crop):
+        red, _, blue = (crop > 200).mean(axis=(0, 1))
+        return np.array([red > 0.2, blue > 0.2, 0.1, 0], float)
+
+    monkeypatch.setattr(siglip, "find", lambda: tmp_path)
+    monkeypatch.setattr(siglip, "describe_phrases", phrases)
+    monkeypatch.setattr(siglip, "picture_tower", lambda folder: SimpleNamespace(describe=describe))
+    return asked
+
+
+def later(folder, hour, *kinds):
+    """A visit of one frame for each kind, twenty minutes apart."""
+    for minute in range(20 * len(kinds)):
+        kind = kinds[minute // 20] if minute % 20 == 5 else None
+        if minute % 20 in (4, 5, 6):
+            save_image(folder / f"2025-06-14_{hour:02d}-{minute:02d}-00.png", shot(90 + minute, kind))
+
+
+def label(folder, text):
+    """{1} stands for the best frame of event 1."""
+    best = [event.best_frame for event in Results.open(folder).events()]
+    (folder.parent / "labels.csv").write_text(text.format(None, *best))
+    return summary("label", folder, folder.parent / "labels.csv")
 
 
 def kinds_in(folder):
@@ -105,25 +150,101 @@ def test_a_wrongly_sorted_example_is_named_and_left_out(random_weights, tmp_path
     assert spoilt.eigenvalues == pytest.approx(clean.eigenvalues, abs=1e-5)
 
 
-@pytest.mark.parametrize("keep_masks", [True, False])
-def test_a_result_folder_gets_a_kind_for_each_event(known, out, keep_masks):
-    if not keep_masks:
-        shutil.rmtree(out / "masks")
-    assert kinds_in(out) == {}
-    assert summary("categorise", out, "-m", known / "models", "-o", out)["events"] == 2
+def test_a_result_folder_gets_a_kind_for_each_event_and_remembers_its_models(known, out, tmp_path):
+    assert "knows no kinds yet" in refusal("categorise", out, code=2)
+    assert summary("categorise", out, "-m", known / "models", "-o", out)["counts"] == {"=fox": 1, "jay": 1}
+    assert sources_in(out) == [("=fox", "categorise"), ("jay", "categorise")]
+    best = [row["best_frame"] for row in rows(out / "events.csv")]
+    assert [row["frame"] for row in rows(out / "kinds.csv")] == best
+    assert "would be overwritten" in refusal("categorise", out, "-o", out / "events.csv", code=2)
+    later(tmp_path / "card", 8, "jay")
+    rpca("detect-outliers", tmp_path / "card", *DETECT, "-o", out)
+    assert [row["kind"] for row in rows(out / "events.csv")] == ["./=fox", "jay", "jay"]
+
+
+def test_models_of_pixels_name_events_too(out, tmp_path):
+    for kind in COLOURS:
+        for seed in range(6):
+            frame = np.full((48, 64, 3), COLOURS[kind], np.uint8) + np.uint8(seed)
+            save_image(tmp_path / f"sorted/{kind}/{seed}.png", frame)
+    rpca("learn", tmp_path / "sorted", "--per-category", "--rank", 1, "-o", tmp_path / "models")
+    rpca("categorise", out, "-m", tmp_path / "models")
     assert kinds_in(out) == {1: "=fox", 2: "jay"}
-    assert [row["frame"] for row in rows(out / "kinds.csv")] == [
-        row["best_frame"] for row in rows(out / "events.csv")
-    ]
 
 
-def test_only_the_table_that_is_named_is_written(known, out, tmp_path):
-    before = snapshot(out)
-    assert "kinds.csv" in rpca("categorise", out, "-m", known / "models", "-o", tmp_path / "own.csv").out
-    assert "would be overwritten" in refusal(
-        "categorise", out, "-m", known / "models", "-o", out / "events.csv", code=2
+def test_names_need_no_examples_and_leave_a_stranger_unnamed(out, colour_words, tmp_path):
+    rpca("categorise", out, "--names", "renard=red fox, blue jay")
+    asked = len(colour_words)
+    later(tmp_path / "card", 8, "frog", "=fox")
+    rpca("detect-outliers", tmp_path / "card", *DETECT, "-o", out)
+    assert kinds_in(out) == {1: "renard", 2: "blue jay", 4: "renard"}
+    with Results.open(out, live=True) as results:
+        labels.rename(results.catalogue, "blue jay", "geai")
+    rpca("categorise", out)
+    assert kinds_in(out)[2] == "geai" and len(colour_words) == asked
+    rpca("categorise", out, "--names", "")
+    assert kinds_in(out) == {}
+
+
+def test_names_without_their_weights_say_the_size_and_the_remedy(out):
+    said = refusal("categorise", out, "--names", "fox", code=3)
+    assert "815 MB" in said and "FOLDER/siglip" in said
+
+
+def test_two_kinds_in_one_frame_are_told_apart(known, out, tmp_path):
+    frame = shot(1)
+    frame[4:24, 2:22], frame[24:44, 42:62] = COLOURS.values()
+    later(tmp_path / "card", 8, "jay")
+    save_image(tmp_path / "card/2025-06-14_08-05-00.png", frame)
+    rpca("detect-outliers", tmp_path / "card", "-m", out / "model.npz", "-o", out)
+    rpca("categorise", out, "-m", known / "models")
+    assert sorted(kinds_in(out)[3].split("; ")) == ["=fox", "jay"]
+    objects = sorted(
+        (int(row["x"]), row["kind"]) for row in rows(out / "objects.csv") if "08-05" in row["frame"]
     )
-    assert snapshot(out) == before
+    assert [kind for _, kind in objects] == ["./=fox", "jay"]
+
+
+@pytest.mark.parametrize("is_wiped_first", [False, True])
+def test_labels_teach_this_survey_and_the_next_without_pictures(
+    random_weights, tmp_path, monkeypatch, is_wiped_first
+):
+    monkeypatch.setenv("RPCA_WEIGHTS", str(random_weights))
+    out, deep = tmp_path / "out", ("--method", "deep")
+    later(card(tmp_path / "card"), 8, "jay", "=fox")
+    rpca("detect-outliers", tmp_path / "card", *deep, "-o", out)
+    rpca("detect-outliers", card(tmp_path / "next", ("jay", "=fox")), *deep, "-o", tmp_path / "next-out")
+    assert "no labelled kind" in refusal("learn", out, "--per-category", "-o", tmp_path / "kinds", code=3)
+    if is_wiped_first:
+        shutil.rmtree(tmp_path / "card")
+    assert "knows 2 kinds" in label(out, "frame,kind\n{1},fox/vixen\n{2},jay\n")["account"]
+    assert sources_in(out)[2:] == [("jay", "learnt"), ("fox/vixen", "learnt")]
+    shutil.rmtree(tmp_path / "card", ignore_errors=True)
+    before = snapshot(out)
+    rpca("learn", out, "--per-category", "-o", tmp_path / "kinds")
+    rpca("categorise", tmp_path / "next-out", "-m", tmp_path / "kinds")
+    assert kinds_in(tmp_path / "next-out") == {1: "jay", 2: "fox/vixen"} and snapshot(out) == before
+
+
+def test_a_person_takes_the_place_of_a_wrong_kind_and_of_its_guesses(
+    random_weights, out, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("RPCA_WEIGHTS", str(random_weights))
+    later(tmp_path / "card", 8, "=fox")
+    rpca("detect-outliers", tmp_path / "card", *DETECT, "-o", out)
+    label(out, "frame,kind\n{1},fox\n")
+    assert kinds_in(out)[3] == "fox"
+    label(out, "frame,label\n{1},person\n")
+    assert kinds_in(out) == {}
+
+
+def test_a_round_that_runs_out_of_time_leaves_the_rest_for_the_next(random_weights, out, monkeypatch):
+    monkeypatch.setenv("RPCA_WEIGHTS", str(random_weights))
+    with Results.open(out, live=True) as results:
+        best = results.catalogue.frame(results.events()[0].best)
+        labels.store(results.catalogue, {best.key: Label(kinds=(("fox", None),))}, "test")
+    rounds = [labelling.teach_and_publish(out, print, seconds)["has_more"] for seconds in (0, np.inf, 0)]
+    assert rounds == [True, False, False]
 
 
 def test_kinds_do_not_outlive_their_events(known, out, tmp_path):
@@ -135,15 +256,17 @@ def test_kinds_do_not_outlive_their_events(known, out, tmp_path):
 
 
 def test_a_reused_card_is_not_taken_for_the_frames_that_were_judged(known, out, tmp_path):
+    shutil.copytree(out, tmp_path / "copy")
     card(tmp_path / "card", ("jay", "jay"))
-    assert "gone or have changed" in rpca("categorise", out, "-m", known / "models", "-o", out).err
+    assert "gone or have changed" in rpca("categorise", out, "-m", known / "models").err
     assert kinds_in(out) == {2: "jay"}
     shutil.rmtree(tmp_path / "card")
-    assert "put its frames back" in rpca("categorise", out, "-m", known / "models", "-o", out, code=3).err
+    assert "put its frames back" in refusal("categorise", tmp_path / "copy", "-m", known / "models", code=3)
+    rpca("categorise", out, "-m", known / "models")
     assert kinds_in(out) == {2: "jay"}
 
 
-def test_each_camera_of_a_survey_reads_its_own_kinds(known, tmp_path):
+def test_each_camera_of_a_survey_gets_kinds_even_a_later_one(known, tmp_path):
     card(tmp_path / "cameras/north"), card(tmp_path / "cameras/south", ("jay", "=fox"))
     rpca("detect-outliers", tmp_path / "cameras", "--per-camera", *DETECT, "-o", tmp_path / "out")
     rpca("categorise", tmp_path / "out", "-m", known / "models", "-o", tmp_path / "out/kinds.csv")
@@ -155,6 +278,9 @@ def test_each_camera_of_a_survey_reads_its_own_kinds(known, tmp_path):
     ]
     assert kinds_in(tmp_path / "out/north") == {1: "=fox", 2: "jay"}
     assert kinds_in(tmp_path / "out/south") == {1: "jay", 2: "=fox"}
+    card(tmp_path / "cameras/west", ("jay", "jay"))
+    rpca("detect-outliers", tmp_path / "cameras", "--per-camera", *DETECT, "-o", tmp_path / "out")
+    assert kinds_in(tmp_path / "out/west") == {1: "jay", 2: "jay"}
 
 
 def test_moved_weights_are_named_with_the_parameter(known, out, random_weights, tmp_path, monkeypatch):
@@ -163,9 +289,9 @@ def test_moved_weights_are_named_with_the_parameter(known, out, random_weights, 
     rpca("learn", known / "sorted", *options, "-o", tmp_path / "models")
     shutil.rmtree(folder)
     monkeypatch.setattr(weights, "_networks", {})
-    monkeypatch.delenv("RPCA_WEIGHTS", raising=False)
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
     command = "categorise", out, "-m", tmp_path / "models", "-o", out
-    assert "holds no readable" in refusal(*command, code=3)
+    assert "name their folder" in refusal(*command, code=3)
     rpca(*command, "--param", f"weights={random_weights}")
 
 
@@ -195,81 +321,29 @@ def sources_in(folder):
     return [(event.kind, event.kind_source) for event in Results.open(folder).events()]
 
 
-def test_a_correction_becomes_a_label_and_outlasts_categorise(known, out, tmp_path):
-    command = "categorise", out, "-m", known / "models", "-o", out
-    rpca(*command)
+def test_an_edited_table_is_set_aside_and_label_takes_its_corrections(known, out):
+    rpca("categorise", out, "-m", known / "models", "-o", out)
     edit(
         out / "kinds.csv",
-        lambda row: {"note": row["event"]} | ({"category": "crow"} if row["event"] == "2" else {}),
-    )
-    assert sources_in(out) == [("=fox", "categorise"), ("crow", "label")]
-    for minute in (3, 4):
-        (tmp_path / f"card/2025-06-14_07-{minute:02d}-00.png").unlink()
-    for _ in range(2):
-        rpca(*command)
-        table = rows(out / "kinds.csv")
-        assert [(row["category"], row["guess"], row["note"]) for row in table] == [
-            ("./=fox", "./=fox", "1"),
-            ("crow", "jay", "2"),
-        ]
-    assert [row["kind"] for row in rows(out / "events.csv")] == ["./=fox", "crow"]
-
-    (tmp_path / "labels.csv").write_text(f"frame,kind\n{table[1]['frame']},raven\n")
-    rpca("label", out, tmp_path / "labels.csv")
-    edit(out / "kinds.csv", lambda row: {"category": "Empty"} if row["event"] == "1" else {})
-    rpca("label", out, out / "kinds.csv")
-    assert [row["kind"] for row in rows(out / "events.csv")] == ["raven"]
-
-
-@pytest.mark.parametrize("is_survey", [False, True])
-def test_a_bad_row_stops_only_the_commands_that_give_kinds(known, tmp_path, is_survey):
-    frames, out = card(tmp_path / "cameras/north"), tmp_path / "out"
-    given = (frames.parent, "--per-camera") if is_survey else (frames,)
-    detect, categorise = (
-        ("detect-outliers", *given, "--method", "pixels"),
-        ("categorise", out, "-m", known / "models"),
-    )
-    camera = out / "north" if is_survey else out
-    rpca(*detect, "-o", out), rpca(*categorise, "-o", out)
-    edit(
-        out / "kinds.csv",
-        lambda row: (
-            {"category": "crow"} | {"uncertainty": "7"} if row["guess"] == "jay" else {"category": "stoat"}
-        ),
+        lambda row: {"note": row["event"], "category": "crow" if row["event"] == "2" else "Empty"},
     )
     typed = (out / "kinds.csv").read_bytes()
-    for minute, command in enumerate(
-        [
-            (*detect, "-o", out),
-            ("update", frames, "-m", camera / "model.npz", "-o", camera),
-            ("report", out, "-o", tmp_path / "report.html"),
-            ("export", out, "--to", "labels", "-o", tmp_path / "labels.csv"),
-        ],
-        16,
-    ):
-        save_image(frames / f"2025-06-14_07-{minute}-00.png", shot(minute))
-        os.utime(frames / f"2025-06-14_07-{minute}-00.png", (1e9, 1e9))
-        assert rpca(*command).err.count("kinds.csv, line 4: the uncertainty '7'") == 1
-    said = []
-    with reviewing(out, 0, said.append):
-        labelling.teach_and_publish(out, said.append)
-    assert "kinds.csv, line 4" in said[0]
-    for command in (*categorise, "-o", out), ("label", out, out / "kinds.csv"):
-        assert "kinds.csv, line 4" in refusal(*command, code=3)
-    assert sources_in(camera) == [("=fox", "categorise"), ("jay", "categorise")]
-    assert (out / "kinds.csv").read_bytes() == typed
-
-    (out / "kinds.csv").write_text(typed.decode("utf-16").replace(";7;", ";;"))
-    assert sources_in(camera) == [("stoat", "label"), ("crow", "label")]
+    assert "rpca label" in rpca("categorise", out, "-o", out).err
+    assert (out / "kinds.edited.csv").read_bytes() == typed
+    rpca("label", out, out / "kinds.edited.csv")
+    assert sources_in(out) == [("crow", "label")]
+    assert [row["note"] for row in rows(out / "frames.csv") if row["note"]] == ["1", "2"]
 
 
-def test_a_correction_in_a_table_from_before_guesses_were_written_is_kept(known, out):
-    rpca("categorise", out, "-m", known / "models", "-o", out.parent / "old.csv")
-    lines = (out.parent / "old.csv").read_text().replace(",jay,0", ",crow,0").splitlines()
-    (out / "kinds.csv").write_text("".join(line.rsplit(",", 2)[0] + "\n" for line in lines))
-    assert kinds_in(out) == {1: "=fox", 2: "crow"}
-    rpca("categorise", out, "-m", known / "models", "-o", out)
-    assert sources_in(out) == [("=fox", "categorise"), ("crow", "label")]
+def test_the_table_of_an_earlier_release_is_taken_over_once(out):
+    first, second = (event.best_frame for event in Results.open(out).events())
+    with Results.open(out, live=True) as results:
+        results.catalogue.set_note("kinds_taken", [])
+    header = "frame,category,uncertainty,event,guess\n"
+    (out / "kinds.csv").write_text(f"{header}{first},fox,0.5,1,fox\n{second},crow,0.5,2,jay\n")
+    labelling.publish(out, print)
+    (out / "kinds.csv").write_text(f"{header}{first},stoat,0.5,1,fox\n")
+    assert sources_in(out) == [("fox", "categorise"), ("crow", "label")]
 
 
 def test_no_other_table_and_no_edited_one_is_overwritten(known, out, tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 
 from rpca_cli.core.records import Verdict
-from rpca_cli.results.catalogue import Results
+from rpca_cli.results.catalogue import Results, labels
 from tests.judged import change_rows, frames_of, judged_folder, survey_folder
 from tests.running import QUICK, copy_frames, refusal, rows, rpca, snapshot, summary
 
@@ -133,3 +133,52 @@ def test_a_surveys_table_serves_the_survey_and_each_camera(captures, tmp_path):
     assert (list(said(top / "north")), said(top / "south")) == ([1], {})
     rpca("label", top, path)
     assert said(top / "south") == {1: ("occupied", "vehicle", "", None)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "frame,label,kind,count,sex,notes\n{1},animal,badger,1,m,wet\n{1},animal,Fox,2,f,wet\n{2},,fox,3\n",
+        "frame,kind,count,sex,notes\n{1},badger;Fox,1; 2,m; f,wet\n{2},fox,3,,\n",
+    ],
+)
+def test_a_frame_and_its_event_have_several_kinds_each_with_its_count(folder, text):
+    rpca("label", folder, table(folder, text))
+    rpca("label", folder, folder / "frames.csv")
+    row = rows(folder / "frames.csv")[1]
+    assert [row[column] for column in ("kind", "count", "sex", "notes")] == [
+        "badger; Fox",
+        "1; 2",
+        "m; f",
+        "wet",
+    ]
+    assert [rows(folder / "events.csv")[0][column] for column in ("kind", "count")] == ["badger; Fox", "1; 3"]
+    for row, cause in {"{1},,4": "how many of each", "{4},fox,1\n{4},fox,2": "another label"}.items():
+        assert cause in refusal("label", folder, table(folder, f"frame,kind,count\n{row}\n"), code=3)
+
+
+def test_only_the_column_nobody_says_that_no_person_is_there(folder):
+    rpca(
+        "label",
+        folder,
+        table(folder, "frame,label,kind,nobody\n{1},animal,dog\n{4},animal,deer,yes\n{7},person,,yes"),
+    )
+    assert [frames_of(folder)[at].given.nobody for at in (1, 4, 7)] == [False, True, False]
+
+
+def test_a_note_alone_is_no_label(folder):
+    rpca("label", folder, table(folder, "frame,label,notes\n{0},,new battery\n"))
+    assert not said(folder) and rows(folder / "frames.csv")[0]["notes"] == "new battery"
+
+
+def test_a_renamed_kind_merges_and_is_undone_in_a_later_session(folder):
+    rpca("label", folder, table(folder, "frame,kind,count\n{1},fxo,1\n{1},fox,2\n{4},fxo,\n{7},hare,\n"))
+    before = said(folder)
+    with Results.open(folder, live=True) as results:
+        change = labels.rename(results.catalogue, "fxo", "fox")
+        assert labels.known_kinds(results.catalogue) == ["fox", "hare"]
+    assert [one[2:] for one in said(folder).values()] == [("fox", 3), ("fox", None), ("hare", None)]
+    with Results.open(folder, live=True) as results:
+        labels.undo(results.catalogue, change)
+        assert labels.known_kinds(results.catalogue) == ["fxo", "fox", "hare"]
+    assert said(folder) == before

@@ -10,11 +10,9 @@ import numpy as np
 from rpca_cli.core.errors import InputError, UsageError
 from rpca_cli.core.records import FrameSource, LearnSettings, Observation, Progress
 from rpca_cli.models.categories.backend import CategoryBackend
-from rpca_cli.models.categories.descriptor import DECODE_SIZE, describe
-from rpca_cli.models.categories.subspaces import fit, outlying_examples
+from rpca_cli.models.categories.descriptor import DECODE_SIZE, find_and_describe
+from rpca_cli.models.categories.subspaces import outlying_examples
 from rpca_cli.models.networks.weights import choose, load
-
-_DEFAULT_RANK = 20
 
 
 def learn_appearances(
@@ -30,7 +28,9 @@ def learn_appearances(
     places, examples, weights = [], [], []
     for name, source in sources.items():
         described = {}
-        for index, descriptor in _described(source, lambda frame: describe(network, frame, settings.grey)):
+        for index, descriptor in _described(
+            source, lambda frame: find_and_describe(network, frame, settings.grey)[0]
+        ):
             if descriptor is not None:
                 described[index] = descriptor
             progress("learning", next(done), total)
@@ -47,10 +47,9 @@ def learn_appearances(
     for name, indices, descriptors, given, rejected in zip(
         sources, places, examples, weights, outlying, strict=True
     ):
-        own_fit = fit(descriptors, given * ~rejected, settings.rank or _DEFAULT_RANK)
-        arrays = own_fit.mean, own_fit.axes.T, own_fit.eigenvalues, own_fit.coefficients.T
+        shape, kept = tuple(sources[name].shape), given * ~rejected
         learnt[name] = (
-            CategoryBackend(*arrays, tuple(sources[name].shape), chosen, settings.grey),
+            CategoryBackend.of(descriptors, kept, settings.rank, shape, chosen, grey=settings.grey),
             {
                 "frames": len(indices),
                 "rejected_frames": indices[rejected].tolist(),

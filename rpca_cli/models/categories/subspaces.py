@@ -1,8 +1,8 @@
-"""A weighted, robust subspace of descriptors for each category, and the distance from one.
+"""A weighted subspace of descriptors for each category, and the examples that were wrongly sorted.
 
-Descriptors are unit vectors, so a subspace passes through the origin. The distance is Mahalanobis's under
+Descriptors are unit vectors, so a subspace passes through the origin. The distance d is Mahalanobis's under
 probabilistic PCA with a fixed noise variance σ²: an axis of eigenvalue λ explains λ / (λ + σ²) of a
-descriptor's part along it. Weak axes then count for little, and a category gains nothing from more examples.
+descriptor's part along it.
 """
 
 from collections.abc import Sequence
@@ -25,14 +25,6 @@ def fit(descriptors: np.ndarray, weights: np.ndarray, rank: int) -> Subspace:
     rank = min(rank, int(np.count_nonzero(weights)), descriptors.shape[1])
     origin = np.zeros(descriptors.shape[1], np.float32)
     return canonical(weighted_pca(descriptors.T, origin, weights / weights.max(), rank))
-
-
-def squared_distances(
-    components: np.ndarray, eigenvalues: np.ndarray, descriptors: np.ndarray, plain: bool = False
-) -> np.ndarray:
-    """(N,), from 0 to 1, for `components` (k, D). `plain` lets every axis count in full, as in the paper."""
-    shares = np.ones(len(eigenvalues)) if plain else eigenvalues / (eigenvalues + NOISE_VARIANCE)
-    return (np.square(descriptors).sum(axis=1) - np.square(descriptors @ components.T) @ shares).clip(0)
 
 
 def outlying_examples(examples: Sequence[np.ndarray], weights: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -60,6 +52,8 @@ def _explained(descriptors: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """1 − d² for each descriptor, from the subspace of the weighted ones other than itself."""
     shares, used = weights / weights.sum() / NOISE_VARIANCE, weights > 0
     _, values, axes = np.linalg.svd(descriptors[used] * np.sqrt(shares[used, None]), full_matrices=False)
-    squares = squared_distances(axes, NOISE_VARIANCE * np.square(values), descriptors)
+    moments = np.square(values)
+    explained = np.square(descriptors @ axes.T) @ (moments / (moments + 1))
+    squares = (np.square(descriptors).sum(axis=1) - explained).clip(0)
     # Sherman and Morrison's formula takes each one's own term out of the moments.
     return 1 - squares / (1 - shares * squares)

@@ -204,7 +204,11 @@ def _event_cells(sightings: Sequence[Facts], subjects: Subjects) -> dict[str, An
     first, last = sightings[0].row, sightings[-1].row
     best = _best_of(sightings)
     evidence = [
-        event_kinds.Evidence(row["given"], decode_kinds(row["guesses"]), cells["object_class"])
+        event_kinds.Evidence(
+            row["given"],
+            None if row["guesses"] is None else decode_kinds(row["guesses"]),
+            cells["object_class"],
+        )
         for row, _, cells in sightings
     ]
     kinds, kinds_of_each = event_kinds.event_cells(evidence, bool(first["by_clock"]))

@@ -11,16 +11,16 @@ _WITHOUT_KINDS = kind_cells(())
 
 
 class Evidence(NamedTuple):
-    """What is known of one frame with objects."""
+    """What is known of one frame with objects. It has `guesses`, if only none, once it has been looked at."""
 
     given: Label
-    guesses: tuple[Kind, ...]
+    guesses: tuple[Kind, ...] | None
     object_class: str
 
     @property
     def named(self) -> tuple[Kind, ...]:
         """The kinds that the user gave it."""
-        objects = {guess.name: guess.objects for guess in self.guesses}
+        objects = {guess.name: guess.objects for guess in self.guesses or ()}
         counted = self.given.kinds or ()
         return tuple(Kind(name, n, "label", 1.0, True, objects.get(name, ())) for name, n in counted if name)
 
@@ -49,8 +49,11 @@ def event_cells(frames: Sequence[Evidence], is_timed: bool) -> tuple[dict[str, A
     sources = [_Neighbours(frames, named), _Neighbours(frames, guessed)]
     each = []
     for place, frame in enumerate(frames):
-        kinds = named.get(place) or (() if is_timed else frame.guesses)
-        kinds = kinds or sources[0].lend(place, is_timed) or frame.guesses or sources[1].lend(place, False)
+        kinds = named.get(place, ())
+        if not (kinds or is_timed) and frame.guesses is not None:
+            kinds = frame.guesses
+        elif not kinds:
+            kinds = sources[0].lend(place, is_timed) or frame.guesses or sources[1].lend(place, False)
         if frame.unnamed and len(kinds) == 1:
             kinds = (kinds[0]._replace(count=frame.unnamed),)
         each.append(kinds)

@@ -1,10 +1,9 @@
-"""Taking what kinds.csv says into the catalogue: `categorise`'s guesses, and what people typed over them."""
+"""The kinds.csv of formats 1 to 3, which held `categorise`'s guesses and what people typed over them."""
 
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
 
 from rpca_cli.core.errors import InputError
 from rpca_cli.results.catalogue import labels
@@ -17,15 +16,18 @@ from rpca_cli.tables.numbers import read_numbers
 from rpca_cli.tables.reading import Names, Row, Table, has_columns
 
 _KEY = re.compile(r"\d+-[0-9a-f]+(#\d+)?")
+_TAKEN = "for good"
 _NOTHING = ("empty", "blank", "nothing")
 _Guess = list[Kind]
 
 
 def take_kinds(catalogue: Catalogue, folder: Path, warn: Callable[[str], None]) -> None:
-    """Read kinds.csv in a camera's folder and in its survey's, unless they are as they were last time.
+    """Read kinds.csv in a camera's folder and in its survey's, the first time that the folder is opened.
 
     A table with a fault changes nothing, and is tried again next time.
     """
+    if catalogue.note("kinds_taken") == _TAKEN:
+        return
     folder = folder.resolve()
     prefixes = {folder / KINDS: ""}
     if (folder.parent / RUN).exists():
@@ -35,6 +37,7 @@ def take_kinds(catalogue: Catalogue, folder: Path, warn: Callable[[str], None]) 
     )
     stamps = [[modified, size] for modified, size, _ in found]
     if stamps == catalogue.note("kinds_taken", []) or not catalogue.counts().frames:
+        catalogue.set_note("kinds_taken", _TAKEN)
         return
     seen, guesses, corrections = catalogue.note("kinds_seen", {}), dict[str, _Guess](), dict[str, Label]()
     for *_, path in found:
@@ -51,13 +54,7 @@ def take_kinds(catalogue: Catalogue, folder: Path, warn: Callable[[str], None]) 
         labels.store_guesses(catalogue, guesses)
         if corrections:
             labels.store(catalogue, corrections, KINDS)
-        catalogue.set_note("kinds_seen", seen)
-        catalogue.set_note("kinds_taken", stamps)
-
-
-def refuse(fault: str) -> NoReturn:
-    """In place of `warn`, for the commands that are run to give kinds."""
-    raise InputError(fault)
+        catalogue.set_note("kinds_taken", _TAKEN)
 
 
 def _read(
@@ -70,7 +67,7 @@ def _read(
     table, guesses, corrections = read_kinds(path), {}, dict[str, Label]()
     known = [row[0] for row in catalogue.select("SELECT name FROM kinds UNION SELECT kind FROM guesses")]
     spellings = KindSpellings(table, [*known, *(kind for kind, _ in seen.values())])
-    for row, frame, uncertainty in frames_of_rows(catalogue, table, prefix):
+    for row, frame, uncertainty in _frames_of_rows(catalogue, table, prefix):
         kind, is_typed = spellings.of(row, "category"), is_corrected(table, row)
         old_kind, was_typed = seen.get(frame.key, (kind, False))
         has_changed = kind != old_kind
@@ -84,7 +81,7 @@ def _read(
     return guesses, corrections
 
 
-def frames_of_rows(catalogue: Catalogue, table: Table, prefix: str) -> list[tuple[Row, StoredFrame, float]]:
+def _frames_of_rows(catalogue: Catalogue, table: Table, prefix: str) -> list[tuple[Row, StoredFrame, float]]:
     """The rows that name a frame of this camera, with their uncertainty.
 
     One without `content` counts only while an event has that best frame and start.

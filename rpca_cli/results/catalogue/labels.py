@@ -48,15 +48,24 @@ ALTER TABLE changes ADD COLUMN renamed TEXT;
 {_DERIVED_4.format("frames", _IN_NAMED_EVENT)} {_DERIVED_4.format("events", "0")}
 
 -- `kinds` has the guesses that are sure enough to show, and `kind` the likeliest, however unsure.
+-- One `is_revisable` if the classifier made it, and can make it again.
 ALTER TABLE guesses ADD COLUMN source TEXT DEFAULT 'categorise';
 ALTER TABLE guesses ADD COLUMN kinds TEXT;
-REPLACE INTO guesses SELECT content, position, taught_kind, taught_confidence, 'learnt', ''
+ALTER TABLE guesses ADD COLUMN is_revisable INTEGER DEFAULT 0;
+REPLACE INTO guesses SELECT content, position, taught_kind, taught_confidence, 'learnt', '', 1
     FROM frames JOIN files ON files.id = frames.file WHERE taught_kind != '';
 UPDATE guesses
     SET kinds = json_array(json_array(kind, NULL, source, confidence, json('false'), json_array()));
 
 -- What `categorise` was told a kind looks like, by a phrase or by another survey's examples.
-CREATE TABLE remembered (id INTEGER PRIMARY KEY, kind TEXT, phrase TEXT, features BLOB);
+CREATE TABLE remembered (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, phrase TEXT, features BLOB, width INTEGER, network TEXT,
+    classes TEXT);
+-- The classifier as it was last learnt. The events of the frames up to the id `seen` have its guesses.
+CREATE TABLE guesser (classifier BLOB, about TEXT, seen INTEGER);
+INSERT INTO guesser VALUES (x'', '', 0);
+CREATE TRIGGER boxes_changed AFTER UPDATE OF boxes ON frames WHEN new.boxes IS NOT old.boxes
+    BEGIN UPDATE guesser SET seen = old.id - 1 WHERE seen >= old.id; END;
 -- What a network saw in a frame's objects. It holds while the frame has those `boxes`.
 CREATE TABLE crops (
     content TEXT, position INTEGER, network TEXT, boxes TEXT, features BLOB,
@@ -138,12 +147,14 @@ def rename(catalogue: Catalogue, old: str, new: str) -> int:
         catalogue.execute("UPDATE OR IGNORE kinds SET name = ? WHERE name = ?", new, old)
         catalogue.execute("DELETE FROM kinds WHERE name = ? AND name != ?", old, new)
         catalogue.execute("UPDATE remembered SET kind = ? WHERE kind = ?", new, old)
-        guesses = {key: kinds for key, kinds in every_guess(catalogue).items() if old in _names(kinds)}
-        for key, kinds in guesses.items():
-            once = {new if one.name == old else one.name: one for one in kinds}
-            guesses[key] = tuple(one._replace(name=name) for name, one in once.items())
-        store_guesses(catalogue, guesses)
+        for content, position, kinds in catalogue.select("SELECT content, position, kinds FROM guesses"):
+            if old in (kind.name for kind in decode_kinds(kinds)):
+                once = {new if one.name == old else one.name: one for one in decode_kinds(kinds)}
+                kinds = encode_kinds([one._replace(name=name) for name, one in once.items()])
+                catalogue.execute(f"UPDATE guesses SET kinds = ? WHERE {_OF_KEY}", kinds, content, position)
+                _mark_stale(catalogue, key_of(content, position))
         catalogue.execute("UPDATE guesses SET kind = ? WHERE kind = ?", new, old)
+        catalogue.execute("UPDATE guesser SET about = ''")
         having = {
             key: label for key, label in every_label(catalogue).items() if old in dict(label.kinds or ())
         }
@@ -185,33 +196,35 @@ def headings(catalogue: Catalogue) -> list[str]:
     return [name for (name,) in catalogue.select("SELECT name FROM headings ORDER BY id")]
 
 
-def every_guess(catalogue: Catalogue) -> dict[str, tuple[Kind, ...]]:
-    """By `key`, the guessed kinds of each frame that has been looked at."""
-    rows = catalogue.select("SELECT content, position, kinds FROM guesses")
-    return {key_of(content, position): decode_kinds(kinds) for content, position, kinds in rows}
-
-
 def store_guesses(
     catalogue: Catalogue, guesses: Mapping[str, Sequence[Kind]], likeliest: Mapping[str, Kind] = {}
 ) -> None:
-    """Replace the guesses of these frames, by `key`. `likeliest` is for frames too unsure to have any."""
+    """Replace the guesses of these frames, by `key`. The classifier also gives their `likeliest` kinds."""
     with catalogue.writing():
         for key, kinds in guesses.items():
-            first, encoded = (
-                kinds[0] if kinds else likeliest.get(key, Kind("", None, "", 0)),
+            first = likeliest.get(key) or next(iter(kinds), Kind("", None, "", 0))
+            row = (
+                *split_key(key),
+                first.name,
+                first.confidence,
+                first.source,
                 encode_kinds(kinds),
+                key in likeliest,
             )
-            if encoded != (
-                catalogue.value(f"SELECT kinds FROM guesses WHERE {_OF_KEY}", *split_key(key)) or ""
-            ):
+            earlier = catalogue.select(f"SELECT * FROM guesses WHERE {_OF_KEY}", *split_key(key))
+            if not earlier or earlier[0]["kinds"] != row[5]:
                 _mark_stale(catalogue, key)
-            row = *split_key(key), first.name, first.confidence, first.source, encoded
-            catalogue.execute("REPLACE INTO guesses VALUES (?, ?, ?, ?, ?, ?)", *row)
+            if not earlier or tuple(earlier[0]) != row:
+                catalogue.execute("REPLACE INTO guesses VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
         derive(catalogue)
 
 
-def _names(kinds: Iterable[Kind]) -> list[str]:
-    return [kind.name for kind in kinds]
+def forget_guesses(catalogue: Catalogue, keys: Iterable[str]) -> None:
+    with catalogue.writing():
+        for key in keys:
+            catalogue.execute(f"DELETE FROM guesses WHERE {_OF_KEY}", *split_key(key))
+            _mark_stale(catalogue, key)
+        derive(catalogue)
 
 
 def _name_again(catalogue: Catalogue, name: str, place: int | None, ids: Sequence[int]) -> None:

@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 
 from rpca_cli.core.records import Observation
-from rpca_cli.models.categories.descriptor import describe
+from rpca_cli.models.categories.descriptor import close_up, find_and_describe
 from rpca_cli.models.networks.weights import choose, load
+
+
+def describe(network, frame):
+    return find_and_describe(network, frame)[0]
 
 
 def looking_at_red(seen):
@@ -42,3 +46,11 @@ def test_the_bit_depth_changes_nothing(random_weights):
 def test_any_picture_has_a_unit_descriptor(shape):
     descriptor = describe(looking_at_red([]), Observation(np.zeros(shape, np.float32), shape))
     assert np.linalg.norm(descriptor) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("box", [(100, 80, 100, 50), (0, 0, 100, 50), (300, 250, 100, 50)])
+def test_a_close_up_holds_the_whole_box_undistorted_even_at_the_edge(box):
+    pixels = np.zeros((300, 400), np.uint8)
+    pixels[box[1] : box[1] + box[3], box[0] : box[0] + box[2]] = 255
+    shown = close_up(pixels, box)[..., 0] > 127
+    assert (shown.any(axis=0).sum(), shown.any(axis=1).sum()) == pytest.approx((160, 80), abs=1)

@@ -1,0 +1,118 @@
+"""Learning kinds from the labels and from what `categorise` was told, and storing a guess for each event."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from rpca_cli.core.execution import check_cancelled
+from rpca_cli.core.execution.threads import single_threaded
+from rpca_cli.core.records import Progress, silent
+from rpca_cli.core.sequence.neighbours import batched
+from rpca_cli.models.networks.weights import Weights, available, found_again
+from rpca_cli.results.catalogue import Results, labels
+from rpca_cli.results.catalogue import kind_queries as queries
+from rpca_cli.results.labels.examples import labelled_objects
+from rpca_cli.results.labels.guesser import Guess, Guesser, frames_to_look_at
+from rpca_cli.results.labels.looks import Observer
+
+MAX_UNCERTAINTY = "max_uncertainty"
+"""The note in which `categorise` leaves its --max-uncertainty."""
+# A label that comes meanwhile waits for the guesses of this many events to be stored.
+_EVENTS_AT_ONCE = 32
+_NO_WORDS = (
+    "the weights for --names are gone, so kinds are guessed without; run `rpca categorise` to fetch them"
+)
+
+
+class Effort(NamedTuple):
+    """After `seconds` of reading pictures, the rest is left for the next round."""
+
+    seconds: float = math.inf
+    jobs: int | None = None
+    progress: Progress = silent
+
+
+class Outcome(NamedTuple):
+    """`unseen` events had neither a picture nor features to go by. It `is_complete` unless time ran out."""
+
+    kinds: int = 0
+    unseen: int = 0
+    is_complete: bool = True
+
+
+def learn_and_guess(
+    top: Results, cameras: Sequence[Results], effort: Effort, warn: Callable[[str], None]
+) -> Outcome:
+    """Learn from all the cameras of `top`, and guess every event again."""
+    remembered = queries.remembered(top.catalogue)
+    weights = weights_for(cameras[0], max((one.network for one in remembered), default=""))
+    with single_threaded():
+        observer = Observer(weights, False, effort.seconds / 2, effort.jobs)
+        guesser = Guesser.learn(
+            labelled_objects(cameras, observer), remembered, weights.sha256 if weights else ""
+        )
+        if guesser and (uncertainty := top.catalogue.note(MAX_UNCERTAINTY)) is not None:
+            guesser = replace(guesser, least=1 - uncertainty)
+        for results in {top, *cameras}:
+            queries.store_guesser(results.catalogue, *(guesser.stored() if guesser else (b"", "")))
+        if guesser is None:
+            for camera in cameras:
+                labels.forget_guesses(camera.catalogue, queries.revisable_guesses(camera.catalogue))
+            return Outcome()
+        outcome = _guess(guesser, cameras, False, effort, warn)
+    return outcome._replace(is_complete=outcome.is_complete and observer.is_complete)
+
+
+def guess_new(results: Results, warn: Callable[[str], None]) -> None:
+    """Guess the events that have new frames, by what was last learnt."""
+    if stored := queries.guesser(results.catalogue):
+        with single_threaded():
+            _guess(Guesser.from_stored(*stored), [results], True, Effort(), warn)
+    else:
+        learn_and_guess(results, [results], Effort(), warn)
+
+
+def weights_for(results: Results, digest: str = "") -> Weights | None:
+    """Those with this digest, or else those that judged the frames. Nothing is fetched for a label."""
+    folder = results.run.get("settings", {}).get("params", {}).get("weights")
+    found = found_again(Weights(digest), fetch=False) if digest else available(folder, fetch=False)
+    return found if isinstance(found, Weights) else None
+
+
+def _guess(
+    guesser: Guesser, cameras: Sequence[Results], new_only: bool, effort: Effort, warn: Callable[[str], None]
+) -> Outcome:
+    weights = weights_for(cameras[0], guesser.network) if guesser.network else None
+    observer = Observer(weights, bool(guesser.classifier.phrases), effort.seconds, effort.jobs)
+    if observer.lacks_words:
+        warn(_NO_WORDS)
+    done, unseen, total = 0, 0, sum(camera.catalogue.counts().events for camera in cameras)
+    for camera in cameras:
+        last = queries.last_frame(camera.catalogue)
+        for events in batched(queries.event_frames(camera.catalogue, new_only), _EVENTS_AT_ONCE):
+            check_cancelled()
+            chosen = [frames_to_look_at(frames, best) for best, frames in events]
+            seen = iter(observer.objects(camera, [frame for frames in chosen for frame in frames]))
+            guesses, outdated = dict[str, Guess](), list[str]()
+            for (_, frames), looked_at in zip(events, chosen, strict=True):
+                objects = list(islice(seen, len(looked_at)))
+                found = guesser.guesses(objects)
+                earlier = queries.guessed_frames(camera.catalogue, [frame.key for frame in frames])
+                # What a model of pixels or an earlier release guessed stands until there is a better answer.
+                if looked_at and not any(objects):
+                    unseen += 1
+                elif any(guess.kinds for guess in found.values()) or all(earlier.values()):
+                    guesses, outdated = (
+                        guesses | found,
+                        outdated + [key for key in earlier if key not in found],
+                    )
+            with camera.catalogue.writing():
+                labels.forget_guesses(camera.catalogue, outdated)
+                kinds, likeliest = ({key: guess[part] for key, guess in guesses.items()} for part in (0, 1))
+                labels.store_guesses(camera.catalogue, kinds, likeliest)  # type: ignore[arg-type]
+            effort.progress("naming", done := done + len(events), total)
+        if observer.is_complete:
+            queries.note_seen(camera.catalogue, last)
+    return Outcome(len(guesser.classifier.names), unseen, observer.is_complete)
