@@ -60,7 +60,7 @@ def learn_and_guess(
         if guesser is None:
             for camera in cameras:
                 labels.forget_guesses(camera.catalogue, queries.revisable_guesses(camera.catalogue))
-            return Outcome()
+            return Outcome(is_complete=observer.is_complete)
         outcome = _guess(guesser, cameras, False, effort, warn)
     return outcome._replace(is_complete=outcome.is_complete and observer.is_complete)
 

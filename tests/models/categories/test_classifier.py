@@ -1,6 +1,7 @@
 """The classifier and its examples, on unit vectors scattered about a few directions."""
 
 import numpy as np
+import pytest
 
 from rpca_cli.models.categories.backend import CategoryBackend
 from rpca_cli.models.categories.classifier import LEAST_CONFIDENCE, KindClassifier, Look, chances
@@ -38,7 +39,7 @@ def test_a_rare_kind_is_not_outvoted_and_kinds_that_look_alike_are_unsure():
     learnt = KindClassifier.learn(["fox", "lynx", "cat", "wildcat"], looks)
     classifier = KindClassifier.from_bytes(learnt.to_bytes())
     assert {answer(classifier, Look(one)) for one in scattered(1, 9, seed=1)} == {"lynx"}
-    assert max(chances(classifier.log_odds(Look(one))).max() for one in scattered(2, 9, seed=1)) < 0.8
+    assert np.mean([chances(classifier.log_odds(Look(one))).max() for one in scattered(2, 9, seed=1)]) < 0.7
 
 
 def test_tokens_stand_in_where_some_kinds_have_no_crops():
