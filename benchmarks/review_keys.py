@@ -39,6 +39,10 @@ _ITEMS = f"""async () => {{
     while (board.isTurning || isLoading()) await pause();
     return board.items.map(({{ frames, proposal }}) => [frames.map(({{ frame }}) => frame), proposal]);
 }}"""
+_HAS_UNSEEN = """async () => {
+    for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame);
+    return Boolean(document.querySelector(".crop:not(.seen)"));
+}"""
 _TAUGHT = """async () => {
     const isBusy = async () => document.querySelector(".statusbar .saved").textContent === "Saving…" ||
         (await (await fetch("state")).json()).isLearning;
@@ -67,6 +71,8 @@ class User:
             self._name([[kind for kind, _ in proposal] for _, proposal in items], wanted)
             self._count(wanted)
             self._page.evaluate(_TAUGHT)
+            while self._page.evaluate(_HAS_UNSEEN):
+                self._press("a", "turning pages")
             self._press("a", "turning pages")
 
     def _name(self, proposed: list[list[str]], wanted: list[dict[str, int]]) -> None:

@@ -14,7 +14,7 @@ _BEST_EVENTS_FIRST = 200
 _LATEST_EVENTS_NEXT = 200
 _TROUBLES = (Verdict.UNSURE, Verdict.CAMERA_MOVED, Verdict.OBSTRUCTED, Verdict.SKIPPED)
 # An object is shown well if it covers this much of the frame. Each edge that cuts it halves its worth.
-_ENOUGH_AREA, _AFTER_A_CUT = 0.02, 0.5
+_ENOUGH_AREA, _AFTER_A_CUT = 0.08, 0.5
 _INTEREST: dict[str, float] = {ObjectClass.ANIMAL: 1.0, ObjectClass.PERSON: 0.3, ObjectClass.VEHICLE: 0.2}
 _OTHER_INTEREST = 0.3
 
@@ -41,7 +41,7 @@ def _quality(frame: ShownFrame) -> float:
         return frame.score / 100
     box = max(frame.blobs, key=lambda blob: blob.area)
     margins = box.x, box.y, frame.width - box.x - box.width, frame.height - box.y - box.height
-    cuts = sum(margin < frame.width / 100 for margin in margins)
+    cuts = sum(margin < frame.width / 40 for margin in margins)
     size = min(box.area / (_ENOUGH_AREA * frame.width * frame.height), 1) ** 0.5
     return frame.score * size * _AFTER_A_CUT**cuts * _INTEREST.get(frame.object_class, _OTHER_INTEREST)
 

@@ -60,13 +60,23 @@ def test_wrong_crops_are_marked_and_one_key_confirms_the_rest(card, open_review)
     expect(page.locator("#kinds .progress")).to_have_text("25 events still lack a confirmed kind.")
 
 
+def test_crops_that_were_never_on_the_screen_are_not_confirmed(card, open_review):
+    store(card, {}, dict.fromkeys(SIGHTINGS, ("fox", 0.9)))
+    page = open_review(card, "kinds")
+    expect(page.locator("#kinds .accept")).to_contain_text("See the rest")
+    press(page, "a")
+    expect(page.locator("#kinds .accept")).to_contain_text("Confirm 28 as fox")
+    assert named(card) == {}
+
+
 def test_the_benchmarks_user_finishes_with_few_keys(card, open_review):
     store(card, {}, dict.fromkeys(SIGHTINGS, ("fox", 0.9)))
     truth = {name: {"fox": 1} for name in names(card)} | {names(card)[3]: {"fox": 2, "owl": 1}}
     truth |= {names(card)[row]: {"person": 1} for row in (9, 10)}
     (user := User(open_review(card), truth)).finish()
     assert wrong_events(card, truth) == 0
-    assert user.acts == {"turning pages": 2, "marking": 2, "naming": 2, "typing": 5, "counting": 1}
+    assert user.acts.pop("turning pages") <= 4
+    assert user.acts == {"marking": 2, "naming": 2, "typing": 5, "counting": 1}
 
 
 def test_p_takes_the_place_of_a_kind_that_was_given_by_mistake(card, open_review):

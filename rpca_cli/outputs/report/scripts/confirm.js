@@ -14,8 +14,18 @@ import { openViewer } from "./viewer.js";
 import { counted, joined, momentOf, nameOf, number } from "./words.js";
 import "./renaming.js";
 
+const SEEN = 0.7;
 const section = $("#kinds");
 const titleOf = (group) => (group ? `${group}?` : "No guess");
+
+// Notes the crops that have been on the screen, above the status bar.
+const sight = new IntersectionObserver(
+  (entries) => {
+    for (const { target, intersectionRatio } of entries) if (intersectionRatio >= SEEN) target.classList.add("seen");
+    board.drawPager();
+  },
+  { threshold: SEEN, rootMargin: "0px 0px -48px" },
+);
 
 class CropBoard extends Board {
   hasEvents = true;
@@ -29,6 +39,7 @@ class CropBoard extends Board {
     picture.title = joined(`Event ${item.number}`, momentOf(item.best.time), nameOf(item.best));
     picture.onclick = ({ shiftKey }) => this.toggle(at, shiftKey);
     $(".open", tile).onclick = () => openViewer(this, at);
+    sight.observe(tile);
     tile.onfocus = () => this.moveTo(at);
     return tile;
   }
@@ -55,10 +66,9 @@ class CropBoard extends Board {
     });
     const rest = this.rest().length;
     const confirms = `Confirm ${number(rest)} as ${this.group}`;
-    $(".accept bdi", section).textContent = this.group && rest ? confirms : "Next page";
-    picker.field.placeholder = this.marked.size
-      ? `Kind of the ${number(this.marked.size)} marked (K)`
-      : "Kind (K), then Enter";
+    const action = this.firstUnseen() ? "See the rest" : this.group && rest ? confirms : "Next page";
+    $(".accept bdi", section).textContent = action;
+    picker.field.placeholder = this.marked.size ? `Kind of the ${number(this.marked.size)} marked (K)` : "Kind (K)";
     $(".tools", section).hidden = !this.items.length;
     section.classList.toggle("unnamed", !this.group);
   }
@@ -85,6 +95,10 @@ class CropBoard extends Board {
 
   rest() {
     return this.items.filter((item) => lackOf(item) && !this.marked.has(item));
+  }
+
+  firstUnseen() {
+    return $(".crop:not(.seen)", this.tiles);
   }
 
   stageOf(item) {
@@ -128,6 +142,7 @@ class CropBoard extends Board {
   // A crop that the user cannot see is not confirmed. It is set aside with the marked ones, under "No guess".
   accept() {
     if (this.isTurning || this.items.some((item) => isLoading(this.stageOf(item)))) return;
+    if (this.firstUnseen()) return this.firstUnseen().scrollIntoView();
     const seen = this.group ? this.rest().filter((item) => hasPicture(this.stageOf(item))) : [];
     if (seen.length) this.store(seen, (item) => confirming(item.proposal, item));
     const aside = this.items.filter(lackOf).map(({ best }) => [best.id, this.group]);
@@ -175,6 +190,7 @@ async function turnTo(wanted, skipped = 0) {
       make("b", {}, ` ${number(events)}`),
     );
   $(".groups", section).replaceChildren(...groups.map(chip));
+  sight.disconnect();
   Object.assign(board, { group, skipped: page.skipped, marked: new Set() });
   board.list(
     tables.map((table) => absorb(table).events[0]),
@@ -185,7 +201,7 @@ async function turnTo(wanted, skipped = 0) {
   picker.reset();
   if (section.hidden) return;
   section.focus({ preventScroll: true });
-  scrollTo(0, 0);
+  $(".groups", section).scrollIntoView();
 }
 
 export const show = () => turnTo(place.group);

@@ -25,7 +25,7 @@ function show() {
   const texts = {
     ".said": saving.said,
     ".saved": saving.isBusy ? "Saving…" : isSaved ? (page.isLive ? "Saved" : "Kept in this browser") : "",
-    ".learnt": server.isLearning ? "Learning from your labels…" : server.account,
+    ".learnt": !server.revision ? "" : server.isLearning ? "Learning from your labels…" : server.account,
     ".trouble": troubleText(),
   };
   const waiting = toDownload().length;

@@ -46,7 +46,8 @@ function showSample(sample) {
 }
 
 function showFiles({ copied, empty, passedOver, atRisk, risks }) {
-  const risk = ([path, reason]) => make("li", {}, make("b", {}, make("bdi", {}, path)), `: ${reason}`);
+  const risk = ([path, reason]) =>
+    make("li", {}, make("b", {}, make("bdi", {}, path)), `: ${reason.replaceAll("`", "")}`);
   $("#files-check").className = atRisk ? "caution" : "";
   $("#files").textContent = atRisk ? `Wiping would lose ${counted(atRisk, "file")}.` : "Every file is accounted for.";
   $("#safe").textContent =
