@@ -26,11 +26,16 @@ class CameraReport:
     """`name` is blank outside a survey. `told` makes a text fit for the page's readers."""
 
     def __init__(
-        self, results: Results, name: str = "", people: PeopleMode = "show", is_passed_on: bool = True
+        self,
+        results: Results,
+        name: str = "",
+        people: PeopleMode = "show",
+        is_passed_on: bool = True,
+        warn: Callable[[str], None] = lambda warning: None,
     ) -> None:
         self.results = results
         self.name, self.prefix, self.title = name, name and f"{name}/", name or title_of(results)
-        self.catalogue, self.images = self.results.catalogue, FrameImages(self.results, people)
+        self.catalogue, self.images = self.results.catalogue, FrameImages(self.results, people, warn)
         self.clock = clock_of(self.results)
         self.told: Callable[[str], str] = PathHider(self.results.run, results.folder) if is_passed_on else str
         self.key = digest(str(self.results.folder.resolve()))

@@ -1,5 +1,6 @@
 """Each frame's image, background and outline, read again from files of which any may be gone."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -71,8 +72,9 @@ class FrameLayers:
 class FrameImages:
     """Every picture of a page comes from here, so that `people` holds for all of them."""
 
-    def __init__(self, results: Results, people: PeopleMode = "show") -> None:
+    def __init__(self, results: Results, people: PeopleMode, warn: Callable[[str], None]) -> None:
         self._results, self.people = results, people
+        self._hidden = people_in(results, warn) if people != "show" else {}
         self.channel = results.run.get("settings", {}).get("channel")
         self._reader = Reader(options=InputOptions(channel=self.channel))
         self.shape: tuple[int, ...] = tuple(results.run.get("shape") or _BLANK_SHAPE)
@@ -93,10 +95,10 @@ class FrameImages:
     @cached_property
     def with_people(self) -> dict[int, Cells]:
         """By its id, the part of each frame that may show a person."""
-        return people_in(self._results)
+        return self._hidden or people_in(self._results)
 
     def to_hide(self, id: int) -> Cells:
-        return 0 if self.people == "show" else self.with_people.get(id, 0)
+        return self._hidden.get(id, 0)
 
     def backdrop(self) -> np.ndarray:
         """The scene with nothing in it: the model's mean, or else the median of a few frames."""

@@ -28,6 +28,7 @@ _LADDER = [
 ]
 # Only so that every event has its picture.
 _LAST_RESORTS = [Sides(320, 0), Sides(240, 0)]
+_MOST_BACKGROUNDS = 60
 _SAMPLE = 8
 _MARGIN = 1.05
 _WANTED_SHARE = 0.6
@@ -109,7 +110,7 @@ def _draw(orders: Sequence[tuple[Place, Sides]], room: int, workers: Workers) ->
     """The first of these that fit."""
 
     def draw(batch: Sequence[tuple[Place, Sides]]) -> list[dict[str, str]]:
-        return [_embedded(page.camera.images.layers(id, sides), sides) for (page, id), sides in batch]
+        return [_embedded(_layers(place, sides), sides) for place, sides in batch]
 
     pictures = []
     with workers.executor.map(
@@ -127,7 +128,7 @@ def _costs(sample: Sequence[Place], workers: Workers) -> dict[Sides, float]:
     """The bytes that a frame takes at each size, from the largest size down."""
 
     def lengths(place: Place) -> list[int]:
-        layers = place[0].camera.images.layers(place[1], _LADDER[0])
+        layers = _layers(place, _LADDER[0])
         return [_length(_embedded(layers, sides)) for sides in _LADDER]
 
     with workers.executor.map(lengths, sample) as measured:
@@ -147,6 +148,11 @@ def choose_sides(costs: dict[Sides, float], wanted: int, others: int, room: int)
     return large, max(
         (sides for sides in costs if sides <= large and others * costs[sides] <= left), default=smallest
     )
+
+
+def _layers(place: Place, sides: Sides) -> FrameLayers:
+    page, id = place
+    return page.camera.images.layers(id, page.sides(id, sides, _MOST_BACKGROUNDS))
 
 
 def _embedded(layers: FrameLayers, sides: Sides) -> dict[str, str]:

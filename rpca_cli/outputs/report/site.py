@@ -29,6 +29,7 @@ INDEX = "index.html"
 _IMAGES = "thumbnails"
 _WITHOUT_PEOPLE = f"{_IMAGES}/without-people.txt"
 _ENDINGS = {"frame": ".jpg", "background": "-background.jpg", "outline": ".svg"}
+_UNVERIFIED = "-unverified"
 _SIDES = Sides(1280, 1280)
 _MOST_BACKGROUNDS = 5000
 _TABLE_ROOM = 40_000_000
@@ -70,21 +71,18 @@ class Site:
         for name in chain.from_iterable(self._unclaimed.values()):
             if not name.endswith(_ENDINGS["outline"]):
                 self._add(staged, name, None)
-                report.contents.others += not name.endswith(_ENDINGS["background"])
+                report.contents.others += _is_frame(name)
 
     def _write_camera(self, camera: CameraReport, staged: Path, below: str) -> Pictures:
         workers = self._report.workers
         page = CameraPage(
             self._report, camera, camera.name and f"../../{INDEX}", _TABLE_ROOM, with_figures=True
         )
-        ranked = list(chain(*page.priority))
-        with_background = set(ranked[:_MOST_BACKGROUNDS] if camera.images.shown_model else ())
+        total = sum(map(len, page.priority))
         rows = (row for row in camera.results.frames("time") if row.verdict != Verdict.UNREADABLE)
 
         def draw(batch: Sequence[StoredFrame]) -> list[tuple[StoredFrame, Status, _Files]]:
-            return [
-                (row, *self._files(camera.images, row, below, row.id in with_background)) for row in batch
-            ]
+            return [(row, *self._files(page, row, below)) for row in batch]
 
         pictures, claimed = Pictures(), list[str]()
         with workers.executor.map(draw, batched(rows, _BATCH)) as drawn:
@@ -94,45 +92,36 @@ class Site:
                     pictures[row.id][layer] = name.removeprefix(below)
                     self._add(staged, name, content)
                 claimed += _stems(camera.images, row, below)
-                workers.progress(f"drawing {camera.prefix}frames", len(pictures), len(ranked))
+                workers.progress(f"drawing {camera.prefix}frames", len(pictures), total)
         for stem in claimed:
             self._unclaimed.pop(stem, None)
         self._add(staged, below + INDEX, whole_page(camera.title, page.body(pictures, pack=True)))
         page.count(pictures)
         return pictures
 
-    def _files(
-        self, images: FrameImages, row: StoredFrame, below: str, with_background: bool
-    ) -> tuple[Status, _Files]:
+    def _files(self, page: CameraPage, row: StoredFrame, below: str) -> tuple[Status, _Files]:
+        images, sides = page.camera.images, page.sides(row.id, _SIDES, _MOST_BACKGROUNDS)
         cells, stems = images.to_hide(row.id), _stems(images, row, below)
         if cells and images.people == "omit":
             return Status.OMITTED, {}
         earlier = sorted(name for stem in stems for name in self._unclaimed.get(stem, ()))
-        usable = [f"{stems[0]}-{digest(cells)}"] if cells else stems
-        files: _Files = {
-            layer: (stem + ending, None)
-            for layer, ending in _ENDINGS.items()
-            # The frame may have been judged again, so an outline goes by its judgement.
-            for stem in (usable[-1:] if layer == "outline" else usable)
-            if stem + ending in earlier
-        }
-        if "frame" in files and ("background" in files or not with_background):
-            outline = None if "outline" in files else images.outline(row, _SIDES.frame)
-            return Status.FOUND, files | (
-                {"outline": (usable[-1] + _ENDINGS["outline"], outline)} if outline else {}
-            )
-        layers = images.layers(row.id, _SIDES if with_background else _SIDES._replace(background=0))
+        stems = [f"{stems[0]}-{digest(cells)}"] if cells else stems
+        # The frame may be judged again, so its outline goes by the judgement.
+        usable = {"frame": stems, "background": stems, "outline": stems[-1:]}
+        names = ((layer, stem + _ENDINGS[layer]) for layer in usable for stem in usable[layer])
+        files: _Files = {layer: (name, None) for layer, name in names if name in earlier}
+        is_whole = "frame" in files and ("background" in files or not sides.background)
+        layers = FrameLayers(Status.GONE) if is_whole else images.layers(row.id, sides)
         if layers.status != Status.FOUND and "frame" in files:
-            layers = FrameLayers(Status.FOUND, outline=layers.outline)
-        elif (
-            layers.frame is None
-            and images.people != "show"
-            and (last := [name for name in earlier if name.endswith(".jpg")])
-        ):
+            outline = None if "outline" in files else images.outline(row, sides.frame)
+            layers = FrameLayers(Status.FOUND, outline=outline)
+        elif layers.frame is None and (last := list(filter(_is_frame, earlier))):
+            if last[0].endswith(_UNVERIFIED + _ENDINGS["frame"]):
+                return Status.UNVERIFIED, files | {"frame": (last[0], None)}
             layers = FrameLayers(Status.FOUND, hidden(read_image(self._folder / last[0]), cells))
-        stem = usable[0] + "-unverified" * (layers.status == Status.UNVERIFIED)
-        for layer, content in layers.files(_SIDES).items():
-            files[layer] = (usable[-1] if layer == "outline" else stem) + _ENDINGS[layer], content
+        for layer, content in layers.files(sides).items():
+            doubt = _UNVERIFIED if layers.status == Status.UNVERIFIED and layer != "outline" else ""
+            files[layer] = usable[layer][0] + doubt + _ENDINGS[layer], content
         return layers.status, files
 
     def _add(self, staged: Path, name: str, content: bytes | None) -> None:
@@ -141,6 +130,10 @@ class Site:
         else:
             disk.write(staged / name, content)
         self._report.contents.size += len(content) if content else (self._folder / name).stat().st_size
+
+
+def _is_frame(name: str) -> bool:
+    return not name.endswith((_ENDINGS["background"], _ENDINGS["outline"]))
 
 
 def _stems(images: FrameImages, row: StoredFrame, below: str) -> list[str]:

@@ -13,7 +13,7 @@ from rpca_cli.core.records import Progress, Verdict
 from rpca_cli.outputs.people import PeopleMode
 from rpca_cli.outputs.report.camera import CameraReport, title_of
 from rpca_cli.outputs.report.drawing import data_uri
-from rpca_cli.outputs.report.frame_images import Status
+from rpca_cli.outputs.report.frame_images import Sides, Status
 from rpca_cli.outputs.report.glance import counts_of, glance_of
 from rpca_cli.outputs.report.page import CameraCard, camera_body, survey_body
 from rpca_cli.outputs.report.priority import by_priority
@@ -64,7 +64,8 @@ class Report:
     def _opened(self) -> Iterator[CameraReport]:
         for name in self.results.cameras or [""]:
             try:
-                yield CameraReport(self.results.camera(name) if name else self.results, name, self.people)
+                results = self.results.camera(name) if name else self.results
+                yield CameraReport(results, name, self.people, warn=self.workers.warn)
             except InputError as error:
                 self._failed[name] = str(error)
                 self.workers.warn(f"the report goes without the camera {name}: {error}")
@@ -89,6 +90,8 @@ class CameraPage:
             report.workers.warn(f"the report goes without the model, since {path} does not open")
         frames = list(review_queries.every_frame(camera.catalogue))
         self.camera, self.priority = camera, by_priority(frames)
+        self._ranks = {id: rank for rank, id in enumerate(self.priority.events + self.priority.wanted)}
+        self._has_model = camera.images.shown_model is not None
         self._contents, self._index = report.contents, index
         self._with_objects = [frame.id for frame in frames if frame.event]
         self._table = packed_table(camera, frames, table_room)
@@ -100,6 +103,11 @@ class CameraPage:
             "model": camera.model_view(with_figures),
             "glance": glance_of(report.census, camera.told, camera.name),
         }
+
+    def sides(self, id: int, largest: Sides, backgrounds: int) -> Sides:
+        """A background costs several times the rest of a frame, so only the most wanted get one."""
+        has_one = self._has_model and self._ranks.get(id, backgrounds) < backgrounds
+        return largest if has_one else largest._replace(background=0)
 
     def body(self, pictures: Pictures, pack: bool = False) -> Markup:
         """`pack` compresses the pictures' addresses, which is of no use where they are data URIs."""

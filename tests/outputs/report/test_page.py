@@ -94,7 +94,7 @@ def test_each_frame_is_found_again(captures, shots, tmp_path, command, options, 
     frames = frames_of(tmp_path / "results")
     for row, picture in pictures.items():
         assert distance(picture["frame"], shots[row].frame) < 8
-        assert picture["background"]
+        assert "background" in picture or not frames[row].has_objects
         assert ("outline" in picture) == (outlined and frames[row].has_objects)
 
 
