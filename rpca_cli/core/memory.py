@@ -1,7 +1,6 @@
 """The memory that learning may use, and how freed memory is kept."""
 
 import ctypes
-import mmap
 import os
 import sys
 from contextlib import suppress
@@ -10,25 +9,17 @@ from pathlib import Path, PurePosixPath
 from rpca_cli.core.errors import InputError
 from rpca_cli.core.records import LearnSettings
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _MADV_HUGEPAGE = -1, -3, 14
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def keep_freed_memory() -> None:
-    """glibc hands each frame's arrays back to the kernel, and the next frame pays to fault them in again."""
+    """glibc hands each frame's arrays back to the kernel, and the next frame pays to fault them in again.
+
+    On full-HD stills that is a tenth of the processor time.
+    """
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         libc.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        _ask_for_huge_pages(libc)
-
-
-def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
-    """For the heap's first 90 MB, whose faults are otherwise a tenth of a short run. None is touched."""
-    libc.malloc.restype, size = ctypes.c_void_p, 30 << 20
-    blocks = [libc.malloc(size) or 0 for _ in range(3)]
-    for block in blocks:
-        libc.madvise(ctypes.c_void_p(block & -mmap.PAGESIZE), ctypes.c_size_t(size), _MADV_HUGEPAGE)
-    for block in blocks:
-        libc.free(ctypes.c_void_p(block))
 
 
 def machine_memory(root: Path = Path("/")) -> int:

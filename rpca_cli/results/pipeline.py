@@ -159,7 +159,9 @@ def restore(
         feed.read, None, partial(models.restore_each, model, fill=fill, criteria=criteria), keep
     )
     reach = models.reach(model).restoring
-    chunks = chunks_with_halo(feed.items, chunk_length(feed.shape, reach), reach)
+    chunks = chunks_with_halo(
+        feed.items, chunk_length(feed.shape, reach), reach, _MOST_VIDEO_FRAMES, _key_frame_of
+    )
     return _mapped(work, feed, chunks, _RESTORING_BYTES_PER_PIXEL, executor)
 
 

@@ -29,6 +29,7 @@ from rpca_cli.results.store.ownership import RECONSTRUCT, Ownership
 from rpca_cli.results.store.results import describe_run
 from rpca_cli.results.store.sequence_files import write_film, write_tiff_stack
 from rpca_cli.results.store.staging import replacing_outputs, write_staged
+from rpca_cli.results.stored_masks import StoredMasks
 from rpca_cli.workflows.feedback import Feedback
 from rpca_cli.workflows.job import Job
 from rpca_cli.workflows.learn import fits, given_model, weights_of
@@ -141,6 +142,9 @@ class _Rebuilding:
         frames, options, criteria = self.frames, self.options, Criteria(min_size=self.job.learning.min_size)
         # The frames of one file share their type and their levels.
         shared = Renderer.of(options, frames, self.feedback) if options.single_file else None
+        stored = None
+        if self.job.model and not (criteria.min_size or self.job.learning.rank):
+            stored = StoredMasks.beside(self.job.model, self.job.reading)
         for part in parts:
             if part.model is None:
                 yield from (
@@ -149,7 +153,8 @@ class _Rebuilding:
                 continue
             members = replace(frames, refs=part.refs, reader=part.reader)
             keep = partial(_write, self.staged, shared or Renderer.of(options, members, self.feedback))
-            feed = pipeline.Feed(part.refs, part.reader.read, part.model.shape)
+            read = partial(stored.read, part.reader) if stored else part.reader.read
+            feed = pipeline.Feed(part.refs, read, part.model.shape)
             with pipeline.restore(part.model, feed, options.fill, criteria, keep, executor) as results:
                 yield from results
 

@@ -276,3 +276,21 @@ def test_frames_of_another_aspect_are_rebuilt_unless_all_go_into_one_file(tmp_pa
     record = json.loads((tmp_path / "out/reconstructions.json").read_text())
     assert record["counts"] == {"reconstructed": rebuilt, "skipped": 12 - rebuilt}
     assert all("unlike the usual" in one["reason"] for one in record["skipped"])
+
+
+def test_a_result_folders_masks_say_what_to_fill(captures, tmp_path):
+    first, *_ = sorted(copy_frames(captures, tmp_path / "in").iterdir())
+    rpca("detect-outliers", first.parent, "--method", "pixels", "-o", tmp_path / "found")
+    name = next(row["frame"] for row in rows(tmp_path / "found/frames.csv") if row["verdict"] == "objects")
+
+    def changed():
+        model = tmp_path / "found/model.npz"
+        rpca("reconstruct", first.parent, "-m", model, "--fill", "outliers", "-o", tmp_path / "out")
+        return (picture(tmp_path / "out/reconstructions" / name) != picture(first.parent / name)).any()
+
+    assert changed()
+    Image.fromarray(np.zeros((60, 80), np.uint8)).save(tmp_path / "found/masks" / name)
+    assert not changed()
+    # Another picture under the same name is looked at afresh.
+    Image.fromarray(picture(first.parent / name) ^ 1).save(first.parent / name)
+    assert changed()

@@ -5,7 +5,6 @@ import importlib.metadata
 import logging
 import os
 import pickle
-import signal
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +15,7 @@ from typing import Any
 
 from rpca_cli.core.errors import InputError, RpcaError, UsageError
 from rpca_cli.core.execution.executor import Executor, Submit
-from rpca_cli.core.execution.threads import single_threaded, usable_cores
+from rpca_cli.core.execution.threads import single_threaded, starting_workers, usable_cores
 
 CONNECT_SECONDS = 10.0
 WORKER_WAIT_SECONDS = 60.0
@@ -59,9 +58,7 @@ def open_cluster(scheduler: str, jobs: int | None) -> Iterator["ClusterExecutor"
 def _local_cluster(jobs: int | None) -> Any:
     from distributed import LocalCluster
 
-    # Ctrl-C reaches the whole process group. The workers inherit this deafness, and we stop them in order.
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
+    with starting_workers():
         return LocalCluster(
             n_workers=jobs or usable_cores(),
             threads_per_worker=1,
@@ -71,8 +68,6 @@ def _local_cluster(jobs: int | None) -> Any:
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             silence_logs=logging.CRITICAL + 1,
         )
-    finally:
-        signal.signal(signal.SIGINT, handler)
 
 
 def _close(client: Any) -> None:

@@ -1,9 +1,11 @@
 """What a task needs of its thread: libraries that start no others, and word that it is no longer wanted."""
 
+import os
+import signal
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import cv2
 from threadpoolctl import threadpool_limits
@@ -26,6 +28,18 @@ def single_threaded() -> Iterator[None]:
             yield
     finally:
         cv2.setNumThreads(before)
+
+
+@contextmanager
+def starting_workers() -> Iterator[None]:
+    """A process that starts within ignores Ctrl-C, as we stop it in order, and its BLAS starts no threads."""
+    with ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            undo.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        for name in {"OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"} - os.environ.keys():
+            os.environ[name] = "1"
+            undo.callback(os.environ.pop, name)
+        yield
 
 
 def check_cancelled(*progress: object) -> None:
