@@ -25,7 +25,7 @@ from rpca_cli.models import LearnSettings, decode_size, judge_each, learn_model
 from rpca_cli.models.networks.weights import choose
 from rpca_cli.results.pipeline import row_of
 from rpca_cli.results.store.frame_files import mask_file
-from rpca_cli.results.store.tables import encode_rows
+from rpca_cli.tables.writing import encode_rows
 
 _COMPARISON = ("job", "frames", "peer", "rpca, s", "peer, s", "ratio", "CPU ratio", "rpca, MB", "peer, MB")
 _LIBRARIES = "import numpy, cv2, typer, PIL.Image"

@@ -1,8 +1,11 @@
 """A tiny triggered camera, for tests that are about files and events."""
 
+import io
+import zlib
 from datetime import datetime, timedelta
 
 import numpy as np
+from PIL import Image
 
 from sample_data.generate import save_image
 from tests.running import rows, rpca
@@ -40,3 +43,16 @@ class Trap:
 
     def numbers(self):
         return "".join(row["event"] or "." for row in rows(self.out / "frames.csv"))
+
+
+def retag(path, keyword):
+    """Write a keyword as a photo manager does, which leaves the picture's own bytes as they are."""
+    content, text = path.read_bytes(), keyword.encode()
+    if path.suffix == ".jpg":
+        path.write_bytes(content[:2] + b"\xff\xfe" + (len(text) + 2).to_bytes(2) + text + content[2:])
+    elif path.suffix == ".png":
+        chunk = b"tEXtKeywords\0" + text
+        chunk = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
+        path.write_bytes(content[:33] + chunk + content[33:])
+    else:
+        Image.open(io.BytesIO(content)).save(path, description=keyword)

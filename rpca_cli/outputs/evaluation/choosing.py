@@ -16,8 +16,8 @@ from rpca_cli.outputs.evaluation.verdicts import score_verdicts
 from rpca_cli.results.catalogue import Results
 from rpca_cli.results.store.documents import RECONSTRUCTIONS, RUN
 from rpca_cli.results.store.reconstructions import FOLDER
-from rpca_cli.results.store.tables import FRAMES
 from rpca_cli.tables.reading import has_columns
+from rpca_cli.tables.results import FRAMES
 
 Warn = Callable[[str], None]
 

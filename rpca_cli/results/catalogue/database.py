@@ -34,10 +34,12 @@ from rpca_cli.results.store.documents import CATALOGUE, FORMAT_VERSION, PRIVATE_
 
 FRAMES = f"""SELECT frames.*, files.root, files.path, files.content, events.number, events.tracks_before,
     {LABEL_COLUMNS}, coalesce(changes.at, '') AS labelled_at,
-    coalesce(events.object_class, '') AS event_class, files.by_clock
+    coalesce(events.object_class, '') AS event_class, files.by_clock, files.digest,
+    coalesce(files.first_content, files.content) AS first_content
     FROM frames JOIN files ON files.id = frames.file LEFT JOIN events ON events.id = frames.event
     LEFT JOIN labels ON labels.content = files.content AND labels.position = frames.position
     LEFT JOIN changes ON changes.id = labels.change"""
+_OF_CONTENT = "SELECT id FROM files WHERE content = ? OR first_content = ?"
 IN_TIME = ("moment", "sort", "position", "id")
 SYNCHRONOUS = "FULL"
 _WAIT_SECONDS, _QUICK_TRIES, _MOST_VALUES = 120, 300, 999
@@ -254,9 +256,11 @@ class Catalogue:
         since: float | None = None,
     ) -> Iterator[StoredFrame]:
         """In the order of frames.csv or of time. `event` is an id, and `since` a place."""
+        content, at = split_key(key or "")
         asked = {
             "frames.event = ?": event is not None and [event],
-            "files.content = ? AND frames.position = ?": key is not None and split_key(key),
+            f"frames.file IN ({_OF_CONTENT}) AND frames.position = ?": key is not None
+            and [content, content, at],
             "frames.folded_name = ? AND frames.name = ?": name is not None and [folded(name), name],
             "frames.frame = ?": frame is not None and [frame],
         }

@@ -11,7 +11,7 @@ from rpca_cli.core.sequence.lines import Timing
 from rpca_cli.frames.listing import natural_key
 from rpca_cli.frames.naming import FrameRef, as_text, folded
 from rpca_cli.results.catalogue.database import Catalogue
-from rpca_cli.results.catalogue.rows import Copy, encode_blobs, encode_path, position_of
+from rpca_cli.results.catalogue.rows import UNKNOWN, Copy, encode_blobs, encode_path, position_of
 
 _AS_JUDGED = ("frame", "name", "time", "timestamp", "offset", "width", "height", "outlier_fraction")
 # With the derived cells of an empty frame, so that `derive` need not write those again.
@@ -61,6 +61,11 @@ def put_files(catalogue: Catalogue, files: Sequence[FileEntry]) -> list[int]:
         if (old := earlier[id][0]) != content:
             for table in ("labels", "history", "guesses", "crops", "clicks"):
                 catalogue.execute(f"UPDATE OR IGNORE {table} SET content = ? WHERE content = ?", content, old)
+            pauses = "UPDATE OR IGNORE overruled_pauses SET key = ?1 || substr(key, length(?2) + 1)"
+            catalogue.execute(f"{pauses} WHERE key = ?2 OR key LIKE ?2 || '#%'", content, old)
+            if not old.startswith(UNKNOWN):
+                first = "UPDATE files SET first_content = ? WHERE id = ? AND first_content IS NULL"
+                catalogue.execute(first, old, id)
             again = "UPDATE frames SET stale = 1, frame = frame, uncopied = ? WHERE file = ?"
             catalogue.execute(again, bool(catalogue.note("collect")), id)
     catalogue.update_many("files", known)

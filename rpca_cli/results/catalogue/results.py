@@ -17,7 +17,7 @@ from rpca_cli.results.catalogue.database import Catalogue
 from rpca_cli.results.catalogue.derive import renumber
 from rpca_cli.results.catalogue.kinds import take_kinds
 from rpca_cli.results.catalogue.rows import Copy, StoredEvent, StoredFrame, decode_path
-from rpca_cli.results.store.contents import holds
+from rpca_cli.results.store.contents import digest_of_stack, digest_of_still, holds
 from rpca_cli.results.store.documents import (
     CATALOGUE,
     FORMAT_VERSION,
@@ -130,15 +130,27 @@ class Results:
     def find(self, row: StoredFrame) -> Iterator[tuple[FrameRef, bool | None]]:
         """The files that may show a frame: its original, then its copies.
 
-        With each comes whether it is the very picture that was judged; None for results of format 1.
+        With each comes whether it is the picture that was judged, though perhaps with other metadata. That
+        is None for results of format 1.
         """
+
+        def shows(ref: FrameRef, content: str) -> bool | None:
+            if not content or holds(ref.path, content, may_have_grown=ref.index is not None):
+                return bool(content) or None
+            if row.index is None:
+                return bool(row.digest) and digest_of_still(ref.path) == row.digest
+            frames = queries.frames_handled(self.catalogue, row.file_id)
+            return (
+                bool(row.digest) and ref.index is not None and digest_of_stack(ref.path, frames) == row.digest
+            )
+
         if os.path.isfile((ref := self.original(row)).path):  # noqa: PTH113 (never raises)
-            yield ref, holds(ref.path, row.content, row.index is not None) if row.content else None
+            yield ref, shows(ref, row.content)
         for copy in self.copies(row):
             if os.path.isfile(copy.path):  # noqa: PTH113
                 index = row.index if copy.position < 0 else None
                 ref = FrameRef(str(copy.path.parent), copy.path.name, row.name, index)
-                yield ref, holds(ref.path, copy.content, index is not None) if copy.content else None
+                yield ref, shows(ref, copy.content)
 
     def locate(self, row: StoredFrame) -> FrameRef | None:
         return next((ref for ref, is_same in self.find(row) if is_same is not False), None)

@@ -31,7 +31,8 @@ _AS_STORED = list(map(sys.intern, _STORED_COLUMNS.split()))
 class StoredFrame(FrameResult):
     """A frame after teaching and labels. `event` is its event's number, which a new event can shift.
 
-    `key` names its content, and `file` is its file's path below `root`. `kind_source` is `label`, `learnt` or
+    `key` names its content, and `first_key` what that was before any retagging.
+    `digest` is of its picture alone. `file` is its file's path below `root`. `kind_source` is `label`, `learnt` or
     `categorise`. `unlabelled_verdict` is the one that it had before it was labelled.
     `kind` joins the names of its `kinds`, and `count` adds up their counts. `given` is the user's whole
     label, and `given_class` its class. It `is_timed` unless its time may be only that of copying the file.
@@ -41,6 +42,8 @@ class StoredFrame(FrameResult):
     id: int = 0
     place: int = 0
     key: str = ""
+    first_key: str = ""
+    digest: str = ""
     file_id: int = 0
     root: str = ""
     path: str = ""
@@ -184,6 +187,8 @@ def stored_frame(row: sqlite3.Row) -> StoredFrame:
         event_id=cells["event"],
         content="" if cells["content"].startswith(UNKNOWN) else cells["content"],
         key=key_of(cells["content"], cells["position"]),
+        first_key=key_of(cells["first_content"], cells["position"]),
+        digest=cells["digest"] or "",
         file_id=cells["file"],
         root=decode_path(cells["root"]),
         path=decode_path(cells["path"]),

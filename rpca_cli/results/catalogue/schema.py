@@ -111,6 +111,9 @@ ALTER TABLE frames ADD COLUMN tried_by TEXT DEFAULT '';
 CREATE INDEX frames_by_settings ON frames (judged_by) WHERE model_verdict != 'unreadable';
 -- A copy's `stamp` is from when it was last found to be sound. A file's now covers more than size and date.
 ALTER TABLE copies ADD COLUMN stamp INTEGER;
+-- What `content` was before the file was first retagged or grew. Exports' ids are made of it.
+ALTER TABLE files ADD COLUMN first_content TEXT;
+CREATE INDEX files_by_first_content ON files (first_content) WHERE first_content IS NOT NULL;
 CREATE INDEX files_by_digest ON files (digest);
 INSERT INTO notes SELECT 'has_older_files', 'true' FROM files LIMIT 1;
 -- `offsets` now holds each table's size and checksum at that row.

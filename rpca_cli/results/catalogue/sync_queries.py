@@ -246,6 +246,10 @@ def how_wanted(catalogue: Catalogue, file: int) -> int:
     return catalogue.value("SELECT max(wanted) FROM frames WHERE file = ?", file) or 0
 
 
+def frames_handled(catalogue: Catalogue, file: int) -> int:
+    return catalogue.value("SELECT handled FROM files WHERE id = ?", file) or 1
+
+
 def count_frames(catalogue: Catalogue, file: int) -> int:
     return catalogue.value("SELECT count(*) FROM frames WHERE file = ?", file)
 

@@ -109,6 +109,11 @@ def _coded_pixels(data: bytes) -> Iterator[bytes]:
 
 def digest_of_stack(path: str, frames: int) -> str:
     """Of the first and the last of so many frames."""
+    return _digest_of_stack(path, _version(path), frames)
+
+
+@lru_cache(64)
+def _digest_of_stack(path: str, version: tuple[int, ...] | None, frames: int) -> str:
     read = (Reader().read(FrameRef(path, "", index=index), SMALLEST) for index in (0, frames - 1))
     parts = [frame.observation.pixels.tobytes() for frame in read if frame.observation]
     return _hash(parts) if parts else ""

@@ -15,7 +15,15 @@ from rpca_cli.results.catalogue import Results, StoredFrame, entering
 from rpca_cli.results.catalogue import sync_queries as queries
 from rpca_cli.results.catalogue.rows import Copy, least_wanted, position_of
 from rpca_cli.results.store.collection import Collection
-from rpca_cli.results.store.contents import copy_content, hash_of, holds, is_sampled, stamp_of
+from rpca_cli.results.store.contents import (
+    content_of,
+    copy_content,
+    digest_of_still,
+    hash_of,
+    holds,
+    is_sampled,
+    stamp_of,
+)
 from rpca_cli.results.store.documents import UPDATE_FOLDER
 from rpca_cli.results.store.frame_files import picture_file
 from rpca_cli.results.store.originals import Originals
@@ -151,7 +159,11 @@ class Copier:
             ours = (one for one in self._copies(row) if one.is_ours and one.position < 0)
             earlier = next((one.path for one in ours if holds(str(one.path), one.content)), None)
             source = Path(ref.path) if ref else self._held_at(row)
-            put = self._collection.put(self._file_of(row), source, row.name, row.content, earlier)
+            # A file that was retagged since it was judged has another content, and is copied as it is now.
+            now = content_of(str(source))
+            is_retagged = now != row.content and row.digest and digest_of_still(str(source)) == row.digest
+            content = now if is_retagged else row.content
+            put = self._collection.put(self._file_of(row), source, row.name, content, earlier)
         elif ref and (
             frame := Reader(options=InputOptions(channel=self._asked["channel"])).read(ref).observation
         ):

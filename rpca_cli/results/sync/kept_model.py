@@ -5,10 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rpca_cli.core import disk
-from rpca_cli.models import Model
 from rpca_cli.results.catalogue import Catalogue
 from rpca_cli.results.store.contents import content_of_bytes, holds
-from rpca_cli.results.store.model_file import encode_model, successor_of
+from rpca_cli.results.store.model_file import successor_of
 
 
 class KeptModel:
@@ -18,25 +17,25 @@ class KeptModel:
     """
 
     def __init__(self, path: Path, oldest: Callable[[], float]) -> None:
-        self._path, self._oldest = path.resolve(), oldest
-        self._successor = successor_of(self._path)
+        self.path, self._oldest = path.resolve(), oldest
+        self._successor = successor_of(self.path)
 
-    def stage(self, model: Model) -> str:
-        """Returns its content."""
-        content, is_first = encode_model(model), not self._path.exists()
+    def stage(self, content: bytes) -> str:
+        """Write the next model's bytes. Returns their content."""
+        is_first = not self.path.exists()
         with ThreadPoolExecutor(1) as pool:
             hashing = pool.submit(content_of_bytes, content)
             disk.write(self._successor, content, sync=True)
         if not is_first:
-            disk.copy_permissions(self._path, self._successor)
-        dated = round((self._oldest() - 1) * 1e9) if is_first else self._path.stat().st_mtime_ns
+            disk.copy_permissions(self.path, self._successor)
+        dated = round((self._oldest() - 1) * 1e9) if is_first else self.path.stat().st_mtime_ns
         disk.set_modified(self._successor, dated)
-        disk.sync_folder(self._path.parent)
+        disk.sync_folder(self.path.parent)
         return hashing.result()
 
     def place(self) -> None:
-        disk.move(self._successor, self._path)
-        disk.sync_folder(self._path.parent)
+        disk.move(self._successor, self.path)
+        disk.sync_folder(self.path.parent)
 
     def recover(self, catalogue: Catalogue) -> None:
         """After a kill: put in place the model that was committed last, and discard any other."""

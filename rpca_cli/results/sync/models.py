@@ -11,7 +11,8 @@ from rpca_cli.frames import FrameRef, Reader
 from rpca_cli.models import Model
 from rpca_cli.results.catalogue import Results, entering
 from rpca_cli.results.store.documents import MODEL
-from rpca_cli.results.store.model_file import encode_model, load_model
+from rpca_cli.results.store.model_file import load_model
+from rpca_cli.results.sync import unknown_views
 from rpca_cli.results.sync.kept_model import KeptModel
 
 
@@ -40,6 +41,8 @@ class ModelTable:
 
     def __init__(self, results: Results, main: Model | None = None, kept_at: KeptModel | None = None) -> None:
         self._folder, self._catalogue, self._kept_at = results.folder, results.catalogue, kept_at
+        if main and kept_at:
+            main = unknown_views.completed(main, kept_at.path, self._folder, MODEL)
         self._loaded, self.changed = {MODEL: main} if main else {}, dict[str, Model]()
         self._staged = dict[str, Model]()
         self.camera: str | None = self._catalogue.note("model_camera") if kept_at else None
@@ -62,7 +65,8 @@ class ModelTable:
 
     def __getitem__(self, file: str) -> Model:
         if file not in self._loaded:
-            self._loaded[file] = load_model(self._folder / file)
+            path = self._folder / file
+            self._loaded[file] = unknown_views.completed(load_model(path), path, self._folder, file)
         return self._loaded[file]
 
     def __setitem__(self, file: str, model: Model) -> None:
@@ -96,9 +100,9 @@ class ModelTable:
         notes = {}
         for file, model in self.changed.items():
             if file == MODEL and self._kept_at:
-                notes["model"] = self._kept_at.stage(model)
+                notes["model"] = self._kept_at.stage(unknown_views.encoded_without(model, self._folder, file))
             elif self._staged.get(file) is not model:
-                disk.write_atomically(staged / file, encode_model(model))
+                disk.write_atomically(staged / file, unknown_views.encoded_without(model, self._folder, file))
                 self._staged[file] = model
         return notes
 

@@ -1,0 +1,115 @@
+"""`verify` says yes only if wiping the card loses no kept picture."""
+
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+from rpca_cli.results.catalogue import Results
+from rpca_cli.results.store import contents
+from rpca_cli.results.verify import verify
+from tests.running import refusal, rpca
+from tests.workflows.traps import Trap, pixels, stem
+
+FIRST = f"{stem(0)}.png"
+
+
+@pytest.fixture
+def trap(tmp_path):
+    trap = Trap(tmp_path)
+    trap.card, trap.cam = tmp_path / "sd", tmp_path / "sd/DCIM/100MEDIA"
+    trap.burst(0, "#..#")
+    return trap
+
+
+def collect(trap, *options, command="detect-outliers"):
+    return rpca(*trap.line(command, "--collect", trap.keep, *options))
+
+
+def at_risk(trap):
+    done = rpca("verify", trap.out, trap.cam, "--json", code=None)
+    risks = {one["path"].rpartition("/")[2]: one["reason"] for one in json.loads(done.out)["at_risk"]}
+    assert done.code == (5 if risks else 0)
+    return risks
+
+
+def put(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
+def test_indexes_settings_and_previews_are_passed_over_and_pictures_never(trap):
+    picture = (trap.cam / FIRST).read_bytes()
+    collect(trap)
+    harmless = ".Spotlight-V100/store.db", "MISC/AUTPRINT.MRK", "SETTINGS.TXT", ".DS_Store"
+    for name in harmless:
+        put(trap.card / name, b"text")
+    put(trap.cam / f"{stem(0)}.THM", picture[:-1])
+    done = rpca("verify", trap.out, trap.card).out
+    assert "2 copied, 2 empty, 5 passed over, 0 at risk" in done and "No sample of the 2 empty frames" in done
+    hidden = "IMG.DAT", "camera.cfg", ".Trashes/501/old.png", "DCIM/101MEDIA/a.png", "alone.THM"
+    for name in hidden:
+        put(trap.card / name, picture + b"other")
+    put(trap.card / "notes.txt", b"a marten's den")
+    assert at_risk(trap).keys() == {"notes.txt", *(name.rpartition("/")[2] for name in hidden)}
+    shutil.copy(trap.card / "IMG.DAT", trap.keep / "saved by hand")
+    assert at_risk(trap).keys() == {"notes.txt"}
+
+
+@pytest.mark.parametrize("command", ["detect-outliers", "update"])
+def test_a_copy_that_is_damaged_where_no_sample_looks_is_found_and_made_again(trap, monkeypatch, command):
+    monkeypatch.setattr(contents, "_BLOCK", 16)
+    monkeypatch.setattr(contents, "_MOST_BLOCKS", 2)
+    collect(trap, command=command)
+    damaged = bytearray((trap.keep / FIRST).read_bytes())
+    damaged[100] ^= 1
+    (trap.keep / FIRST).write_bytes(damaged)
+    (trap.keep / f"{stem(21)}.png").unlink()
+    assert ["differs" in reason for reason in at_risk(trap).values()] == [True, False]
+    collect(trap, command=command)
+    assert not at_risk(trap)
+
+
+def test_what_could_not_be_read_or_was_left_out_is_at_risk_without_a_copy(trap):
+    put(trap.cam / "cut.jpg", b"\xff\xd8\xff")
+    rpca(*trap.line("detect-outliers", "--every", 2))
+    risks = at_risk(trap)
+    assert risks.keys() == {"cut.jpg", FIRST, f"{stem(7)}.png", f"{stem(21)}.png"}
+    assert "unreadable" in risks["cut.jpg"]
+    collect(trap)
+    assert not at_risk(trap)
+
+
+def test_a_stack_is_empty_only_if_all_of_its_frames_were_judged(trap):
+    shutil.rmtree(trap.cam)
+    put(stack := trap.cam / "stack.npy", b"")
+    np.save(stack, [pixels(second, mark) for second, mark in enumerate(".#..")])
+    rpca("detect-outliers", stack, "-m", trap.model, "-o", trap.out, "--every", 2)
+    assert "only some" in at_risk(trap)["stack.npy"]
+
+
+def test_copies_on_the_card_do_not_count_however_they_are_reached(trap, tmp_path, monkeypatch):
+    (trap.card / "animals").mkdir()
+    trap.keep.symlink_to(trap.card / "animals")
+    assert "would be lost" in collect(trap).err
+    assert "on the card itself" in at_risk(trap)[FIRST]
+    monkeypatch.setattr(os.path, "ismount", lambda path: path == trap.card)
+    for command in "detect-outliers", "update":
+        assert "on the card itself" in refusal(*trap.line(command, "--collect", trap.keep), code=2)
+    trap.keep = tmp_path / "elsewhere"
+    collect(trap, command="update")
+    assert not at_risk(trap)
+
+
+def test_no_card_and_a_card_that_is_swapped_meanwhile_are_no_yes(trap):
+    collect(trap)
+
+    def swap(stage, done, total):
+        if done == total - 1:
+            put(trap.cam / FIRST, b"another")
+
+    assert [one.path[-19:] for one in verify(Results.open(trap.out), trap.card, swap).at_risk] == [FIRST]
+    shutil.rmtree(trap.card / "DCIM")
+    assert "holds no files" in refusal("verify", trap.out, trap.card, code=3)
