@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rpca_cli.core.errors import UsageError
 from rpca_cli.tables.kinds import fault_of_kind, folded_kind
-from rpca_cli.tables.reading import _text as read_text
+from rpca_cli.tables.reading import read_text
 
 _MOST_NAMES = 500
 _HEADINGS = ("kind", "kinds", "name", "names", "species", "category")

@@ -96,7 +96,7 @@ def read_table(
 
     Titles and comments are passed over.
     """
-    text, is_unicode = _text(path)
+    text, is_unicode = read_text(path)
     return _parsed(Table(path, "", is_unicode), text, required, optional, aliases, lambda cell: False)
 
 
@@ -105,7 +105,7 @@ def read_written(path: Path, required: Sequence[str], known: Sequence[str] = ())
 
     Its cells hold file names, so they are not tidied. A `known` column that it lacks is blank.
     """
-    text, spelt = _text(path, math.inf)[0], {name.casefold(): name for name in (*known, *required)}
+    text, spelt = read_text(path, math.inf)[0], {name.casefold(): name for name in (*known, *required)}
     with suppress(csv.Error):
         for delimiter in _DELIMITERS:
             lines = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
@@ -125,7 +125,7 @@ def read_written(path: Path, required: Sequence[str], known: Sequence[str] = ())
 def has_columns(path: Path, *columns: str) -> bool:
     """Whether it is a table with a header that names these."""
     with suppress(InputError, csv.Error):
-        return any(_readings(_text(path)[0], columns, {}, lambda cell: False))
+        return any(_readings(read_text(path)[0], columns, {}, lambda cell: False))
     return False
 
 
@@ -137,7 +137,7 @@ def read_frame_table(
     aliases: Mapping[str, str] = {},
 ) -> Table:
     """A table of `frame` and `column`, with each row's `place` among `frames`, or None if it names none."""
-    text, is_unicode = _text(path)
+    text, is_unicode = read_text(path)
     blank = Table(path, "", is_unicode)
     names = Names(frames, blank)
     table = _parsed(
@@ -180,7 +180,7 @@ def _parsed(
     return replace(blank, delimiter=delimiter, columns=columns, others=list(others), rows=rows)
 
 
-def _text(path: Path, largest_mb: float = _LARGEST_MB) -> tuple[str, bool]:
+def read_text(path: Path, largest_mb: float = _LARGEST_MB) -> tuple[str, bool]:
     """The text, and whether it was saved as Unicode."""
     from charset_normalizer import from_bytes
 

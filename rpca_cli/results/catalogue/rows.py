@@ -31,9 +31,9 @@ _AS_STORED = list(map(sys.intern, _STORED_COLUMNS.split()))
 class StoredFrame(FrameResult):
     """A frame after teaching and labels. `event` is its event's number, which a new event can shift.
 
-    `key` names its content, and `first_key` what that was before any retagging.
-    `digest` is of its picture alone. `file` is its file's path below `root`. `kind_source` is `label`, `learnt` or
-    `categorise`. `unlabelled_verdict` is the one that it had before it was labelled.
+    `key` names its content, and `first_key` what that was before any retagging. `digest` is of its picture
+    alone. `file` is its file's path below `root`. `kind_source` is `label`, `learnt` or `categorise`.
+    `unlabelled_verdict` is the one that it had before it was labelled.
     `kind` joins the names of its `kinds`, and `count` adds up their counts. `given` is the user's whole
     label, and `given_class` its class. It `is_timed` unless its time may be only that of copying the file.
     `tracks` and `object_kinds` have an entry for each of `blobs`, which carry their tracks' classes.

@@ -12,7 +12,7 @@ from rpca_cli.results.catalogue import Label, Results, StoredFrame
 from rpca_cli.results.catalogue.label_rows import NO_LABEL, Counted
 from rpca_cli.results.catalogue.labels import known_kinds, merged
 from rpca_cli.results.labels.finding import FrameFinder, Target
-from rpca_cli.results.store import tables
+from rpca_cli.tables import results as tables
 from rpca_cli.tables.kinds import EVENT_COLUMNS, KindSpellings, unguarded
 from rpca_cli.tables.numbers import read_numbers
 from rpca_cli.tables.reading import Row, has_columns, read_frame_table

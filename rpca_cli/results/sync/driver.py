@@ -12,6 +12,7 @@ from rpca_cli.core.execution import Executor
 from rpca_cli.core.records import Verdict
 from rpca_cli.core.sequence.ordered import OrderedStage
 from rpca_cli.frames import FrameRef
+from rpca_cli.results.catalogue import Results
 from rpca_cli.results.catalogue import sync_queries as queries
 from rpca_cli.results.catalogue.lesson_queries import labelled_frames
 from rpca_cli.results.labels.lessons import learn_lesson
@@ -19,6 +20,7 @@ from rpca_cli.results.sync.copies import CopiesDue
 from rpca_cli.results.sync.dispatch import Dispatcher
 from rpca_cli.results.sync.journal import Journal
 from rpca_cli.results.sync.judge import Judged
+from rpca_cli.results.sync.labelling import guess_new
 from rpca_cli.results.sync.models import ModelTable
 from rpca_cli.results.sync.orders import Orders, State
 from rpca_cli.results.sync.plan import Plan
@@ -110,6 +112,8 @@ class Driver:
             learn_lesson([catalogue])
         try:
             self._sync.mend_copies()
+            if self.verdicts:
+                guess_new(Results(self._sync.folder, catalogue, self._sync.results.warn), self._sync.say_once)
         finally:
             self._sync.publish()
 

@@ -40,8 +40,9 @@ def completed(model: Model, path: Path, folder: Path, file: str) -> Model:
             disk.discard(stored)
             continue
         with suppress(OSError, ValueError, KeyError, BadZipFile), np.load(stored) as private:
-            arrays, meta = to_arrays(model)
-            model = from_arrays({**arrays, **private}, meta | {_KEY: json.loads(str(private[_KEY]))})
+            # As in a model's file, where the tuples are lists.
+            meta = json.loads(json.dumps(model.meta)) | {_KEY: json.loads(str(private[_KEY]))}
+            model = from_arrays({**to_arrays(model)[0], **private}, meta)
     return model
 
 
