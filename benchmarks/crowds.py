@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from rpca_cli.core.records import Blob, FrameResult, Verdict
 from rpca_cli.core.sequence.boxes import around, shared_area
 from rpca_cli.core.sequence.lines import TIMED, Timing
 from rpca_cli.frames import FrameRef
-from rpca_cli.results.catalogue import Catalogue, entering
+from rpca_cli.results.catalogue import Catalogue, Results, entering
+from rpca_cli.results.catalogue.derive import derive, renumber
 
 WIDTH, HEIGHT = 640, 360
 LINE = 320, 0, 320, 360
@@ -40,7 +42,9 @@ def walks(crowd: Crowd, seconds: float, seed: int) -> tuple[list[list[Blob]], di
         for at in np.flatnonzero((times > moments[0]) & (times < moments[-1])):
             x = np.interp(times[at], moments, [-40, stop, stop, WIDTH + 40])
             width = height * (0.4 + 0.08 * np.sin(x / 9))
-            frames[at].append(((x if way == "right" else WIDTH - x) - width / 2, foot - height, width, height))
+            frames[at].append(
+                ((x if way == "right" else WIDTH - x) - width / 2, foot - height, width, height)
+            )
     return [list(_detected(boxes, crowd, rng)) for boxes in frames], true
 
 
@@ -69,7 +73,20 @@ def enter_video(catalogue: Catalogue, frames: list[list[Blob]], rate: float, fir
         time = START + timedelta(seconds=at / rate)
         verdict, shown = Verdict.OBJECTS if blobs else Verdict.EMPTY, time.isoformat(timespec="milliseconds")
         about = {"width": WIDTH, "height": HEIGHT, "timestamp": time.timestamp(), "offset": at / rate}
-        row = FrameResult(f"a.mp4#{at}", f"a-{at}", shown, verdict, 0, 0.9 * bool(blobs), tuple(blobs), **about)
+        row = FrameResult(
+            f"a.mp4#{at}", f"a-{at}", shown, verdict, 0, 0.9 * bool(blobs), tuple(blobs), **about
+        )
         entries.append(entering.FrameEntry(file, at, row))
     entering.put_frames(catalogue, entries)
     entering.time_files(catalogue, {file: Timing(TIMED, True, START.timestamp())})
+
+
+def results_of(folder: Path, frames: list[list[Blob]], rate: float) -> Results:
+    """The results of a video with these boxes. Nothing is written until their catalogue is stored."""
+    catalogue = Catalogue.empty(folder)
+    with catalogue.writing():
+        enter_video(catalogue, frames, rate)
+        derive(catalogue)
+        renumber(catalogue)
+        catalogue.set_note("run", {"inputs": [], "model": None, "output": str(folder)})
+    return Results(folder, catalogue)

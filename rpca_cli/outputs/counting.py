@@ -9,6 +9,8 @@ from rpca_cli.core.errors import UsageError
 from rpca_cli.core.sequence.cadence import DEFAULT_GAP
 from rpca_cli.core.sequence.crossings import Line
 from rpca_cli.outputs.survey.cameras import Camera
+from rpca_cli.outputs.survey.effort import without
+from rpca_cli.outputs.survey.pauses import pauses_of
 from rpca_cli.results.catalogue import Results, tracks
 
 COLUMNS = ("camera", "start", "line", "direction", "class", "kind", "count")
@@ -88,7 +90,7 @@ def _crossings(
 
 
 def _spans(camera: Camera, warn: Callable[[str], None] | None) -> list[_Span]:
-    """When the camera ran. One that is triggered also ran between its files, and throughout a deployment."""
+    """When the camera ran and could see. One that is triggered runs between its files too."""
     recordings, spans, line = tracks.recordings(camera.results.catalogue), list[_Span](), None
     for one in recordings:
         start, end = (camera.clock.true_time(shown, one.frame) for shown in (one.start, one.end))
@@ -107,7 +109,9 @@ def _spans(camera: Camera, warn: Callable[[str], None] | None) -> list[_Span]:
             moment for span in spans for moment in span if not any(a <= moment <= b for a, b in stated)
         ]
         spans = [*stated, (min(outside), max(outside))] if outside else stated
-    return spans
+    pauses = (one for found in pauses_of(camera).values() for one in found if not one.is_overruled)
+    blind = sorted((one.start, one.end) for one in pauses)
+    return [part for span in spans for part in (without(span, blind) if span[0] < span[1] else [span])]
 
 
 def _rows(

@@ -23,9 +23,10 @@ LABELLED = {"occupied": Verdict.OBJECTS, "empty": Verdict.EMPTY, "unsure": Verdi
 _TEACHABLE = (Verdict.EMPTY, Verdict.OBJECTS, Verdict.UNSURE)
 _FACTS = f"""SELECT frames.*, files.root, files.path, files.gap, files.by_clock, files.anchor,
     files.ended - files.length + coalesce(frames.offset, 0) AS seconds,
-    {LABEL_COLUMNS}, guesses.kinds AS guesses
+    {LABEL_COLUMNS}, guesses.kinds AS guesses, coalesce(clicks.boxes, taught_boxes) AS corrected
     FROM frames JOIN files ON files.id = frames.file
     LEFT JOIN labels ON labels.content = files.content AND labels.position = frames.position
+    LEFT JOIN clicks ON clicks.content = files.content AND clicks.position = frames.position
     LEFT JOIN guesses ON guesses.content = files.content AND guesses.position = frames.position"""
 _ORDER = ", ".join(IN_TIME)
 _BACKWARDS = " DESC, ".join(IN_TIME) + " DESC"
@@ -152,11 +153,14 @@ def _facts(stored: sqlite3.Row) -> Facts:
     """With the derived cells that depend on no other frame."""
     row = dict(zip(stored.keys(), stored, strict=True))
     row["given"] = given = given_label(row)
-    blobs, unlabelled = given.classed(decode_blobs(row["boxes"])), row["model_verdict"]
+    boxes = row["boxes"] if row["corrected"] is None else row["corrected"]
+    blobs, unlabelled = given.classed(decode_blobs(boxes)), row["model_verdict"]
     if row["taught"] is not None and unlabelled in _TEACHABLE:
         unlabelled = Verdict.OBJECTS if row["taught"] else Verdict.EMPTY
-    verdict = LABELLED.get(row["given_label"], unlabelled)
-    has_objects = verdict == Verdict.OBJECTS or bool(row["boxes"] and verdict not in _TEACHABLE)
+    is_corrected = row["corrected"] is not None and unlabelled in _TEACHABLE
+    verdict = (Verdict.OBJECTS if boxes else Verdict.EMPTY) if is_corrected else unlabelled
+    verdict = LABELLED.get(row["given_label"], verdict)
+    has_objects = verdict == Verdict.OBJECTS or bool(boxes and verdict not in _TEACHABLE)
     is_kept = verdict != Verdict.EMPTY and (verdict in _TEACHABLE or not row["is_blank"])
     found = class_of(blobs) if verdict != Verdict.EMPTY else ""
     cells = {
@@ -167,6 +171,7 @@ def _facts(stored: sqlite3.Row) -> Facts:
         "wanted": KEPT if is_kept else 0,
         "event": None,
         "objects": "",
+        "shown_boxes": row["corrected"],
         "object_class": row["given_class"] or found,
         "label": given.label,
         **event_kinds.own_cells(given),

@@ -16,7 +16,7 @@ from rpca_cli.results.catalogue.rows import UNKNOWN, Copy, encode_blobs, encode_
 _AS_JUDGED = ("frame", "name", "time", "timestamp", "offset", "width", "height", "outlier_fraction")
 # With the derived cells of an empty frame, so that `derive` need not write those again.
 _AS_EMPTY = {"verdict": "empty", "unlabelled_verdict": "empty", "has_objects": 0, "wanted": 0}
-_UNTAUGHT = {"taught": None, "taught_score": None, "taught_kind": ""}
+_UNTAUGHT = {"taught": None, "taught_score": None, "taught_boxes": None, "taught_kind": ""}
 
 
 class FileEntry(NamedTuple):

@@ -3,9 +3,22 @@
 import heapq
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from rpca_cli.results.catalogue.database import Catalogue
+from rpca_cli.core.records import Blob
+from rpca_cli.results.catalogue.database import FRAMES, Catalogue
+from rpca_cli.results.catalogue.rows import StoredFrame, encode_blobs, stored_frame
+
+_GROUPING = "CASE WHEN by_clock THEN CAST(frames.moment / 120 AS INTEGER) ELSE -frames.id END"
+_TEACHING = """SELECT frames.id FROM (SELECT content, position FROM labels
+        WHERE label IN ('occupied', 'empty') UNION SELECT content, position FROM clicks) AS given
+    CROSS JOIN files USING (content) CROSS JOIN frames ON file = files.id AND frames.position = given.position
+    JOIN descriptors ON descriptors.frame = frames.id"""
+
+
+def has_teaching(catalogue: Catalogue) -> bool:
+    """Whether it has anything to learn from, or a lesson that may have to go."""
+    return bool(catalogue.note("lesson") or catalogue.value(f"{_TEACHING} LIMIT 1"))
 
 
 def labelled_frames(catalogue: Catalogue) -> list[sqlite3.Row]:
@@ -14,13 +27,24 @@ def labelled_frames(catalogue: Catalogue) -> list[sqlite3.Row]:
     Frames are grouped by time and not by event, which depends on the lesson itself.
     """
     return catalogue.select(
-        """SELECT descriptor, model_score, labels.label,
-        CASE WHEN by_clock THEN CAST(moment / 120 AS INTEGER) ELSE -frames.id END AS grouping
+        f"""SELECT descriptor, model_score, labels.label, {_GROUPING} AS grouping
         FROM labels CROSS JOIN files USING (content)
         CROSS JOIN frames ON frames.file = files.id AND frames.position = labels.position
         JOIN descriptors ON descriptors.frame = frames.id
         WHERE labels.label IN ('occupied', 'empty') ORDER BY place"""
     )
+
+
+def labelled_or_clicked(catalogue: Catalogue) -> list[tuple[StoredFrame, int]]:
+    """The frames with a descriptor that can teach counting, each with its group, in order of content."""
+    query = FRAMES.replace("SELECT ", f"SELECT {_GROUPING} AS grouping, ", 1)
+    order = "substr(files.content, -8), frames.position"
+    rows = catalogue.select(f"{query} WHERE frames.id IN ({_TEACHING}) ORDER BY {order}")
+    return [(stored_frame(row), row["grouping"]) for row in rows]
+
+
+def descriptor_of(catalogue: Catalogue, frame: int) -> bytes:
+    return catalogue.value("SELECT descriptor FROM descriptors WHERE frame = ?", frame) or b""
 
 
 def unlabelled_descriptors(catalogue: Catalogue, most: int) -> list[bytes]:
@@ -33,8 +57,9 @@ def unlabelled_descriptors(catalogue: Catalogue, most: int) -> list[bytes]:
 
 
 def described_frames(catalogue: Catalogue, stale_only: bool) -> Iterator[sqlite3.Row]:
-    """The `id`, `descriptor` and `model_score` of the frames that a lesson can have an opinion on."""
-    query = "SELECT id, descriptor, model_score FROM frames JOIN descriptors ON descriptors.frame = id"
+    """The `id`, `descriptor`, `model_score` and `is_recounted` of the frames that a lesson can judge."""
+    query = """SELECT id, descriptor, model_score, taught_boxes IS NOT NULL AS is_recounted
+        FROM frames JOIN descriptors ON descriptors.frame = id"""
     if not stale_only:
         return catalogue.paged(query, "frames", ["id"])
     stale = catalogue.select("SELECT id FROM frames INDEXED BY stale_frames WHERE stale")
@@ -47,9 +72,30 @@ def put_opinions(catalogue: Catalogue, opinions: Iterable[tuple[int, float, bool
         """UPDATE frames SET stale = 1,
         taught_score = CASE label WHEN '' THEN nullif(?2, model_score) ELSE taught_score END,
         taught = CASE label WHEN '' THEN ?3 ELSE taught END
-        WHERE id = ?1 AND (coalesce(taught_score, model_score), taught) IS NOT (?2, ?3)""",
+        WHERE id = ?1 AND taught_boxes IS NULL
+            AND (coalesce(taught_score, model_score), taught) IS NOT (?2, ?3)""",
         opinions,
     )
+
+
+def put_recounts(catalogue: Catalogue, counted: Iterable[tuple[int, Sequence[Blob], float]]) -> None:
+    """Each is a frame's id, its objects and its score. They prevail over an `Opinion`."""
+    catalogue.execute_many(
+        """UPDATE frames SET stale = 1, taught_boxes = ?2,
+        taught_score = CASE label WHEN '' THEN ?3 ELSE taught_score END,
+        taught = CASE label WHEN '' THEN nullif(?2 <> '', model_verdict = 'objects') ELSE taught END
+        WHERE id = ?1""",
+        [(id, encode_blobs(blobs), score) for id, blobs, score in counted],
+    )
+
+
+def drop_recounts(catalogue: Catalogue) -> None:
+    """Those frames then wait for the next `Opinion`."""
+    catalogue.execute(
+        """UPDATE frames SET stale = 1, taught_boxes = NULL, taught = iif(label = '', NULL, taught),
+        taught_score = iif(label = '', NULL, taught_score) WHERE taught_boxes IS NOT NULL"""
+    )
+    catalogue.set_note("lesson_applied", None)
 
 
 def verdicts_and_kinds(catalogue: Catalogue) -> dict[int, tuple[str, str]]:

@@ -166,7 +166,8 @@ def stored_frame(row: sqlite3.Row) -> StoredFrame:
     cells = dict(zip(row.keys(), row, strict=True))
     verdict, found = Verdict(cells["verdict"]), decode_blobs(cells["boxes"])
     given = given_label(cells)
-    blobs = () if verdict == Verdict.EMPTY else given.classed(found)
+    shown = found if cells["shown_boxes"] is None else decode_blobs(cells["shown_boxes"])
+    blobs = () if verdict == Verdict.EMPTY else given.classed(shown)
     objects = json.loads(cells["objects"] or "[]") or [
         (None, blob.object_class or cells["object_class"], "") for blob in blobs
     ]

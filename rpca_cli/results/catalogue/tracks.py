@@ -24,7 +24,12 @@ CREATE TABLE tallies (
     event INTEGER REFERENCES events ON DELETE CASCADE, frame TEXT, time TEXT, object_class TEXT, kind TEXT,
     count INTEGER);
 CREATE INDEX tallies_by_event ON tallies (event);
-CREATE TABLE clicks (content TEXT, position INTEGER, clicks TEXT, PRIMARY KEY (content, position));
+-- A frame's objects are the detector's `boxes`, unless a lesson has `taught_boxes` or the user has clicked.
+-- Then `shown_boxes` has them. `offered` are those that the frame had before its first click.
+ALTER TABLE frames ADD COLUMN taught_boxes TEXT;
+ALTER TABLE frames ADD COLUMN shown_boxes TEXT;
+CREATE TABLE clicks (
+    content TEXT, position INTEGER, clicks TEXT, offered TEXT, boxes TEXT, PRIMARY KEY (content, position));
 """
 
 
@@ -98,7 +103,8 @@ def recordings(catalogue: Catalogue) -> list[Recording]:
     """The files with frames that were judged, line by line and in order of time."""
     query = """SELECT files.line, gap, by_clock, frame, min(time), max(time)
         FROM files JOIN frames ON file = files.id
-        WHERE verdict NOT IN ('unreadable', 'skipped') AND time <> '' GROUP BY files.id ORDER BY files.line, ended"""
+        WHERE verdict NOT IN ('unreadable', 'skipped') AND time <> ''
+        GROUP BY files.id ORDER BY files.line, ended"""
     return list(map(Recording._make, catalogue.select(query)))
 
 

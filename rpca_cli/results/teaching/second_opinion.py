@@ -12,7 +12,7 @@ from rpca_cli.results.teaching.probe import Probe
 _MOST_LABELS, _MOST_SCENERY = 400, 1024
 _LEAST_OF_EACH = 3
 # It never drops what has a lower cosine with all of `scenery`.
-_FAMILIAR = 0.42
+FAMILIAR = 0.42
 
 
 class SecondOpinion(NamedTuple):
@@ -89,7 +89,7 @@ def _is_droppable(frames: DescribedFrames, scenery: np.ndarray) -> np.ndarray:
     """Labels say nothing about a parcel or a bear that none of them showed, so those stay."""
     places = frames.places
     stays = places.is_object.copy()
-    stays[stays] = (nearest(places.tokens[stays], scenery) < _FAMILIAR) | (
+    stays[stays] = (nearest(places.tokens[stays], scenery) < FAMILIAR) | (
         places.recognised[stays] > SURE_VISITOR
     )
     return frames.has_objects & lists_all_objects(frames) & (frames.count(stays) == 0)

@@ -64,11 +64,41 @@ def every(seconds):
         ([70, 4000, 200, 900, 15000, 330], 120),
         ([600, 1500, 700, 900, 1300] * 4, 1500),
         ([600], 120),
+        ([172_800] * 3, 120),
     ],
-    ids=["video", "whole seconds", "timed", "timed by day", "bursts", "single shots", "uneven", "two frames"],
+    ids=[
+        "video",
+        "whole seconds",
+        "timed",
+        "timed by day",
+        "bursts",
+        "single shots",
+        "uneven",
+        "two frames",
+        "a week",
+    ],
 )
 def test_the_default_gap(intervals, gap):
     assert default_gap(intervals) == gap
+
+
+def test_visits_between_a_daily_control_frame_are_events_of_their_own():
+    visits = [20 * 86_400 + 3600 * hour + second for hour in (1, 4, 23) for second in range(2)]
+    seconds = sorted([*every(86_400), *visits])
+    rows = table(["#" if second in visits else "." for second in seconds], seconds)
+    assert numbers(rows).strip(".") == "112233"
+
+
+def test_a_camera_that_changes_from_triggers_to_a_steady_rate_gets_that_rates_gap():
+    bursts = [5000 * burst + second for burst in range(10) for second in range(3)]
+    rows = table("." * 44 + "###", [*bursts, *(60_000 + second for second in every(600))])
+    assert numbers(rows).strip(".") == "111"
+
+
+def test_untimed_frames_of_daily_files_are_parted_by_empty_ones():
+    days = [table("#.#", [86_400 * day] * 3, "order", f"{day}.tlv#{{}}") for day in range(5)]
+    rows = [replace(row, name=str(at)) for at, row in enumerate(row for day in days for row in day)]
+    assert numbers(rows[:12]) == "1.23.45.67.8"
 
 
 def test_empty_and_obstructed_frames_within_an_event_belong_to_it():
