@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from rpca_cli.results.catalogue import Catalogue, Label, review_queries
-from rpca_cli.results.catalogue.label_rows import NOT_ANIMALS, kinds_of_objects
+from rpca_cli.results.catalogue.label_rows import NOT_ANIMALS
 from rpca_cli.results.catalogue.review_queries import ShownFrame
 
 Names = dict[str, int | None]
@@ -38,16 +38,12 @@ def progress_of(catalogue: Catalogue) -> dict[str, int]:
 
 def proposal_for(best: ShownFrame, given: Names) -> list[tuple[str, int]]:
     """The user's kinds or else the guessed ones, each with a count. Without a guess, the kind is blank."""
-    event = best.best_of
-    assert event
-    kinds = kinds_of_objects(best.blobs, best.kinds)
-    found = Counter(kind or blob.object_class for kind, blob in zip(kinds, best.blobs, strict=True))
-    names = [name for name in given if name]
-    if not names:
-        classes = found if event.kinds else [event.object_class, *found]
-        names = sorted(
-            {kind.name for kind in event.kinds} | {name for name in classes if name in NOT_ANIMALS}
-        )
+    assert best.best_of
+    found = Counter[str]()
+    for object_class, kind, count in best.best_of.tallies:
+        found[kind or object_class] += count
+    guessed = {kind.name for kind in best.best_of.kinds} | {name for name in found if name in NOT_ANIMALS}
+    names = [name for name in given if name] or sorted(guessed) or [""]
     if len(names) > 1:
         return [(name, given.get(name) or found[name] or 1) for name in names]
-    return [(name, given.get(name) or given.get("") or event.individuals or 1) for name in names or [""]]
+    return [(name, given.get(name) or given.get("") or found[name] or found.total() or 1) for name in names]

@@ -145,7 +145,7 @@ def _camera_routes(review: Review, home: str) -> Blueprint:
         return desk().around(id)
 
     @routes.route(f"/frames/{_ID}/marks", methods=["GET", "POST"])
-    def marks(id: int) -> list[Any]:
+    def marks(id: int) -> Answer:
         if request.method == "POST":
             _posted(desk().mark, id)
             review.learner.nudge()

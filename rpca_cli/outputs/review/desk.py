@@ -116,9 +116,11 @@ class Desk:
                 labels.store(self.catalogue, taken, "review")
             return {"refused": refused, "revision": review_queries.revision(self.catalogue)}
 
-    def marks(self, id: int) -> list[Any]:
-        """The user's clicks on a frame: x, y, and whether an object is there."""
-        return list(clicks.clicks_of(self.catalogue, self._frame(id).key))
+    def marks(self, id: int) -> Answer:
+        """The user's clicks on a frame, and all of its boxes. A table has only the largest."""
+        frame = self._frame(id)
+        boxes = [(box.x, box.y, box.width, box.height) for box in frame.blobs if frame.judged != "empty"]
+        return {"marks": clicks.clicks_of(self.catalogue, frame.key), "markable": boxes}
 
     def mark(self, id: int, content: str, marks: Sequence[Sequence[Any]]) -> None:
         given = [(int(x), int(y), bool(is_object)) for x, y, is_object in marks]

@@ -16,9 +16,9 @@ def waits_after(seconds: float) -> tuple[float, float]:
 
 
 class BackgroundTeaching:
-    """Calls `learn` after `nudge`. It returns a line on what changed, which is kept as `account`."""
+    """Calls `learn` after `nudge`. It returns the `account` of what changed, and whether to go on."""
 
-    def __init__(self, learn: Callable[[], str]) -> None:
+    def __init__(self, learn: Callable[[], tuple[str, bool]]) -> None:
         self.account, self.rounds, self._is_working = "", 0, False
         self._learn = learn
         self._changed = threading.Condition()
@@ -49,7 +49,9 @@ class BackgroundTeaching:
         while self._await_turn():
             began = time.monotonic()
             try:
-                self.account = self._learn()
+                self.account, has_more = self._learn()
+                if has_more and not self._is_closing:
+                    self.nudge()
             finally:
                 self._pause, self._longest_wait = waits_after(time.monotonic() - began)
                 self.rounds, self._is_working = self.rounds + 1, False

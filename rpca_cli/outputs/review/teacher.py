@@ -12,16 +12,21 @@ from pathlib import Path
 from rpca_cli.core.errors import RpcaError
 from rpca_cli.results.sync import labelling
 
+# On a large card, looking at every event's crops would hold up the tables and the copies for minutes.
+_ROUND_SECONDS = 5
 
-def teach(folder: Path, warn: Callable[[str], None]) -> str:
-    """One round, and a line on what it changed."""
+
+def teach(folder: Path, warn: Callable[[str], None]) -> tuple[str, bool]:
+    """One round. Returns a line on what it changed, and whether it left work for another."""
+    has_more = False
     try:
-        done = labelling.teach_and_publish(folder, warn)
+        done = labelling.teach_and_publish(folder, warn, seconds=_ROUND_SECONDS)
     except (RpcaError, OSError) as error:
         warn(said := f"the labels are saved, but the tables and copies do not follow them yet: {error}")
     else:
         said = f"{done['account'].rstrip('.')}. {done['said']}"
-    return f"{said[0].upper()}{said[1:]}."
+        has_more = done["has_more"]
+    return f"{said[0].upper()}{said[1:]}.", has_more
 
 
 class Teacher:
@@ -31,7 +36,7 @@ class Teacher:
         self._folder, self._warn = folder, warn
         self._pipe: Connection | None = None
 
-    def __call__(self) -> str:
+    def __call__(self) -> tuple[str, bool]:
         if self._pipe is None:
             context = multiprocessing.get_context("spawn")
             self._pipe, far_end = context.Pipe()
@@ -39,16 +44,13 @@ class Teacher:
             far_end.close()
         try:
             self._pipe.send(self._folder)
-            said, warnings = self._pipe.recv()
+            result, warnings = self._pipe.recv()
         except (EOFError, OSError):
-            self._pipe, said = (
-                None,
-                "The labels are saved, but learning from them failed; the next one tries again.",
-            )
-            warnings = [said]
+            warnings = ["The labels are saved, but learning from them failed; the next one tries again."]
+            self._pipe, result = None, (warnings[0], False)
         for warning in warnings:
             self._warn(warning)
-        return said
+        return result
 
 
 def _serve(pipe: Connection) -> None:

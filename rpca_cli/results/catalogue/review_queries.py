@@ -1,5 +1,6 @@
 """What the report and the review ask of a catalogue. Only the "every" queries grow with the card."""
 
+import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,7 +15,9 @@ _SHOWN = f"""SELECT frames.id, frames.frame, files.content, frames.position, fra
     files.by_clock, files.is_timed, files.root, files.path, frames.offset, frames.verdict,
     frames.unlabelled_verdict, frames.score, frames.has_objects, frames.boxes, frames.near_misses,
     frames.reason, frames.width, frames.height, frames.event, events.number, events.best,
-    events.kinds AS event_kinds, events.object_class AS event_class, events.individuals,
+    CASE WHEN events.best = frames.id THEN events.kinds END AS event_kinds,
+    CASE WHEN events.best = frames.id THEN (SELECT json_group_array(json_array(object_class, kind, count))
+        FROM tallies WHERE event = events.id) END AS tallies,
     frames.object_class, frames.kinds, frames.taught, {LABEL_COLUMNS},
     frames.line, frames.moment, files.gap
     FROM frames JOIN files ON files.id = frames.file LEFT JOIN events ON events.id = frames.event
@@ -26,11 +29,10 @@ _UNJUDGED = (Verdict.UNREADABLE, Verdict.SKIPPED)
 
 
 class ShownEvent(NamedTuple):
-    """What an event's best frame knows of it."""
+    """What an event's best frame knows of it. `tallies` are its individuals: a class, a kind and a count."""
 
     kinds: tuple[Kind, ...]
-    object_class: str
-    individuals: int | None
+    tallies: list[tuple[str, str, int]]
 
 
 class ShownFrame(NamedTuple):
@@ -75,7 +77,7 @@ class ShownFrame(NamedTuple):
 def _shown(row: sqlite3.Row) -> ShownFrame:
     event = None
     if row["best"] == row["id"]:
-        event = ShownEvent(decode_kinds(row["event_kinds"]), row["event_class"], row["individuals"])
+        event = ShownEvent(decode_kinds(row["event_kinds"]), json.loads(row["tallies"]))
     return ShownFrame(
         row["id"],
         row["frame"],

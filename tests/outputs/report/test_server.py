@@ -27,7 +27,7 @@ def client_of():
 
         def client(folder):
             results = opened.enter_context(Results.open(folder, live=True))
-            learner = opened.enter_context(closing(BackgroundTeaching(lambda: "")))
+            learner = opened.enter_context(closing(BackgroundTeaching(lambda: ("", False))))
             return create_app(Review(results, learner), "T").test_client()
 
         yield client

@@ -20,7 +20,7 @@ function drawMarks() {
 
 export async function showMarks(frame) {
   viewed = frame;
-  if (box.matches(".marking")) frame.marks ??= await ask(`frames/${frame.id}/marks`);
+  if (box.matches(".marking") && !frame.marks) Object.assign(frame, await ask(`frames/${frame.id}/marks`));
   drawMarks();
 }
 
@@ -37,7 +37,7 @@ on("pointed", (pointer) => {
   if (!frame.marks) return;
   const [x, y] = pointIn($("svg", box), pointer);
   const others = frame.marks.filter(([atX, atY]) => Math.hypot(x - atX, y - atY) > RADIUS * frame.size[1] + 1);
-  const isFound = frame.boxes.some(
+  const isFound = frame.markable.some(
     ([left, top, width, height]) => left <= x && x < left + width && top <= y && y < top + height,
   );
   const marks = (frame.marks = others.length < frame.marks.length ? others : [...others, [x, y, !isFound]]);

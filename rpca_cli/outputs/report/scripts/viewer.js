@@ -21,7 +21,7 @@ import { remember } from "./place.js";
 import { isPlaying, play, stopPlayer } from "./player.js";
 import { source } from "./source.js";
 import { isLoading, makeKinds, makeStage } from "./stage.js";
-import { counted, factsOf, findingOf, joined, momentOf, nameOf, number, scoreOf } from "./words.js";
+import { factsOf, findingOf, joined, momentOf, nameOf, number, scoreOf } from "./words.js";
 import { isZoomed, showStage, toggleZoomOn, zoomOut } from "./zoom.js";
 
 const NEIGHBOURS = 3;
@@ -115,7 +115,6 @@ function showAbout() {
   const hasSeveral = event?.frames.length > 1;
   $("#play").disabled = !hasSeveral && !(viewed.video && original);
   $("#whole-event").disabled = !hasSeveral;
-  $("#whole-event").textContent = hasSeveral ? `Event, ${counted(event.frames.length, "frame")}` : "Event";
   $("#whole-event").setAttribute("aria-pressed", isWholeEvent && hasSeveral);
   $("#this-frame").setAttribute("aria-pressed", !(isWholeEvent && hasSeveral));
 }
