@@ -44,7 +44,7 @@ class Video:
         self._duration = float(self._index.offsets[-1]) + self.interval if self.interval else 0.0
         self._start = clip_start(path, self._container.metadata, self._duration)
         self._converter = av.video.reformatter.VideoReformatter()
-        self._is_shrunk = False
+        self._is_shrunk, self._wanted = False, 0
         self._begin()
 
     def __len__(self) -> int:
@@ -111,7 +111,8 @@ class Video:
     def _placed(self) -> Iterator[tuple[int, av.VideoFrame]]:
         """Each frame with its place: its stamp, or else its number."""
         is_counted = self._index.stamps is None
-        frames = enumerate(chain.from_iterable(decoded(self._container, self._stream)))
+        packets = decoded(self._container, self._stream, None if is_counted else lambda: self._wanted)
+        frames = enumerate(chain.from_iterable(packets))
         return ((number if is_counted or frame.pts is None else frame.pts, frame) for number, frame in frames)
 
     def _advance(self) -> bool:
@@ -123,7 +124,10 @@ class Video:
     def _frame_at(self, place: int) -> av.VideoFrame:
         keys = self._index.key_stamps
         key = bisect_right(keys, place) - 1
-        is_behind = bool(self._recent) and self._recent[0][0] > place
+        if place in (recent := dict(self._recent)) and not recent[place].is_corrupt:
+            return recent[place]
+        is_behind = bool(recent) and (place < self._wanted or place < self._recent[0][0])
+        self._wanted = place
         if is_behind or (key > 0 and self._frames_until(keys[key]) > _SEEK_COSTS_FRAMES):
             self._go_before(place, key)
         while (not self._recent or self._recent[-1][0] < place) and self._advance():

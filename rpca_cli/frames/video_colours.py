@@ -26,7 +26,7 @@ def full_samples(frame: av.VideoFrame, converter: av.video.reformatter.VideoRefo
     else:
         wanted = "rgb48le" if is_deep else "rgb24"
     try:
-        return converter.reformat(frame, format=wanted).to_ndarray()
+        return converter.reformat(frame, format=wanted, threads=1).to_ndarray()
     except av.FFmpegError:
         raise Unreadable("its colour space is not read; convert the video to BT.709") from None
 

@@ -1,6 +1,6 @@
 """Opening a video, and finding its frames and their times from its packets."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
@@ -75,9 +75,19 @@ def open_video(path: str) -> tuple[InputContainer, av.VideoStream]:
     return container, stream
 
 
-def decoded(container: InputContainer, stream: av.VideoStream) -> Iterator[list[av.VideoFrame]]:
-    """The frames that each packet releases, and last those that the decoder still holds."""
+def decoded(
+    container: InputContainer, stream: av.VideoStream, first_wanted: Callable[[], int] | None = None
+) -> Iterator[list[av.VideoFrame]]:
+    """The frames that each packet releases, and last those that the decoder still holds.
+
+    Before the stamp that is `first_wanted`, frames that no other frame refers to are left out.
+    """
+    # In other codecs, such as HEVC with temporal layers, FFmpeg also drops frames that are referred to.
+    first_wanted = first_wanted if stream.codec_context.name == "h264" else None
     for packet in _packets(container, stream):
+        if first_wanted:
+            is_early = packet.pts is not None and packet.pts < first_wanted()
+            stream.codec_context.skip_frame = "NONREF" if is_early else "DEFAULT"
         yield _decode(stream, packet)
     yield _decode(stream, None)
 
@@ -100,7 +110,7 @@ def _packets(container: InputContainer, *streams: av.VideoStream) -> Iterator[av
                 yield packet
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=512)
 def index_video(path: str, version: object) -> VideoIndex:
     """Headers often misstate the number of frames, so the packets are counted. `version` keys the cache."""
     container, stream = open_video(path)

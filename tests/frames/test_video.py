@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rpca_cli.core.errors import InputError
-from rpca_cli.frames import key_frames, open_frames
+from rpca_cli.frames import key_frames, open_frames, video_index
 from tests.frames.interlaced import field_coded_h264
 
 
@@ -174,3 +174,15 @@ def test_a_sample_of_a_long_video_keeps_near_its_key_frames(tmp_path, film, monk
     frames = open_frames([film(tmp_path / "a.avi", 48, "mpeg4", b_frames=0)], jobs=2).for_sampling()
     assert [ref.index for ref in frames.refs] == [at // 6 * 6 + at % 6 // 3 for at in range(48)]
     assert [frame.offset for frame in frames.read([2, 4, 29, 47])] == [0, 0.1, 2.5, 4.3]
+
+
+def test_a_jump_decodes_fewer_frames_and_gives_the_same_pixels(tmp_path, film, monkeypatch):
+    frames = open_frames([film(tmp_path / "a.mp4", noise=True, b_frames=3)])
+    expected = [frame.pixels for frame in frames.read(range(len(frames)))]
+    for index in (4, 2, 3, 11, 10, 9, 47, 49, 48, 1):
+        assert np.array_equal(frames.reader.read(frames.refs[index]).observation.pixels, expected[index])
+    decode, outputs = video_index._decode, []
+    monkeypatch.setattr(video_index, "_decode", lambda *given: outputs.append(decode(*given)) or outputs[-1])
+    frames.reader.read(frames.refs[1])
+    frames.reader.read(frames.refs[5])
+    assert sum(map(len, outputs)) < 4
