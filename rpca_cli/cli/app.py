@@ -130,8 +130,9 @@ def main() -> NoReturn:
         if debugging:
             raise
         code = _fail(f"unexpected {error!r}; please report it, with the output of RPCA_DEBUG=1", 1)
-    # Taking the libraries apart is a twentieth of a short run. Only `multiprocessing` has work left at exit.
-    if not debugging and "multiprocessing" not in sys.modules:
+    # Taking the libraries apart is a twentieth of a short run.
+    if not debugging:
+        atexit._run_exitfuncs()
         with suppress(OSError, ValueError):
             for stream in filter(None, (sys.stdout, sys.stderr)):
                 stream.flush()

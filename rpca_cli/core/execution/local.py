@@ -10,12 +10,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rpca_cli.core.execution.executor import Executor, Submit
-from rpca_cli.core.execution.processes import WorkerProcess
 from rpca_cli.core.execution.threads import cancel_on, check_cancelled, single_threaded, usable_cores
 from rpca_cli.core.memory import machine_memory
+
+if TYPE_CHECKING:
+    from rpca_cli.core.execution.processes import WorkerProcess
 
 # Without --jobs, each core may take this much, but all of them only a share of the machine's memory.
 _BYTES_PER_CORE, _LEAST_BYTES, _MOST_MEMORY_SHARE = 250_000_000, 500_000_000, 0.25
@@ -32,9 +34,10 @@ class LocalExecutor(Executor):
         self._prepared: list[WorkerProcess] = []
 
     def prepare(self, processes: int, modules: Sequence[str]) -> None:
-        self._prepared += [
-            WorkerProcess(modules) for _ in range(self._affordable(processes) - len(self._prepared))
-        ]
+        for _ in range(self._affordable(processes) - len(self._prepared)):
+            from rpca_cli.core.execution.processes import WorkerProcess
+
+            self._prepared.append(WorkerProcess(modules))
 
     def close(self) -> None:
         """End the processes that were prepared and not used."""
