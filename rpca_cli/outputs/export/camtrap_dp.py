@@ -187,7 +187,7 @@ class _CameraRows:
         for frame in frames:
             if (namings := self._camera.namings(frame)) and (visit := self._visit(frame, namings)):
                 visits.setdefault(visit.part, visit).add(visit)
-                anchors.setdefault((visit.part, frame.model_verdict == Verdict.OBJECTS), _identity(frame))
+                anchors.setdefault((visit.part, frame.model_verdict == Verdict.OBJECTS), frame.first_key)
         for part, visit in visits.items():
             anchor = anchors.get((part, True)) or anchors[part, False]
             self._event_ids[event, part] = self._package.identify("event", anchor)
@@ -217,7 +217,7 @@ class _CameraRows:
     def _add_medium(self, file: File, first: _Visit, is_public: bool) -> _Cells:
         """Returns the cells by which an observation refers to it."""
         methods, path = set(self._package.project.capture_method), self._camera.prefix + file.name
-        medium = self._package.identify("medium", _identity(file.first))
+        medium = self._package.identify("medium", file.first.first_key)
         keys: _Cells = {"mediaID": medium, "deploymentID": first.part.id}
         cells: _Cells = {
             "captureMethod": min(methods) if len(methods) == 1 else None,
@@ -250,11 +250,6 @@ class _CameraRows:
         visit.part.has_media = True
         times: _Cells = {"eventStart": stamp(visit.start), "eventEnd": stamp(visit.end)}
         return {"deploymentID": visit.part.id, "eventID": self._event_ids.get((event, visit.part)), **times}
-
-
-def _identity(frame: StoredFrame) -> str:
-    """Its content, and its time unless that is only the date of a copy."""
-    return f"{frame.key} {frame.time if frame.is_timed else ''}"
 
 
 def _digest(*parts: object) -> str:

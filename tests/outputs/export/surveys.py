@@ -52,6 +52,7 @@ def card(seen, start=datetime(2025, 6, 1, 12), unit=timedelta(hours=1), options=
     """card/0.jpg and so on, and their results in out/.
 
     `seen` has a frame for each number of `unit`s from `start`: its objects, its verdict, or its row's fields.
+    With None, the rows stay as they were judged.
     """
     Path("card").mkdir()
     for number, at in enumerate(seen):
@@ -59,7 +60,8 @@ def card(seen, start=datetime(2025, 6, 1, 12), unit=timedelta(hours=1), options=
         exif.get_ifd(0x8769)[0x9003] = f"{start + at * unit:%Y:%m:%d %H:%M:%S}"
         Image.fromarray(noise(number)).save(f"card/{number}.jpg", exif=exif)
     rpca("detect-outliers", "card", "-o", "out", "--event-gap", "2m", *QUICK, *options)
-    judge(dict(enumerate(seen.values())))
+    if None not in seen.values():
+        judge(dict(enumerate(seen.values())))
 
 
 def judge(seen):

@@ -9,7 +9,7 @@ import pytest
 
 from rpca_cli.outputs.export.keywords import label_of
 from rpca_cli.results.catalogue import Label
-from tests.outputs.export.surveys import box, card, files_in, say
+from tests.outputs.export.surveys import box, card, deployments, files_in, say
 from tests.running import QUICK, rows, rpca, snapshot
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -46,7 +46,7 @@ def test_keywords_become_a_label(keywords, label):
 
 @needs_exiftool
 def test_keywords_are_read_from_xmp_iptc_and_sidecars():
-    card(dict.fromkeys(range(5), FOX))
+    card(dict.fromkeys(range(5)))
     written = (
         ("-XMP-dc:Subject=chat forestier", "card/0.jpg"),
         ("-IPTC:Keywords=lièvre", "card/1.jpg"),
@@ -54,16 +54,15 @@ def test_keywords_are_read_from_xmp_iptc_and_sidecars():
         ("-XMP-digiKam:TagsList=Species/lynx", "-XMP-digiKam:TagsList=Count/3", "card/3.jpg.xmp"),
     )
     exiftool(*(word for one in written for word in (*one, "-execute")), "-common_args", "-overwrite_original")
-    rpca("detect-outliers", "card", "-o", "tagged", *QUICK)
     before = snapshot(Path("card"))
-    assert tags("tagged") == [
+    assert tags("out") == [
         ["0.jpg", "occupied", "chat forestier", "", ""],
         ["1.jpg", "occupied", "lièvre", "", ""],
         ["2.jpg", "occupied", "boar", "", "male"],
         ["3.jpg", "occupied", "lynx", "3", ""],
     ]
-    rpca("label", "tagged", "tags.csv")
-    rpca("export", "tagged", "--to", "labels", "-o", "labels.csv")
+    rpca("label", "out", "tags.csv")
+    rpca("export", "out", "--to", "labels", "-o", "labels.csv")
     assert rows(Path("labels.csv")) == rows(Path("tags.csv")) and snapshot(Path("card")) == before
 
 
@@ -102,3 +101,16 @@ def test_a_sidecar_follows_its_copy_and_the_users_edits_stay():
     Path("sorted/fox/0-2.jpg.xmp").write_text("edited")
     rpca(*SORT)
     assert Path("sorted/fox/0-2.jpg.xmp").read_text() == "edited" and len(files_in("sorted")) == 3
+
+
+@needs_exiftool
+def test_a_published_identifier_outlasts_a_new_keyword():
+    def identifiers():
+        rpca("export", "out", "--to", "camtrap-dp", "-o", "dp", *deployments("card,2025-06-01,,51,4,UTC,"))
+        return [row["mediaID"] for row in rows(Path("dp/media.csv"))]
+
+    card(dict.fromkeys(range(4)))
+    before = identifiers()
+    exiftool("-overwrite_original", "-XMP-dc:Subject=fox", "card/0.jpg")
+    rpca("detect-outliers", "card", "-o", "out", *QUICK)
+    assert identifiers() == before
