@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
@@ -161,6 +162,47 @@ def test_a_folder_whose_frames_are_gone_is_read_unchanged_and_migrates_whole(sto
     assert summary(*command)["new"]["frames"] == 0
     for old, new in zip(before, rows(folder / "frames.csv"), strict=True):
         assert old.items() <= new.items() and (new["kind"], new["kind_2"]) == ("", "mine")
+
+
+@pytest.mark.parametrize("stored", ARCHIVED[:3], indirect=True)
+def test_users_columns_go_into_the_catalogue_and_untouched_tables_are_not_set_aside(stored):
+    folder, last = stored / "detected", rows(stored / "detected/frames.csv")[-1]
+    lines = (folder / "frames.csv").read_text().splitlines()
+    notes = ["notes", *[""] * (len(lines) - 2), "jabalí – pequeño"]
+    saved = "".join(f"{line},{note}\r\n" for line, note in zip(lines, notes, strict=True)).encode("cp1252")
+    (folder / "frames.csv").write_bytes(saved)
+    shutil.rmtree(stored / "frames")
+    assert next(Results.open(folder).frames(name=last["name"])).given.cells() == {"notes": notes[-1]}
+    rpca("detect-outliers", stored / "later", "-m", stored / "auto.npz", "-o", folder)
+    assert [row["notes"] for row in rows(folder / "frames.csv")] == [*notes[1:], "", "", "", ""]
+    assert {path.name: path.read_bytes() for path in folder.glob("*.edited.csv")} == {
+        "frames.edited.csv": saved
+    }
+
+
+@pytest.mark.parametrize("stored", [3], indirect=True)
+def test_a_label_that_was_typed_before_the_upgrade_is_not_overwritten(stored):
+    table = stored / "updated/frames.csv"
+    table.write_text(saved := table.read_text().replace(",,,,,\n", ",,,pine marten,,\n", 1))
+    rpca("update", stored / "frames", "-m", stored / "auto.npz", "-o", stored / "updated")
+    assert "pine marten" in saved == (stored / "updated/frames.edited.csv").read_text()
+
+
+@pytest.mark.parametrize("stored", [1], indirect=True)
+@pytest.mark.parametrize("is_next_card", [False, True])
+def test_format_1_tells_its_own_files_from_the_next_cards(stored, is_next_card):
+    """These names hold no time, as a camera's do not, so the rows have their files' dates."""
+    folder, card = stored / "detected", stored / "frames"
+    for number, row in enumerate(rows(folder / "frames.csv")):
+        for table in folder / "frames.csv", folder / "objects.csv":
+            table.write_text(table.read_text().replace(f"{row['frame']},", f"IMG_{number}.png,"))
+        dated = datetime.fromisoformat(row["time"]).timestamp() + 9 * 86400 * is_next_card
+        os.utime((card / row["frame"]).rename(card / f"IMG_{number}.png"), (dated, dated))
+    (stored / "seen.csv").write_text("frame,label,kind\nIMG_3.png,animal,fox\n")
+    rpca("label", folder, stored / "seen.csv")
+    rpca("detect-outliers", card, "-m", stored / "auto.npz", "-o", folder)
+    kinds = [row["kind_source"] == "label" for row in rows(folder / "frames.csv")]
+    assert kinds == [number == 3 for number in range(44 if is_next_card else 22)]
 
 
 def test_the_reduction_that_stored_features_went_through_is_unchanged():

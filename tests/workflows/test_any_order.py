@@ -1,4 +1,5 @@
-"""Random sequences of commands, arrivals, overwrites, deletions and kills, against a plain model.
+"""Random sequences of commands, arrivals, overwrites, deletions, new tags and settings, kills and pulled
+cards, against a plain model.
 
 Every picture has an object and a modification time of its own, by which its row is known.
 """
@@ -6,23 +7,28 @@ Every picture has an object and a modification time of its own, by which its row
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from unittest.mock import patch
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from rpca_cli.core import disk
+from rpca_cli.core.errors import InputError
+from rpca_cli.frames import Reader
+from rpca_cli.results.catalogue import Results
 from sample_data.generate import save_image
-from tests.running import rows, rpca
-from tests.workflows.traps import Trap, pixels
+from tests.running import picture, rows, rpca
+from tests.workflows.traps import Trap, pixels, retag
 
 NAMES = st.sampled_from(["a.png", "b.png", "day/a.png"])
 THEIRS = st.sampled_from(
     ["out/masks/a.png", "out/masks/b.png", "out/masks/day", "out/notes.txt", "keep/a.png"]
 )
+COMMANDS = st.sampled_from(["update", "update --reprocess", "detect-outliers"])
 KILLS = st.none() | st.integers(1, 60)
 
 
@@ -36,7 +42,7 @@ class OneFolder(RuleBasedStateMachine):
         self.trap.cam = self.home / "cam"
         # Frames are (frame, time). `history` is what a run has finished with, and so must not be lost.
         self.pictures, self.on_disk, self.theirs = {}, {}, {}
-        self.history, self.was_killed = set(), False
+        self.history, self.was_killed, self.settings = set(), False, ()
 
     def teardown(self):
         shutil.rmtree(self.home)
@@ -51,7 +57,64 @@ class OneFolder(RuleBasedStateMachine):
         path, seconds = save_image(self.trap.cam / name, pixels(7 * number, "#")), 1.7e9 + 100 * number
         os.utime(path, (seconds, seconds))
         self.on_disk[name] = name, datetime.fromtimestamp(seconds).isoformat()
-        self.pictures[self.on_disk[name]] = path.read_bytes()
+        self.pictures[self.on_disk[name]] = picture(path).tobytes()
+
+    @rule(name=NAMES)
+    def retag(self, name):
+        if name in self.on_disk:
+            dated = (path := self.trap.cam / name).stat().st_mtime
+            retag(path, "checked")
+            os.utime(path, (dated, dated))
+
+    @rule(sensitivity=st.sampled_from([0.4, 0.5, 0.6]))
+    def change_a_setting(self, sensitivity):
+        self.settings = "--sensitivity", sensitivity
+
+    @rule(command=COMMANDS, at_read=st.integers(1, 4))
+    def pull_the_card(self, command, at_read):
+        read, reads, away = Reader.read, [], self.home / "pulled"
+
+        def pulling(*given):
+            reads.append(given)
+            if len(reads) == at_read:
+                self.trap.cam.rename(away)
+            return read(*given)
+
+        before = self.table()
+        with patch.object(Reader, "read", pulling):
+            done = rpca(*self.line(command), code=None)
+        if away.exists():
+            away.rename(self.trap.cam)
+        if "went away" in done.err and not self.was_killed:
+            assert done.code == 1 and self.table() == before
+        assert not any(row["verdict"] == "unreadable" for row in self.table())
+
+    @rule()
+    def wipe_the_card_if_verify_agrees(self):
+        if rpca("verify", self.trap.out, self.trap.cam, code=None).code == 0:
+            kept = {path.read_bytes() for path in self.trap.keep.rglob("*.png")}
+            assert {(self.trap.cam / name).read_bytes() for name in self.on_disk} <= kept
+            shutil.rmtree(self.trap.cam)
+            self.on_disk.clear()
+            self.arrive("a.png")
+
+    @rule()
+    def both_commands_give_the_same_rows(self):
+        tables = []
+        for command in "detect-outliers", "update":
+            model, out = shutil.copy(self.trap.model, self.home / "same.npz"), self.home / "same"
+            rpca(command, self.trap.cam, "-m", model, "-o", out, "-r", "-j", 1, *self.settings)
+            # The score and the outline of a model that learns move a little with each frame.
+            tables.append([row | {"score": "", "outlier_fraction": ""} for row in rows(out / "frames.csv")])
+            shutil.rmtree(out)
+        assert tables[0] == tables[1]
+
+    def table(self):
+        return rows(path) if (path := self.trap.out / "frames.csv").exists() else []
+
+    def line(self, command):
+        name, *options = command.split()
+        return self.trap.line(name, *options, "-r", "-j", 1, "--collect", self.trap.keep, *self.settings)
 
     @precondition(lambda self: len(self.on_disk) > 1)
     @rule(name=NAMES)
@@ -67,11 +130,7 @@ class OneFolder(RuleBasedStateMachine):
             disk.write(self.site / name, b"mine")
             self.theirs[name] = b"mine"
 
-    @rule(
-        command=st.sampled_from(["update", "update", "detect-outliers"]),
-        kill_at=KILLS,
-        then=st.none() | NAMES,
-    )
+    @rule(command=COMMANDS, kill_at=KILLS, then=st.none() | NAMES)
     def run(self, command, kill_at, then):
         done = self.run_until(command, kill_at)
         if done is None:
@@ -80,6 +139,10 @@ class OneFolder(RuleBasedStateMachine):
             assert any(cause in done.err for cause in self.theirs), done.err
         else:
             self.check_results()
+            assert rpca("verify", self.trap.out, self.trap.cam, code=None).code == 0
+            if command != "update":
+                now = [row for row in self.table() if (row["frame"], row["time"]) in self.on_disk.values()]
+                assert len({row["judged_by"] for row in now}) == 1
         if then:
             self.arrive(then)
 
@@ -94,7 +157,7 @@ class OneFolder(RuleBasedStateMachine):
             return changing(path)
 
         with patch.object(disk, "changing", counting):
-            done = rpca(*self.trap.line(command, "-r", "-j", 1, "--collect", self.trap.keep), code=None)
+            done = rpca(*self.line(command), code=None)
         if not photograph.exists():
             return done
         shutil.rmtree(self.site)
@@ -110,9 +173,15 @@ class OneFolder(RuleBasedStateMachine):
         masks = {f"out/masks/{row['name']}.png" for row in table}
         found = {path.relative_to(self.site).as_posix() for path in self.trap.out.glob("masks/**/*.png")}
         assert masks == found - self.theirs.keys() and len(masks) == len(table)
-        copies = {path.read_bytes() for path in self.trap.keep.rglob("*.png")}
-        assert {self.pictures[frame] for frame in listed} <= copies
         assert sum(int(event["frames"]) for event in rows(self.trap.out / "events.csv")) == len(table)
+
+    @invariant()
+    def every_row_has_its_copy_even_after_a_kill(self):
+        copies = {
+            picture(path).tobytes() for path in self.trap.keep.rglob("*.png") if path.read_bytes() != b"mine"
+        }
+        with suppress(InputError), Results.open(self.trap.out) as results:
+            assert {self.pictures[row.frame, row.time] for row in results.frames()} <= copies
 
     @invariant()
     def their_files_are_untouched(self):
@@ -126,4 +195,5 @@ TestOneFolder.settings = settings(
     derandomize=True,
     database=None,
     deadline=None,
+    phases=[Phase.generate],  # Shrinking a failure would take minutes.
 )

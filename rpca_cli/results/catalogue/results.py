@@ -66,7 +66,7 @@ class Results:
         with holding_folder(folder) if live and not (folder / CATALOGUE).exists() else nullcontext():
             results = cls(folder, catalogue := open_catalogue(folder, warn, live), warn)
             if live:
-                catalogue.store()
+                store_catalogue(catalogue, folder)
         _require_run(folder, bool(results.run))
         take_kinds(catalogue, folder, results.warn)
         if not live or queries.has_untracked_events(catalogue):
@@ -225,7 +225,6 @@ def open_catalogue(folder: Path, warn: Warn, live: bool = True) -> Catalogue:
     elif serial > catalogue.note("serial", 0) or from_tables.is_behind_in_format_3(catalogue, folder):
         from_tables.catch_up(catalogue, _written(folder))
         warn(f"{path} is older than the tables. Their rows and labels are taken, but not {_NOT_IN_TABLES}")
-    older_tables.take_columns(catalogue, folder)
     if live:
         with ExitStack() as opened:
             cameras = {
@@ -238,9 +237,21 @@ def open_catalogue(folder: Path, warn: Warn, live: bool = True) -> Catalogue:
                 if record.tables
                 else dict(older_tables.unedited_tables(folder, cameras or {"": catalogue}))
             )
+    older_tables.take_columns(catalogue, folder)
+    if live:
         catalogue.set_note("tables", ours)
     catalogue.set_note("serial", max(serial, catalogue.note("serial", 0)))
     return catalogue
+
+
+def store_catalogue(catalogue: Catalogue, folder: Path) -> None:
+    """Make a private one the folder's own, in place of any records of formats 1 and 2."""
+    if not catalogue.is_stored:
+        catalogue.store()
+        if catalogue.note("has_older_files"):
+            from rpca_cli.results.catalogue.from_tables import remove_format_2
+
+            remove_format_2(folder)
 
 
 def _relocated(catalogue: Catalogue, folder: Path) -> Catalogue:

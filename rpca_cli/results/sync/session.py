@@ -13,7 +13,7 @@ from rpca_cli.core.errors import RpcaError, UsageError
 from rpca_cli.results.catalogue import Results, entering
 from rpca_cli.results.catalogue import sync_queries as queries
 from rpca_cli.results.catalogue.derive import derive
-from rpca_cli.results.catalogue.results import open_catalogue
+from rpca_cli.results.catalogue.results import open_catalogue, store_catalogue
 from rpca_cli.results.labels.lessons import apply_lesson
 from rpca_cli.results.store.documents import CATALOGUE, PRIVATE_FOLDER, RUN
 from rpca_cli.results.store.locks import holding_folder, holding_tables
@@ -102,7 +102,7 @@ class Sync:
         No row counts before its copy is made. If those take over `copying_seconds`, nothing is committed,
         and `CopiesDue` is raised.
         """
-        catalogue, is_new = self.catalogue, not self.catalogue.is_stored
+        catalogue = self.catalogue
         with holding_tables(self.folder), catalogue.writing():
             if "event_gap" in notes and notes["event_gap"] != catalogue.note("event_gap"):
                 entering.regroup_all(catalogue)
@@ -116,11 +116,7 @@ class Sync:
             if staged:
                 catalogue.set_note("staged", staged.name)
             self._keep_warnings()
-        catalogue.store()
-        if is_new and catalogue.note("has_older_files"):
-            from rpca_cli.results.catalogue.from_tables import remove_format_2
-
-            remove_format_2(self.folder)
+        store_catalogue(catalogue, self.folder)
 
     def _keep_warnings(self) -> None:
         said = dict.fromkeys([*self.results.warnings, *self._warnings])

@@ -138,7 +138,8 @@ class _Accountant:
 
     def _files_in_folders_of_copies(self) -> Iterator[Path]:
         for folder in {one for camera in self._cameras.values() for one in camera.folders_of_copies()}:
-            yield from files_on(folder)[0]
+            # A killed run may have left a copy under a hidden name, which nobody would find.
+            yield from (path for path in files_on(folder)[0] if not path.name.startswith(".rpca-"))
 
     def _reason(self, path: Path, known: Sequence[_Known], recorded: Sequence[Path]) -> str:
         if not known:
