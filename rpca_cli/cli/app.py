@@ -1,5 +1,6 @@
 """The list of commands, and turning whatever happens into an exit code."""
 
+import atexit
 import functools
 import importlib
 import io
