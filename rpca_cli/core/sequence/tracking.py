@@ -21,15 +21,18 @@ _SLOW_SECONDS = 0.25
 _MOST_STANDING = 16
 # How far an object may be from its prediction: in its own sizes, and for each second between frames in sizes
 # and in frames.
-_REACH, _SIZES_A_SECOND, _FRAMES_A_SECOND = 0.75, 2.0, 0.4
+_REACH, _SIZES_A_SECOND, _FRAMES_A_SECOND = 1.0, 2.0, 0.4
 # Speed is averaged over this long.
-_SPEED_SECONDS = 0.3
+_SPEED_SECONDS = 0.6
 # How long a track waits for an object that is out of sight, or shares a box with another.
 _LOST_SECONDS, _STOPPED_SECONDS, _SHARED_SECONDS = 1.5, 30.0, 4.0
 _EDGE = 0.005
+# An object is taken to be hidden in another's box if this share of its predicted box is.
+_SHARE_HIDDEN = 0.3
 # Two boxes that never get this far apart, and are not both seen for this long, are pieces of one object.
 _PIECE_CLEARANCE, _PIECE_SECONDS = 0.3, 1.5
-_FLICKER_SECONDS = 0.4
+# What is seen for less than this is no track. Nor is what is seen once, unless in a burst of stills.
+_FLICKER_SECONDS, _LONGEST_BURST = 0.4, 10
 
 
 @dataclass(eq=False, slots=True)
@@ -188,7 +191,7 @@ class Tracker:
                 del free[one]
         sharers: dict[int, list[Follower]] = {}
         for _, one, at in pairs:
-            if one in free and one.age >= _FLICKER_SECONDS and share_inside(one.box, boxes[at]) >= 0.5:
+            if one in free and one.age >= _FLICKER_SECONDS and share_inside(one.box, boxes[at]) >= _SHARE_HIDDEN:
                 del free[one]
                 if owners[at].piece_of is one:
                     owners[at] = one
@@ -252,7 +255,7 @@ def _share(box: Box, followers: Sequence[Follower], seconds: float) -> None:
         x, y, own_width, own_height = one.box
         x, own_width = _fitted(x - left, own_width, width, box[2])
         y, own_height = _fitted(y - top, own_height, height, box[3])
-        one.correct((box[0] + x, box[1] + y, own_width, own_height), seconds, trust=0.2)
+        one.correct((box[0] + x, box[1] + y, own_width, own_height), seconds, trust=0.1)
 
 
 def _fitted(start: float, length: float, predicted: float, found: float) -> tuple[float, float]:
@@ -287,7 +290,8 @@ def passages(frames: Sequence[Followed]) -> Iterator[tuple[range, list[list[Sigh
                 track[at] = Sighting(at, around((track[at].box, box)) if at in track else box, [])
             for index, owner in enumerate(frames[at].owners):
                 tracks[owner.whole][at].objects.append(index)
-        least = _FLICKER_SECONDS / interval if 0 < interval < _SLOW_SECONDS else 1
+        least = 1 + (end - start > _LONGEST_BURST)
+        least = round(_FLICKER_SECONDS / interval) if 0 < interval < _SLOW_SECONDS else least
         seen = (_while_seen(list(track.values())) for track in tracks.values())
         yield range(start, end), [one for one in seen if sum(bool(step.objects) for step in one) >= least]
 

@@ -19,7 +19,7 @@ _COUNTER_EXAMPLES, _COUNTER_WEIGHT = 3, 0.5
 _SCENERY_SHARE = 0.5
 # Whitening adds this many times the mean variance, so that it does not blow up noise.
 _SHRINKAGE = 1.0
-_MISS_COST = 1.5
+_MISS_COST, _CUT_QUANTILE = 1.5, 0.3
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -181,7 +181,11 @@ def _refined(given: _Given, template: np.ndarray) -> np.ndarray:
 
 
 def _best_cut(heights: np.ndarray, least: np.ndarray, most: np.ndarray) -> float:
-    """The mean of all cuts, each weighed by how well it counts, so that no single peak can tip it."""
+    """Each cut is weighed by how well it counts, so that no single peak can tip the choice.
+
+    Of those that count about as well, it takes a low one, since a few labels may lack the faint members.
+    """
     cuts = np.linspace(0.05, 1, 191)
     errors = count_errors((heights > cuts[:, None, None]).sum(-1), least, most).sum(1)
-    return float(np.average(cuts, weights=np.exp(errors.min() - errors)))
+    weights = np.exp(errors.min() - errors).cumsum()
+    return float(np.interp(_CUT_QUANTILE * weights[-1], weights, cuts))
