@@ -140,7 +140,7 @@ class Tracker:
         sharers: dict[int, list[Follower]] = {}
         if is_close and self._followers:
             sharers = self._match(boxes, owners, seconds)
-        parked = [one.place for one in self._followers if one.place.is_parked]
+        parked = [one.place for one in self._followers if one.place.is_parked][:_MOST_STANDING]
         moves, shows_parked, located = not boxes, False, dict[Follower, Box]()
         for at, box in enumerate(boxes):
             owner = owners.get(at)
@@ -150,7 +150,7 @@ class Tracker:
             else:
                 moves = True
                 others = (place for place in parked if not owner or place is not owner.place)
-                shows_parked |= any(place.stays_despite(box, thumbnails) for place in others)
+                shows_parked = shows_parked or any(place.stays_despite(box, thumbnails) for place in others)
                 owners[at] = owner = owner or self._begin(box, is_close and seconds < _SLOW_SECONDS)
                 owner.place = Place(box)
             if at in sharers:
@@ -191,7 +191,11 @@ class Tracker:
                 del free[one]
         sharers: dict[int, list[Follower]] = {}
         for _, one, at in pairs:
-            if one in free and one.age >= _FLICKER_SECONDS and share_inside(one.box, boxes[at]) >= _SHARE_HIDDEN:
+            if (
+                one in free
+                and one.age >= _FLICKER_SECONDS
+                and share_inside(one.box, boxes[at]) >= _SHARE_HIDDEN
+            ):
                 del free[one]
                 if owners[at].piece_of is one:
                     owners[at] = one
@@ -232,10 +236,12 @@ def _pairs(
     """Each follower with each box, by index, that is within its reach, and the cost of pairing them."""
     order = sorted((x + width / 2, at) for at, (x, _, width, _) in enumerate(boxes))
     widest = max((box[2] for box in boxes), default=0)
+    # In a crowd, a step beyond the nearest neighbours could not be told from theirs.
+    farthest = 1.5 / (len(boxes) or 1) ** 0.5
     for one in followers:
         x, y, width, height = one.box
         x, y, lost = x + width / 2, y + height / 2, min(one.missing, _LOST_SECONDS + seconds)
-        slack = seconds * (_FRAMES_A_SECOND + _SIZES_A_SECOND * max(width, height))
+        slack = min(seconds * (_FRAMES_A_SECOND + _SIZES_A_SECOND * max(width, height)), farthest)
         slack_x, slack_y = slack + lost * abs(one.across) / 2, slack + lost * abs(one.down) / 2
         reach = _REACH * max(width, widest) + slack_x
         for new_x, at in order[bisect_left(order, (x - reach,)) : bisect_right(order, (x + reach,))]:
