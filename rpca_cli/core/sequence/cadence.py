@@ -82,10 +82,10 @@ class Pace(NamedTuple):
 
 
 def paces(spans: Sequence[Span], is_timed: bool, known: Pace | None = None) -> Iterator[Pace]:
-    """Each file's pace, from the `WINDOW` files before it; the timeline's first files share one window.
+    """Each file's pace, from the `WINDOW` files before it. The timeline's first files share one window.
 
-    `spans` are in order of time. Where they do not start the timeline, the first `WINDOW` get no pace, and
-    `known` is that of the last of those.
+    `spans` are in order of time. If they begin in the middle of a timeline, the first `WINDOW` of them serve
+    only as that window and get no pace. `known` is then the pace of the last of those.
     """
     intervals = [round(later.ended - earlier.ended, 3) for earlier, later in pairwise(spans)]
     lengths, anchor, window = [span.length for span in spans], known.anchor if known else 0.0, None

@@ -58,7 +58,7 @@ class Stretch:
         self._is_interrupted = False
 
     def take(self, mark: Mark) -> bool:
-        """Add the next frame, unless nothing in this stretch bears on it."""
+        """Add the next frame. Returns False if nothing here bears on it, so that it starts a new stretch."""
         gap, previous = self._event_gap or mark.pace.gap, self._previous
         pause = _apart(previous, mark) if previous else 0.0
         # At a steady rate there are no bursts.
@@ -113,7 +113,7 @@ def _is_timed(earlier: Mark, later: Mark) -> bool:
 
 
 def _apart(earlier: Mark, later: Mark) -> float:
-    """Seconds between two frames; none between files that were copied together."""
+    """The seconds between two frames. It is 0 between files that were copied together."""
     if _is_timed(earlier, later) or earlier.pace.anchor != later.pace.anchor:
         return max(later.seconds - earlier.seconds, 0.0)
     return 0.0

@@ -46,7 +46,7 @@ class Freshness:
             self.picture, self.picture_taken, self.picture_arrived = sample.hex(), self.taken, arrived
 
     def check(self, limit: float, now: float) -> str:
-        """What is wrong, when the camera turns stale; and nothing again until it has recovered."""
+        """Say what is wrong when the camera turns stale. Then it is blank until the camera recovers."""
         self.arrived = self.arrived or now
         frozen_for = max(self.arrived - self.picture_arrived, self.taken - self.picture_taken)
         if now - self.arrived > limit:

@@ -1,4 +1,4 @@
-"""Which files' times can be compared: those of one camera, between two resets of its clock."""
+"""Sorting files into timelines. A timeline holds one camera's files between two resets of its clock."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class Dated(NamedTuple):
 
 
 def timings(files: Sequence[Dated], camera: str, is_reset: bool = False) -> Iterator[Timing]:
-    """For one camera's files in natural order. `is_reset` if the clock was reset before the first."""
+    """Place one camera's files, which are in natural order. `is_reset` if its clock was just reset."""
     moments = read_clock([(file.path, file.taken) for file in files])
     lines = {} if is_reset else {0: f"{TIMED} {camera}".strip()}
     lines |= {

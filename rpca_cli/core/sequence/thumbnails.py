@@ -1,4 +1,4 @@
-"""Tiny grey pictures of frames, for what events and collecting ask about a frame's look."""
+"""Tiny grey pictures of frames. They tell whether a frame is blank, and whether a parked thing changed."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

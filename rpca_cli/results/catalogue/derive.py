@@ -58,7 +58,7 @@ def derive(catalogue: Catalogue) -> None:
 
 
 def derive_as_numbered(catalogue: Catalogue, numbers: Mapping[int, int | None]) -> None:
-    """For rows from tables, with their events' numbers by id: those events stay until their frames change."""
+    """Derive rows that were read from tables, keeping their events. `numbers` has each frame's, by id."""
     _pace_stale_files(catalogue)
     facts = list(map(_facts, catalogue.paged(_FACTS, "frames", IN_TIME)))
     events = defaultdict(list)
@@ -132,7 +132,7 @@ def _pace_of(row: sqlite3.Row | Mapping[str, Any]) -> Pace:
 def _stretches_around(
     catalogue: Catalogue, stale: sqlite3.Row, gap: float | None
 ) -> Iterator[tuple[Stretch, dict[int, Facts]]]:
-    """From the last stretch that starts before this frame, until one starts where it did before."""
+    """Group the timeline anew around a stale frame, and stop at the first stretch that is unaffected."""
     earlier = f"SELECT {_ORDER} FROM frames WHERE line = ? AND ({_ORDER}) < (?, ?, ?, ?) AND starts_stretch"
     start = next(map(tuple, catalogue.select(f"{earlier} ORDER BY {_BACKWARDS} LIMIT 1", *stale)), ())
     facts: dict[int, Facts] = {}
@@ -150,7 +150,7 @@ def _stretches_around(
 
 
 def _facts(stored: sqlite3.Row) -> Facts:
-    """With the derived cells that depend on no other frame."""
+    """Decode a frame's row, and work out the cells that depend on no other frame."""
     row = dict(zip(stored.keys(), stored, strict=True))
     row["given"] = given = given_label(row)
     boxes = row["boxes"] if row["corrected"] is None else row["corrected"]

@@ -50,16 +50,16 @@ def _learn_verdicts(catalogues: Sequence[Catalogue]) -> str:
 
 
 def apply_lesson(catalogue: Catalogue, stale_only: bool) -> None:
-    """To the frames of a commit that is under way, or else to all, in many short transactions."""
+    """Apply the stored lessons to the frames of a commit that is under way, or else to all frames."""
     if not (stored := catalogue.note("lesson")):
         return
     if stale_only and catalogue.note("recount"):
         from rpca_cli.results.labels.colonies import apply_colony
 
-        ids = [
+        new = [
             row["id"] for row in queries.described_frames(catalogue, stale_only) if not row["is_recounted"]
         ]
-        apply_colony(Results(catalogue.path.parent, catalogue), ids)
+        apply_colony(Results(catalogue.path.parent, catalogue), new)
     from rpca_cli.results.teaching import Lesson
 
     lesson, rows = Lesson.from_bytes(stored), queries.described_frames(catalogue, stale_only)

@@ -1,4 +1,4 @@
-"""Learning from a user's labels, through the frames' descriptors. Nothing here reads or writes a file."""
+"""Learning from a user's labels, through the frames' features. Nothing here reads or writes a file."""
 
 from rpca_cli.results.teaching.examples import Example
 from rpca_cli.results.teaching.lesson import Lesson, Opinion

@@ -1,4 +1,4 @@
-"""Where the probe may overrule the model, decided on labels that it did not see."""
+"""Choosing the log odds at which the probe may overrule the detector, by labels that it did not see."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,13 +16,17 @@ _STEPS, _STIFFNESS = np.array([0, 0.5, 1, 2]), 6
 # To replace the model, it needs this area under the ROC curve, this lead, and so many events of each label.
 _GOOD_AREA, _LEAD, _ENOUGH_EVENTS = 0.75, 0.05, 5
 _LEAST_DROPPED = 3
-# Unproven, it adds at most this share of the frames that the model calls empty.
+# A cut that could not be tested keeps at most this share of the frames that the detector calls empty.
 _UNPROVEN_SHARE = 0.05
 
 
 @dataclass(frozen=True)
 class Trial:
-    """What a probe that never saw a frame's group makes of it, (frames,). A logit may be NaN."""
+    """The labelled frames, each judged by a probe that was fitted without its group.
+
+    logits: (frames,), NaN where no probe could be fitted.
+    is_droppable: (frames,), true for a frame that shows nothing new.
+    """
 
     labelled: Labelled
     logits: np.ndarray
@@ -48,7 +52,10 @@ class Trial:
         return finds_from, drops_below if may_drop and gain >= _LEAST_DROPPED else -np.inf
 
     def unproven_cut(self, calm: np.ndarray) -> float:
-        """For too few missed frames to prove anything. calm: log odds of what the model calls empty."""
+        """A cautious cut, for when too few missed frames were labelled to test one.
+
+        calm: (n,), the log odds of unlabelled frames that the detector calls empty.
+        """
         empties = self.logits[~self.labelled.occupied & ~self.labelled.false_alarms & ~np.isnan(self.logits)]
         return float(max(0, np.quantile(calm, 1 - _UNPROVEN_SHARE), empties.max(initial=0)))
 
@@ -74,7 +81,7 @@ class Trial:
         return float(np.mean([logits.mean() for logits in self._by_label]))
 
     def _safe_cut(self) -> float:
-        """From means and spreads, which are less noisy than a few labels' errors."""
+        """A cut below nearly all occupied frames. It uses means and spreads, as errors are noisier."""
         occupied, empty = self._by_label
         deviation = np.sqrt((2 * occupied.var(ddof=1) + empty.var(ddof=1)) / 3)
         # A few occupied labels may leave out the faint visitors, who score just over the empty frames.
@@ -101,6 +108,6 @@ class Trial:
 
 
 def _best_cut(expected: float, steps: np.ndarray, gain_at: Callable[[float], int]) -> tuple[float, int]:
-    """A cut and its gain. It takes many labels to move it far from the expected one."""
+    """The best cut and its gain. A step from the `expected` cut has a cost, so it takes many labels."""
     cut = max(expected + steps, key=lambda cut: gain_at(cut) - _STIFFNESS * abs(cut - expected))
     return float(cut), gain_at(cut)

@@ -132,7 +132,7 @@ def some_of(places: Places, chosen: np.ndarray) -> Places:
 
 
 def spread(indices: np.ndarray, most: int) -> np.ndarray:
-    """At most so many of them, at even steps."""
+    """At most `most` of the indices, taken at even steps."""
     return indices if len(indices) <= most else indices[np.arange(most) * len(indices) // most]
 
 

@@ -32,7 +32,7 @@ class Nuisances(NamedTuple):
 
     @classmethod
     def learn(cls, labelled: Labelled) -> Self:
-        """Those that no `occupied` label speaks against."""
+        """Keep the false alarms' objects, except those whose like was labelled `occupied`."""
         alarms, visits = labelled.frames[labelled.false_alarms], labelled.frames[labelled.occupied]
         chosen = spread(np.flatnonzero(alarms.places.is_object), _MOST_KEPT)
         kept, owners = some_of(alarms.places, chosen), alarms.owners[chosen]
@@ -53,7 +53,7 @@ class Nuisances(NamedTuple):
         return frames.has_objects & lists_all_objects(frames) & (frames.count(unknown) == 0)
 
     def _know(self, objects: Places) -> np.ndarray:
-        """A label can be a slip, so the more an object looks like a visitor, the more labels it takes."""
+        """Which objects are known nuisances. A label can be a slip, so a likely visitor takes several."""
         alike = self._resemble(objects)
         centres = [boxes[:, :2] + boxes[:, 2:] / 2 for boxes in (objects.boxes, self.boxes)]
         there = alike & (np.abs(centres[0][:, None] - centres[1]) <= 0.6 * self.boxes[:, 2:]).all(-1)
@@ -89,5 +89,5 @@ def _is_repeated(matches: np.ndarray, sources: np.ndarray) -> np.ndarray:
 
 
 def lists_all_objects(frames: DescribedFrames) -> np.ndarray:
-    """A descriptor has room for only so many objects, and a visitor may be among the rest."""
+    """Which frames' descriptors hold all their objects. In the others, a visitor may have been left out."""
     return frames.count(frames.places.is_object) < MOST_PLACES // 2

@@ -20,7 +20,7 @@ class Probe(NamedTuple):
 
     @classmethod
     def learn(cls, labelled: Labelled) -> Self:
-        """Both labels count alike, however many there are of each."""
+        """Fit the weights. The occupied frames together weigh as much as the empty ones."""
         from scipy.optimize import minimize
         from scipy.special import expit
 

@@ -80,7 +80,7 @@ class Recount(NamedTuple):
 
     def objects(self, detected: Detected, scores: np.ndarray) -> list[Blob]:
         """The members, and those of the detector's objects about which the labels say nothing."""
-        members, strangers = self.colony.members(scores), []
+        members, strangers = self.colony.members(scores), list[Blob]()
         for blob in self._strangers(detected):
             outside = [one for one in members if share_inside(one[0].tolist(), detected.box_of(blob)) < 0.5]
             # The detector's outline is the better one, unless it is around several.
@@ -131,7 +131,7 @@ def is_worth_trying(tallied: Sequence[Tallied]) -> bool:
         (one.is_object & (one.recognised > SURE_VISITOR) & (one.boxes[:, 2] > _WIDEST)).any()
         for one in places
     )
-    return (
+    return bool(
         errors.mean() >= _WORTH_TRYING
         and np.count_nonzero(errors) >= _LEAST_WRONG
         and 2 * large < len(places)

@@ -11,7 +11,7 @@ from rpca_cli.results.teaching.probe import Probe
 
 _MOST_LABELS, _MOST_SCENERY = 400, 1024
 _LEAST_OF_EACH = 3
-# It never drops what has a lower cosine with all of `scenery`.
+# An object is familiar if its token has this cosine with one that the labels account for.
 FAMILIAR = 0.42
 
 
@@ -30,7 +30,7 @@ class SecondOpinion(NamedTuple):
 
     @classmethod
     def learn(cls, labelled: Labelled, unlabelled: DescribedFrames) -> Self | None:
-        """None where it has earned nothing."""
+        """Returns None unless the probe improves on the detector's verdicts or scores."""
         labelled, calm = _thinned(labelled), unlabelled[~unlabelled.has_objects]
         has_empties = np.count_nonzero(~labelled.occupied) >= _LEAST_OF_EACH
         # Most frames that the model calls empty are, so they can stand in for that label.
@@ -58,7 +58,7 @@ class SecondOpinion(NamedTuple):
 
 
 def _thinned(labelled: Labelled) -> Labelled:
-    """As many of each label as can be learnt in a moment."""
+    """An even sample of each label, small enough to be learnt in a moment."""
     chosen = np.zeros(len(labelled), bool)
     for sort in labelled.occupied, ~labelled.occupied:
         chosen[spread(np.flatnonzero(sort), _MOST_LABELS)] = True
@@ -77,7 +77,7 @@ def _held_out(labelled: Labelled) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _scenery(labelled: Labelled) -> np.ndarray:
-    """As many of the false alarms' objects as of the empty frames' other places."""
+    """(n, 384), tokens of the frames labelled empty. Up to half are of their false objects."""
     places = labelled.frames[~labelled.occupied].places
     chosen = [
         spread(np.flatnonzero(sort), _MOST_SCENERY // 2) for sort in (places.is_object, ~places.is_object)
@@ -86,7 +86,7 @@ def _scenery(labelled: Labelled) -> np.ndarray:
 
 
 def _is_droppable(frames: DescribedFrames, scenery: np.ndarray) -> np.ndarray:
-    """Labels say nothing about a parcel or a bear that none of them showed, so those stay."""
+    """Which frames have only objects like `scenery`. A parcel or a bear that no label showed must stay."""
     places = frames.places
     stays = places.is_object.copy()
     stays[stays] = (nearest(places.tokens[stays], scenery) < FAMILIAR) | (

@@ -14,7 +14,7 @@ _MOST_UNLABELLED = 200
 
 
 def teach(examples: Iterable[Example], unlabelled: Iterable[bytes] = ()) -> Lesson:
-    """The same examples give the same lesson, in any order.
+    """Learn which frames to keep and to drop. The examples' order does not matter.
 
     `unlabelled` are descriptors of other frames. They stand in where there are too few `empty` labels.
     """
