@@ -17,7 +17,7 @@ from rpca_cli.solvers.statistics import evenly_spaced
 
 _FRAMES_OF_AN_EVENT, _FRAMES_OF_A_TRACK, _MOST_FRAMES = 3, 2, 400
 # The log odds against a kind whose examples are all of another class than the detector gives an object.
-_OTHER_CLASS = 1.5
+_OTHER_CLASS = 4.0
 # An object is of another kind than the rest of its event if that is this likely, and this much likelier.
 _LEAST_TO_DIFFER, _TIMES_LIKELIER = 0.6, 20
 
