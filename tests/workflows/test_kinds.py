@@ -361,3 +361,16 @@ def test_no_other_table_and_no_edited_one_is_overwritten(known, out, tmp_path):
     ):
         assert "choose another output" in refusal(*categorise(path), code=2)
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["frames.csv", "events.csv"])
+def test_a_saved_table_never_turns_a_guess_into_a_label_even_once_it_has_changed(known, out, name, tmp_path):
+    later(tmp_path / "card", 8, "jay")
+    rpca("detect-outliers", tmp_path / "card", *DETECT, "-o", out)
+    rpca("categorise", out, "-m", known / "models")
+    (tmp_path / name).write_text((out / name).read_text().replace(",jay,", ",crow,", 1))
+    rpca("label", out, tmp_path / name)
+    with Results.open(out, live=True) as results:
+        labels.rename(results.catalogue, "=fox", "vixen")
+    assert "once guessed" in rpca("label", out, tmp_path / name).err
+    assert [source == "label" for _, source in sources_in(out)] == [False, True, False]

@@ -66,6 +66,12 @@ CREATE TABLE guesser (classifier BLOB, about TEXT, seen INTEGER);
 INSERT INTO guesser VALUES (x'', '', 0);
 CREATE TRIGGER boxes_changed AFTER UPDATE OF boxes ON frames WHEN new.boxes IS NOT old.boxes
     BEGIN UPDATE guesser SET seen = old.id - 1 WHERE seen >= old.id; END;
+-- A table that was saved earlier may hold these, and `label` must not take them for the user's word.
+CREATE TABLE past_guesses (
+    frame INTEGER REFERENCES frames ON DELETE CASCADE, kind TEXT, PRIMARY KEY (frame, kind)) WITHOUT ROWID;
+CREATE TRIGGER guess_changed AFTER UPDATE OF kind ON frames
+    WHEN old.kind_source NOT IN ('', 'label') AND new.kind IS NOT old.kind
+    BEGIN INSERT OR IGNORE INTO past_guesses VALUES (old.id, old.kind); END;
 -- What a network saw in a frame's objects. It holds while the frame has those `boxes`.
 CREATE TABLE crops (
     content TEXT, position INTEGER, network TEXT, boxes TEXT, features BLOB,
@@ -194,6 +200,11 @@ def add_kinds(catalogue: Catalogue, names: Iterable[str]) -> None:
 def headings(catalogue: Catalogue) -> list[str]:
     """Of the user's own columns, in the order of their first use."""
     return [name for (name,) in catalogue.select("SELECT name FROM headings ORDER BY id")]
+
+
+def past_guesses(catalogue: Catalogue) -> set[tuple[int, str]]:
+    """Each frame's id with each `kind` that it was once guessed to have."""
+    return set(map(tuple, catalogue.select("SELECT frame, kind FROM past_guesses")))
 
 
 def store_guesses(

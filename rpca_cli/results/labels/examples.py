@@ -62,8 +62,7 @@ def _subject(objects: Sequence[SeenObject]) -> SeenObject:
     """The object that a frame's one kind is meant for. Beside a walker, that is the dog."""
 
     def rank(one: SeenObject) -> bool:
-        found = "" if one.place is None else one.frame.model_blobs[one.place].object_class
-        given = one.frame.given_class
+        found, given = one.detected_class, one.frame.given_class
         return found != given if given in NOT_ANIMALS else found in ("", "other", *NOT_ANIMALS)
 
     return min(objects, key=rank)

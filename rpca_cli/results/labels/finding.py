@@ -30,7 +30,8 @@ class FrameFinder:
         for number, (camera, rows) in enumerate(cameras.items()):
             shared = _shared_frames(rows)
             for place, row in enumerate(rows):
-                self._by_key[row.key].append((number, place))
+                for key in dict.fromkeys((row.key, row.first_key)):
+                    self._by_key[key].append((number, place))
                 # People leave out DCIM/100MEDIA/, and a survey's labels also serve for one camera's folder.
                 bare[row.frame.rpartition("/")[2]].append((number, place))
                 for prefix in [camera] if camera else [f"{folder}/", ""]:
@@ -47,7 +48,11 @@ class FrameFinder:
         named = [] if row.place is None else self._targets[row.place]
         named = [one for one in named if self.row(one).verdict != Verdict.UNREADABLE] or named
         if (content := row.value("content").lower()) and not content.startswith(UNKNOWN):
-            same = [one for one in named if content in (self.row(one).key, self.row(one).content)]
+            same = [
+                one
+                for one in named
+                if one in self._by_key.get(content, []) or content == self.row(one).content
+            ]
             # A file may have moved since, and results of format 1 have no contents to compare.
             same = (
                 same

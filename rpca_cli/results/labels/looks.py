@@ -28,11 +28,15 @@ _SIGLIP = siglip.PUBLISHED.files[FILE]
 
 
 class SeenObject(NamedTuple):
-    """`place` is among its frame's blobs, or None in a frame without any. `weight` grows with its size."""
+    """`place` is among its frame's blobs, or None in a frame without any. `weight` grows with its size.
+
+    `object_class` is its `broad_class` after any label, and `detected_class` what the detector said.
+    """
 
     frame: StoredFrame
     place: int | None
     object_class: str
+    detected_class: str
     weight: float
     look: Look
 
@@ -120,18 +124,17 @@ class Observer:
         return {part: np.array(list(map(one, crops)), np.float16) for part, one in wanted.items()}
 
 
-def stored_token(results: Results, frame: StoredFrame) -> np.ndarray | None:
-    """A unit vector for the frame's chief object, at no cost. Like things have a high product."""
-    return _tokens(results, frame, [_chief_objects(frame)[0][1]])[0]
-
-
 def _chief_objects(frame: StoredFrame) -> list[tuple[int | None, Blob]]:
-    """With their places. Where the detector found nothing, its closest call or the whole frame stands in."""
-    if not frame.model_blobs:
+    """With their places, and the detector's own classes, so that no label changes which are chosen.
+
+    Where nothing was found, the closest call or else the whole frame stands in.
+    """
+    detected = {tuple(_box(blob)): blob for blob in frame.model_blobs}
+    if not (blobs := [detected.get(tuple(_box(blob)), blob) for blob in frame.blobs or frame.model_blobs]):
         whole = Blob(0, 0, frame.width or 1, frame.height or 1, 1, 0.0)
         return [(None, max(frame.near_misses, key=lambda blob: blob.score, default=whole))]
     chosen: list[tuple[int | None, Blob]] = []
-    for place, blob in sorted(enumerate(frame.model_blobs), key=lambda pair: -prominence(pair[1])):
+    for place, blob in sorted(enumerate(blobs), key=lambda pair: -prominence(pair[1])):
         classes = {"", ObjectClass.OTHER, *(other.object_class for _, other in chosen)}
         if not chosen or blob.area >= _LEAST_SHARE * chosen[0][1].area or blob.object_class not in classes:
             chosen.append((place, blob))
@@ -153,7 +156,9 @@ def _seen(
         look = Look(token=tokens[at], **{part: vectors[at].astype("f") for part, vectors in parts.items()})
         name = frame.blobs[place].object_class if frame.blobs and place is not None else frame.object_class
         if any(part is not None for part in look):
-            objects.append(SeenObject(frame, place, broad_class(name), prominence(blob), look))
+            objects.append(
+                SeenObject(frame, place, broad_class(name), blob.object_class, prominence(blob), look)
+            )
     return objects
 
 

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 from rpca_cli.core.errors import InputError
 from rpca_cli.core.records import ObjectClass
-from rpca_cli.results.catalogue import Label, Results, StoredFrame
-from rpca_cli.results.catalogue.label_rows import NO_LABEL, Counted
-from rpca_cli.results.catalogue.labels import known_kinds, merged
+from rpca_cli.results.catalogue import Label, Results, StoredEvent, StoredFrame
+from rpca_cli.results.catalogue.label_rows import NO_LABEL, SEPARATOR, Counted, count_cell
+from rpca_cli.results.catalogue.labels import known_kinds, merged, past_guesses
 from rpca_cli.results.labels.finding import FrameFinder, Target
 from rpca_cli.tables import results as tables
 from rpca_cli.tables.kinds import EVENT_COLUMNS, KindSpellings, unguarded
 from rpca_cli.tables.numbers import read_numbers
-from rpca_cli.tables.reading import Row, has_columns, read_frame_table
+from rpca_cli.tables.reading import Names, Row, Table, has_columns, read_frame_table, read_table
 
 _WORDS = {
     **dict.fromkeys(("occupied", "objects", "object"), Label("occupied")),
@@ -50,6 +50,13 @@ class LabelledCamera(NamedTuple):
         return {self.rows[place].key: label for place, label in self.labels.items()}
 
 
+class _Written(NamedTuple):
+    """What a camera's own tables may hold besides its frames: its events by id, and its `past_guesses`."""
+
+    events: Mapping[int, StoredEvent]
+    past_guesses: set[tuple[int, str]]
+
+
 def read_labels(
     results: Results, paths: Sequence[Path], warn: Warn, to_store: bool = False
 ) -> list[LabelledCamera]:
@@ -57,13 +64,15 @@ def read_labels(
 
     A row that names no frame is left out with a warning, or refused if the labels are `to_store`.
     """
-    cameras, known = [], []
+    cameras, known, written = [], [], []
     for prefix, one in results.each_camera():
         cameras.append(LabelledCamera(prefix, one.run, list(one.frames()), {}))
+        written.append(_Written({event.id: event for event in one.events()}, past_guesses(one.catalogue)))
         known += known_kinds(one.catalogue) + [kind.name for row in cameras[-1].rows for kind in row.kinds]
     finder = FrameFinder({one.prefix: one.rows for one in cameras}, results.folder.resolve().name)
     for path in paths:
-        for (number, place), label in _TableReader(path, finder, known, warn, to_store).labels().items():
+        reader = _TableReader(_read_table(path, finder), finder, known, written, warn, to_store)
+        for (number, place), label in reader.labels().items():
             camera = cameras[number]
             earlier = camera.labels.get(place, camera.rows[place].given)
             camera.labels[place] = merged(earlier, _with_blanks_kept(earlier, label))
@@ -83,30 +92,56 @@ def _with_blanks_kept(earlier: Label, label: Label) -> Label:
     )
 
 
+def _read_table(path: Path, finder: FrameFinder) -> Table:
+    """A row of events.csv stands for its best frame."""
+    if has_columns(path, "event", "best_frame", "kind"):
+        table = read_table(path, ("best_frame", "kind"), _OPTIONAL)
+        names = Names(finder.spellings, table)
+        cells = [{**row.cells, "frame": row["best_frame"]} for row in table.rows]
+        rows = [
+            Row(row.line, one, names.place(one["frame"])) for row, one in zip(table.rows, cells, strict=True)
+        ]
+        return replace(table, rows=rows)
+    if not has_columns(path, "frame", "label") and any(
+        has_columns(path, "frame", one) for one in ("kind", *_ALIASES)
+    ):
+        return read_frame_table(path, "kind", finder.spellings, _OPTIONAL, _ALIASES)
+    return read_frame_table(path, "label", finder.spellings, _OPTIONAL, {"species": "kind"})
+
+
 class _TableReader:
     """Counts and the user's own columns are read only if they are `to_store`."""
 
-    def __init__(self, path: Path, finder: FrameFinder, known: Sequence[str], warn: Warn, to_store: bool):
-        has_only_kinds = not has_columns(path, "frame", "label") and any(
-            has_columns(path, "frame", kind) for kind in ("kind", *_ALIASES)
+    def __init__(
+        self,
+        table: Table,
+        finder: FrameFinder,
+        known: Sequence[str],
+        written: Sequence[_Written],
+        warn: Warn,
+        to_store: bool,
+    ) -> None:
+        self.table, self._finder, self._written, self._warn, self._to_store = (
+            table,
+            finder,
+            written,
+            warn,
+            to_store,
         )
-        column, aliases = ("kind", _ALIASES) if has_only_kinds else ("label", {"species": "kind"})
-        self.table = read_frame_table(path, column, finder.spellings, _OPTIONAL, aliases)
-        self._finder, self._warn, self._to_store = finder, warn, to_store
-        self._kinds = KindSpellings(self.table, known)
-        # `categorise` writes a row for each event of a result folder.
-        self._is_of_events = has_only_kinds and {"event", "start"} <= set(self.table.others)
+        self._kinds, self._outdated = KindSpellings(table, known), list[Row]()
+        # As events.csv, and the kinds.csv of `categorise`.
+        self._is_of_events = {"event", "start"} <= set(table.others)
         ours = {"camera", *EVENT_COLUMNS, *(name for names in tables.COLUMNS.values() for name in names)}
         is_ours = self._is_of_events or not {"verdict", "guess"}.isdisjoint(self.table.columns)
         self._headings = [name for name in self.table.others if name and name not in ours and to_store]
         if clashing := [name for name in self.table.others if name in ours and to_store and not is_ours]:
-            warn(f"{path}: the results have their own {', '.join(clashing)}, so yours are not stored")
+            warn(f"{table.path}: the results have their own {', '.join(clashing)}, so yours are not stored")
 
     def labels(self) -> dict[Target, Label]:
         targets = [self._finder.find(self.table, row) for row in self.table.rows]
         said: dict[object, list[tuple[Row, Target, Label]]] = {}
         for row, target, counts in zip(self.table.rows, targets, self._counts(), strict=True):
-            if target and (label := self._label(row, self._finder.row(target), counts)):
+            if target and (label := self._label(row, target, counts)):
                 # Stored labels are by content, so copies of one picture must agree.
                 picture = (target[0], self._finder.row(target).key) if self._to_store else target
                 said.setdefault(picture, []).append((row, target, label))
@@ -118,6 +153,12 @@ class _TableReader:
                 labels[target] = label
         unknown = [row for row, target in zip(self.table.rows, targets, strict=True) if target is None]
         self._check_found(unknown, bool(labels))
+        if self._outdated:
+            self._warn(
+                f"{self.table.path}: kinds that were once guessed for their frames are left out: "
+                f"{len(self._outdated)}, from line {self._outdated[0].line}; "
+                "if one is your own, clear its kind_source"
+            )
         return labels
 
     def _counts(self) -> Iterator[list[int | None]]:
@@ -136,7 +177,7 @@ class _TableReader:
         counts = (None if number is None else int(number) for number in numbers)
         return ([next(counts) for _ in parts] for parts in cells)
 
-    def _label(self, row: Row, frame: StoredFrame, counts: list[int | None]) -> Label | None:
+    def _label(self, row: Row, target: Target, counts: list[int | None]) -> Label | None:
         """What one row says, if anything."""
         word = unicodedata.normalize("NFKC", row.value("label")).casefold().removesuffix(".")
         if word and word not in _WORDS:
@@ -146,7 +187,7 @@ class _TableReader:
             raise self.table.error(row.line, f"write yes or no under `nobody`, not {row['nobody']!r}")
         if word == "unlabelled":
             return NO_LABEL
-        names = self._kinds.several(row, "kind")
+        frame, (names, counts) = self._finder.row(target), self._typed(row, target, counts)
         if self._is_of_events and names and names[0].casefold() in _NO_KINDS:
             word = "empty"
         kinds = self._counted(row, frame, names, counts)
@@ -159,14 +200,28 @@ class _TableReader:
         label = label._replace(columns=columns or None)
         return label if label.label or (self._to_store and label != Label()) else None
 
+    def _typed(
+        self, row: Row, target: Target, counts: list[int | None]
+    ) -> tuple[list[str], list[int | None]]:
+        """The row's kinds and counts, less what we wrote there. A guess that was left alone is no label."""
+        frame, (events, past) = self._finder.row(target), self._written[target[0]]
+        shown = (self._is_of_events and events.get(frame.event_id or 0)) or frame
+        kind = SEPARATOR.join(names := self._kinds.several(row, "kind"))
+        written = shown.kind, shown.kind_source, str(count_cell(shown.kinds, shown.count) or "")
+        if "best_frame" in self.table.columns and (kind, row["kind_source"], row["count"]) == written:
+            return [], []
+        is_guess = names == self._kinds.several(row, "guess")
+        if row["kind_source"] in ("learnt", "categorise") and len(counts) < 2:
+            is_guess = kind == shown.kind and shown.kind_source != "label"
+            if kind != shown.kind and (frame.id, kind) in past:
+                self._outdated.append(row)
+                is_guess = True
+        return [] if is_guess else names, counts
+
     def _counted(
         self, row: Row, frame: StoredFrame, names: list[str], counts: list[int | None]
     ) -> tuple[Counted, ...]:
         has_counts = any(count is not None for count in counts)
-        # In an edited frames.csv or kinds.csv, a guess that was left as it was is still a guess.
-        is_guess = row["verdict"] and frame.kind_source != "label" and names == _names(frame)
-        if (is_guess and len(counts) < 2) or names == self._kinds.several(row, "guess"):
-            names = []
         names = [name for name in names if name.casefold() not in _NO_KINDS]
         if not has_counts:
             return tuple((name, None) for name in names)

@@ -78,7 +78,7 @@ def _teach(
 ) -> dict[str, Any]:
     catalogues = [camera.catalogue for camera in cameras.values()]
     before = list(map(queries.verdicts_and_kinds, catalogues))
-    account, kept, dropped, named = learn_lesson(catalogues), 0, 0, 0
+    account, kept, dropped, named = learn_lesson(catalogues, progress), 0, 0, 0
     has_more = False
     if any(map(labels.known_kinds, catalogues)):
         from rpca_cli.results.labels.guessing import Effort, learn_and_guess
