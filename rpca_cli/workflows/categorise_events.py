@@ -137,7 +137,7 @@ def answers(cameras: Mapping[str, Results], matches: Matches) -> Iterator[dict[s
             cells = _cells(
                 event,
                 matches.get((prefix, event.id)),
-                kind_queries.likeliest(camera.catalogue, [key]).get(key),
+                kind_queries.likeliest(camera.catalogue, key),
             )
             place = {
                 "frame": prefix + event.best_frame,

@@ -70,17 +70,9 @@ def colour_words(monkeypatch, tmp_path):
 
     def phrases(folder, prompts):
         asked.extend(prompts)
-        return np.array(
-            [
-                [
-                    0.1 * ("red" in one),
-                    0.1 * ("blue" in one),
-                    1 - 0.5 * any(word in one for word in ("red", "blue")),
-                    0.87 * any(word in one for word in ("red", "blue")),
-                ]
-                for one in prompts
-            ]
-        )
+        red, blue = (np.array([word in one for one in prompts]) for word in ("red", "blue"))
+        # The last two values make a name less like a picture without colour than its rivals are.
+        return np.column_stack([0.1 * red, 0.1 * blue, 1 - 0.5 * (red | blue), 0.87 * (red | blue)])
 
     def describe(crop):
         red, _, blue = (crop > 200).mean(axis=(0, 1))
@@ -100,11 +92,15 @@ def later(folder, hour, *kinds):
             save_image(folder / f"2025-06-14_{hour:02d}-{minute:02d}-00.png", shot(90 + minute, kind))
 
 
-def label(folder, text):
+def table_of(folder, text):
     """{1} stands for the best frame of event 1."""
     best = [event.best_frame for event in Results.open(folder).events()]
     (folder.parent / "labels.csv").write_text(text.format(None, *best))
-    return summary("label", folder, folder.parent / "labels.csv")
+    return folder.parent / "labels.csv"
+
+
+def label(folder, text):
+    return summary("label", folder, table_of(folder, text))
 
 
 def kinds_in(folder):
@@ -182,6 +178,13 @@ def test_names_need_no_examples_and_leave_a_stranger_unnamed(out, colour_words, 
         labels.rename(results.catalogue, "blue jay", "geai")
     rpca("categorise", out)
     assert kinds_in(out)[2] == "geai" and len(colour_words) == asked
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(siglip, "find", lambda: None)
+        assert (
+            "weights for --names are gone"
+            in rpca("label", out, table_of(out, "frame,label\n{3},occupied")).err
+        )
+    assert kinds_in(out) == {1: "renard", 2: "geai", 4: "renard"}
     rpca("categorise", out, "--names", "")
     assert kinds_in(out) == {}
 

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import groupby
 from typing import NamedTuple
@@ -37,7 +37,7 @@ def remember(catalogue: Catalogue, kinds: Sequence[Remembered]) -> None:
     """In place of all that was remembered. A name that is no longer in use is forgotten."""
     with catalogue.writing():
         dropped = {one.kind for one in remembered(catalogue)} - {one.kind for one in kinds}
-        dropped -= {name for label in labels.every_label(catalogue).values() for name, _ in label.kinds or ()}
+        dropped -= labels.given_kinds(catalogue)
         catalogue.execute_many("DELETE FROM kinds WHERE name = ?", zip(dropped))
         catalogue.execute("DELETE FROM remembered")
         catalogue.insert_many("remembered", [one._asdict() for one in kinds])
@@ -118,9 +118,7 @@ def revisable_guesses(catalogue: Catalogue) -> list[str]:
     ]
 
 
-def likeliest(catalogue: Catalogue, keys: Sequence[str]) -> Mapping[str, Kind]:
-    """For those of these frames that have been looked at, the likeliest kind, however unsure."""
-    query = (
-        "SELECT kind, NULL, source, confidence FROM guesses WHERE content = ? AND position = ? AND kind != ''"
-    )
-    return {key: Kind(*row) for key in keys for row in catalogue.select(query, *split_key(key))}
+def likeliest(catalogue: Catalogue, key: str) -> Kind | None:
+    """A frame's likeliest kind, however unsure, if it has been looked at."""
+    query = "SELECT kind, NULL, source, confidence FROM guesses WHERE content = ? AND position = ?"
+    return next((Kind(*row) for row in catalogue.select(query, *split_key(key)) if row[0]), None)

@@ -193,6 +193,11 @@ def known_kinds(catalogue: Catalogue) -> list[str]:
     return [name for (name,) in catalogue.select("SELECT name FROM kinds ORDER BY id")]
 
 
+def given_kinds(catalogue: Catalogue) -> set[str]:
+    """Those that some label has now."""
+    return {name for label in every_label(catalogue).values() for name, _ in label.kinds or () if name}
+
+
 def add_kinds(catalogue: Catalogue, names: Iterable[str]) -> None:
     catalogue.execute_many("INSERT OR IGNORE INTO kinds (name) VALUES (?)", zip(filter(None, names)))
 

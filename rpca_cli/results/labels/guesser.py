@@ -82,6 +82,11 @@ class Guesser:
     def from_stored(cls, classifier: bytes, about: str) -> Self:
         return cls(KindClassifier.from_bytes(classifier), **json.loads(about))
 
+    def can_tell(self, look: Look) -> bool:
+        """Whether it has any of the parts that the kinds were learnt from."""
+        parts = [*self.classifier.examples, *["words"] * bool(self.classifier.phrases)]
+        return any(getattr(look, part) is not None for part in parts)
+
     def guesses(self, frames: Sequence[Sequence[SeenObject]]) -> dict[str, Guess]:
         """By `key`, for the objects of one event's frames. Only timed frames are known to show one visit."""
         groups: dict[object, list[SeenObject]] = {}

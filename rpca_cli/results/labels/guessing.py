@@ -10,8 +10,8 @@ from rpca_cli.core.execution import check_cancelled
 from rpca_cli.core.execution.threads import single_threaded
 from rpca_cli.core.records import Progress, silent
 from rpca_cli.core.sequence.neighbours import batched
-from rpca_cli.models.networks.weights import Weights, available, found_again
-from rpca_cli.results.catalogue import Results, labels
+from rpca_cli.models.networks.weights import FILE, PUBLISHED, Weights, available
+from rpca_cli.results.catalogue import Results, StoredFrame, labels
 from rpca_cli.results.catalogue import kind_queries as queries
 from rpca_cli.results.labels.examples import labelled_objects
 from rpca_cli.results.labels.guesser import Guess, Guesser, frames_to_look_at
@@ -22,7 +22,7 @@ MAX_UNCERTAINTY = "max_uncertainty"
 # A label that comes meanwhile waits for the guesses of this many events to be stored.
 _EVENTS_AT_ONCE = 32
 _NO_WORDS = (
-    "the weights for --names are gone, so kinds are guessed without; run `rpca categorise` to fetch them"
+    "the weights for --names are gone, so new frames are guessed without; run `rpca categorise` to fetch them"
 )
 
 
@@ -46,13 +46,11 @@ def learn_and_guess(
     top: Results, cameras: Sequence[Results], effort: Effort, warn: Callable[[str], None]
 ) -> Outcome:
     """Learn from all the cameras of `top`, and guess every event again."""
-    remembered = queries.remembered(top.catalogue)
-    weights = weights_for(cameras[0], max((one.network for one in remembered), default=""))
+    weights = weights_for(top, cameras[0])
     with single_threaded():
         observer = Observer(weights, False, effort.seconds / 2, effort.jobs)
-        guesser = Guesser.learn(
-            labelled_objects(cameras, observer), remembered, weights.sha256 if weights else ""
-        )
+        examples = labelled_objects(cameras, observer)
+        guesser = Guesser.learn(examples, queries.remembered(top.catalogue), weights.sha256)
         if guesser and (uncertainty := top.catalogue.note(MAX_UNCERTAINTY)) is not None:
             guesser = replace(guesser, least=1 - uncertainty)
         for results in {top, *cameras}:
@@ -74,17 +72,18 @@ def guess_new(results: Results, warn: Callable[[str], None]) -> None:
         learn_and_guess(results, [results], Effort(), warn)
 
 
-def weights_for(results: Results, digest: str = "") -> Weights | None:
-    """Those with this digest, or else those that judged the frames. Nothing is fetched for a label."""
-    folder = results.run.get("settings", {}).get("params", {}).get("weights")
-    found = found_again(Weights(digest), fetch=False) if digest else available(folder, fetch=False)
-    return found if isinstance(found, Weights) else None
+def weights_for(top: Results, camera: Results) -> Weights:
+    """Those of the remembered models, or else those that judged the frames. They may not be on disk."""
+    if digest := max((one.network for one in queries.remembered(top.catalogue)), default=""):
+        return Weights(digest)
+    found = available(camera.run.get("settings", {}).get("params", {}).get("weights"), fetch=False)
+    return found if isinstance(found, Weights) else Weights(PUBLISHED.files[FILE])
 
 
 def _guess(
     guesser: Guesser, cameras: Sequence[Results], new_only: bool, effort: Effort, warn: Callable[[str], None]
 ) -> Outcome:
-    weights = weights_for(cameras[0], guesser.network) if guesser.network else None
+    weights = Weights(guesser.network) if guesser.network else None
     observer = Observer(weights, bool(guesser.classifier.phrases), effort.seconds, effort.jobs)
     if observer.lacks_words:
         warn(_NO_WORDS)
@@ -93,26 +92,32 @@ def _guess(
         last = queries.last_frame(camera.catalogue)
         for events in batched(queries.event_frames(camera.catalogue, new_only), _EVENTS_AT_ONCE):
             check_cancelled()
-            chosen = [frames_to_look_at(frames, best) for best, frames in events]
-            seen = iter(observer.objects(camera, [frame for frames in chosen for frame in frames]))
-            guesses, outdated = dict[str, Guess](), list[str]()
-            for (_, frames), looked_at in zip(events, chosen, strict=True):
-                objects = list(islice(seen, len(looked_at)))
-                found = guesser.guesses(objects)
-                earlier = queries.guessed_frames(camera.catalogue, [frame.key for frame in frames])
-                # What a model of pixels or an earlier release guessed stands until there is a better answer.
-                if looked_at and not any(objects):
-                    unseen += 1
-                elif any(guess.kinds for guess in found.values()) or all(earlier.values()):
-                    guesses, outdated = (
-                        guesses | found,
-                        outdated + [key for key in earlier if key not in found],
-                    )
-            with camera.catalogue.writing():
-                labels.forget_guesses(camera.catalogue, outdated)
-                kinds, likeliest = ({key: guess[part] for key, guess in guesses.items()} for part in (0, 1))
-                labels.store_guesses(camera.catalogue, kinds, likeliest)  # type: ignore[arg-type]
+            unseen += _guess_events(guesser, observer, camera, events)
             effort.progress("naming", done := done + len(events), total)
         if observer.is_complete:
             queries.note_seen(camera.catalogue, last)
     return Outcome(len(guesser.classifier.names), unseen, observer.is_complete)
+
+
+def _guess_events(
+    guesser: Guesser, observer: Observer, camera: Results, events: Sequence[tuple[int, list[StoredFrame]]]
+) -> int:
+    """Store the guesses of these events. Returns how many there was no way to see."""
+    chosen = [frames_to_look_at(frames, best) for best, frames in events]
+    seen = iter(observer.objects(camera, [frame for frames in chosen for frame in frames]))
+    guesses, outdated, unseen = dict[str, Guess](), list[str](), 0
+    for (_, frames), looked_at in zip(events, chosen, strict=True):
+        objects = list(islice(seen, len(looked_at)))
+        found = guesser.guesses(objects)
+        earlier = queries.guessed_frames(camera.catalogue, [frame.key for frame in frames])
+        if looked_at and not any(guesser.can_tell(one.look) for frame in objects for one in frame):
+            unseen += 1
+        # What a model of pixels or an earlier release guessed stands until there is a better answer.
+        elif any(guess.kinds for guess in found.values()) or all(earlier.values()):
+            guesses |= found
+            outdated += [key for key in earlier if key not in found]
+    with camera.catalogue.writing():
+        labels.forget_guesses(camera.catalogue, outdated)
+        likeliest = {key: guess.likeliest for key, guess in guesses.items()}
+        labels.store_guesses(camera.catalogue, {key: one.kinds for key, one in guesses.items()}, likeliest)
+    return unseen

@@ -15,7 +15,7 @@ from rpca_cli.frames import InputOptions, Reader
 from rpca_cli.models.categories import descriptor
 from rpca_cli.models.categories.classifier import Look
 from rpca_cli.models.networks import siglip
-from rpca_cli.models.networks.weights import FILE, Weights, load
+from rpca_cli.models.networks.weights import FILE, Weights, found_again, load
 from rpca_cli.models.scene.features.descriptor import Places
 from rpca_cli.results.catalogue import Results, StoredFrame
 from rpca_cli.results.catalogue import kind_queries as queries
@@ -53,30 +53,29 @@ def prominence(blob: Blob) -> float:
 class Observer:
     """It describes close-ups with the `weights` of DINOv2, if given, and with SigLIP if it `reads_words`.
 
+    It fetches neither network, and without one makes do with what is cached.
     After `seconds` it reads no more pictures, and is then no longer `is_complete`.
     """
 
     def __init__(
         self, weights: Weights | None, reads_words: bool, seconds: float = math.inf, jobs: int | None = None
     ) -> None:
-        self.weights, self.is_complete = weights, True
-        self._networks: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {}
-        if weights:
-            self._networks["crop"] = (
-                weights.sha256,
-                lambda crop: descriptor.describe_crop(load(weights), crop),
-            )
+        self.is_complete, self._seconds, self._jobs = True, seconds, jobs or usable_cores()
+        self._digests = {"crop": weights.sha256} if weights else {}
+        self._digests |= {"words": _SIGLIP} if reads_words else {}
+        self._networks: dict[str, Callable[[np.ndarray], np.ndarray]] = {}
+        if weights and isinstance(found := found_again(weights, fetch=False), Weights):
+            self._networks["crop"] = lambda crop: descriptor.describe_crop(load(found), crop)
         if reads_words and (folder := siglip.find()):
-            self._networks["words"] = _SIGLIP, lambda crop: siglip.picture_tower(folder).describe(crop)
+            self._networks["words"] = lambda crop: siglip.picture_tower(folder).describe(crop)
         self.lacks_words = reads_words and "words" not in self._networks
-        self._seconds, self._jobs = seconds, jobs or usable_cores()
 
     def objects(self, results: Results, frames: Sequence[StoredFrame]) -> list[list[SeenObject]]:
         """Each frame's chief objects, the most prominent first."""
         chosen = [_chief_objects(frame) for frame in frames]
         boxes = [[_box(blob) for _, blob in objects] for objects in chosen]
         found = [self._cached(results, *pair) for pair in zip(frames, boxes, strict=True)]
-        lacking = [at for at, parts in enumerate(found) if len(parts) < len(self._networks)]
+        lacking = [at for at, parts in enumerate(found) if self._networks.keys() - parts.keys()]
         with ThreadPoolExecutor(self._jobs) as pool:
             for start in range(0, len(lacking), step := 4 * self._jobs):
                 if self._seconds <= 0:
@@ -87,9 +86,7 @@ class Observer:
                 rows = []
                 for at, parts in zip(batch, pool.map(partial(self._described, results), *tasks), strict=True):
                     found[at] |= parts
-                    rows += [
-                        (frames[at].key, self._networks[p][0], boxes[at], parts[p].tobytes()) for p in parts
-                    ]
+                    rows += [(frames[at].key, self._digests[p], boxes[at], parts[p].tobytes()) for p in parts]
                 queries.store_crop_features(results.catalogue, rows)
                 self._seconds -= time.monotonic() - began if rows else 0
         return [_seen(results, *each) for each in zip(frames, chosen, found, strict=True)]
@@ -99,7 +96,7 @@ class Observer:
     ) -> dict[str, np.ndarray]:
         return {
             part: np.frombuffer(stored, np.float16).reshape(len(boxes), -1)
-            for part, (digest, _) in self._networks.items()
+            for part, digest in self._digests.items()
             if (stored := queries.crop_features(results.catalogue, frame.key, digest, boxes))
         }
 
@@ -120,7 +117,7 @@ class Observer:
             return {}
         scale = picture.pixels.shape[1] / frame.width
         crops = [descriptor.close_up(picture.pixels, [scale * one for one in box]) for box in boxes]
-        wanted = {part: describe for part, (_, describe) in self._networks.items() if part not in known}
+        wanted = {part: describe for part, describe in self._networks.items() if part not in known}
         return {part: np.array(list(map(one, crops)), np.float16) for part, one in wanted.items()}
 
 
