@@ -18,7 +18,7 @@ def test_names_as_they_are_typed(typed):
     "text",
     [
         "# ours\r\nlièvre=hare\r\n\r\nred fox",
-        "Kind;English\nlièvre;hare\nred fox;\n",
+        "Our list\n\nEnglish;Kind;Seen\nhare;lièvre;often\n;red fox\n",
         '"lièvre"\thare\nred fox\n',
     ],
 )

@@ -168,7 +168,9 @@ def test_only_the_column_nobody_says_that_no_person_is_there(folder):
 
 def test_a_note_alone_is_no_label(folder):
     rpca("label", folder, table(folder, "frame,label,notes\n{0},,new battery\n"))
-    assert not said(folder) and rows(folder / "frames.csv")[0]["notes"] == "new battery"
+    rpca("label", folder, table(folder, "frame,label,Notes\n{3},,fog\n"))
+    notes = [row["notes"] for row in rows(folder / "frames.csv")[:4]]
+    assert not said(folder) and notes == ["new battery", "", "", "fog"]
 
 
 def test_a_renamed_kind_merges_and_is_undone_in_a_later_session(folder):

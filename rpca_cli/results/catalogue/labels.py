@@ -82,8 +82,12 @@ CREATE TABLE crops (
 def store(catalogue: Catalogue, labels: Mapping[str, Label], source: str) -> int:
     """Store labels by their frames' `key`, in one transaction. Returns the number of this change."""
     with catalogue.writing():
-        change = _begin(catalogue, source)
+        change, spelt = _begin(catalogue, source), {name.casefold(): name for name in headings(catalogue)}
         for key, given in labels.items():
+            if columns := given.columns:
+                given = given._replace(
+                    columns={spelt.setdefault(h.casefold(), h): columns[h] for h in columns}
+                )
             earlier, earlier_change = stored(catalogue, key) or (NO_LABEL, None)
             if (label := merged(earlier, given)) != earlier:
                 _put(catalogue, key, label, change, earlier_change, change)

@@ -133,8 +133,12 @@ class _TableReader:
         self._is_of_events = {"event", "start"} <= set(table.others)
         ours = {"camera", *EVENT_COLUMNS, *(name for names in tables.COLUMNS.values() for name in names)}
         is_ours = self._is_of_events or not {"verdict", "guess"}.isdisjoint(self.table.columns)
-        self._headings = [name for name in self.table.others if name and name not in ours and to_store]
-        if clashing := [name for name in self.table.others if name in ours and to_store and not is_ours]:
+        self._headings = [
+            name for name in self.table.others if name and name.casefold() not in ours and to_store
+        ]
+        if clashing := [
+            name for name in self.table.others if name.casefold() in ours and to_store and not is_ours
+        ]:
             warn(f"{table.path}: the results have their own {', '.join(clashing)}, so yours are not stored")
 
     def labels(self) -> dict[Target, Label]:
