@@ -1,6 +1,6 @@
 """The keys and clicks with which a user gives every event of a camera its true kinds and counts.
 
-    python -m benchmarks.review_keys CAMERA [--names FILE] [--person A,B] [--vehicle A,B] [--results DIR]
+    python -m benchmarks.review_keys CAMERA [--names A,B,...] [--call A=B,...] [--results DIR]
 
 CAMERA has frames/ and a labels.csv with each frame's `kind`; several are joined by `;`. A kind's count is the
 number of objects that outlines.json gives its frame, and 1 where there is no such entry. The user works the
@@ -27,6 +27,7 @@ from benchmarks.review_speed import serving
 from rpca_cli.cli import run
 from rpca_cli.outputs.report.proposals import names_given
 from rpca_cli.results.catalogue import Results, review_queries
+from rpca_cli.results.catalogue.label_rows import NOT_ANIMALS
 from training.sources import Source
 
 Truth = Mapping[str, Mapping[str, int]]
@@ -139,15 +140,14 @@ def wrong_events(folder: Path, truth: Truth) -> int:
     )
 
 
-def truth_of(camera: Path, classes: Mapping[str, str]) -> Truth:
-    """`classes` has the kinds that the user calls `person` or `vehicle`."""
+def truth_of(camera: Path, words: Mapping[str, str]) -> Truth:
     path = camera / "outlines.json"
     outlines, truth = json.loads(path.read_text("utf-8")) if path.exists() else {}, {}
     for row in Source("", camera, "", 0, ()).table("labels.csv"):
         objects = Counter(one["class"] for one in outlines.get(row["frame"], ()))
-        kinds = (classes.get(kind, kind) for kind in row["kind"].split(";") if kind)
+        kinds = (words.get(kind, kind) for kind in row["kind"].split(";") if kind)
         truth[row["frame"]] = {
-            kind: objects[kind if kind in classes.values() else "animal"] or 1 for kind in kinds
+            kind: objects[kind if kind in NOT_ANIMALS else "animal"] or 1 for kind in kinds
         }
     return truth
 
@@ -156,12 +156,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("camera", type=Path)
     parser.add_argument("--names", help="as for `categorise`; without it, the user types each kind once")
-    parser.add_argument("--person", default="", help="the kinds that are people")
-    parser.add_argument("--vehicle", default="", help="the kinds that are vehicles")
+    parser.add_argument("--call", default="", help="the user's words for the table's, as in humain=person")
     parser.add_argument("--results", type=Path, help="a result folder of the camera, to spare judging it")
     options = parser.parse_args()
-    classes = {kind: name for name in ("person", "vehicle") for kind in getattr(options, name).split(",")}
-    truth = truth_of(options.camera, classes)
+    truth = truth_of(options.camera, dict(pair.split("=") for pair in options.call.split(",") if pair))
     with tempfile.TemporaryDirectory() as top, sync_playwright() as playwright:
         folder = Path(top, "results")
         if options.results:

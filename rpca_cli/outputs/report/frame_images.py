@@ -147,7 +147,7 @@ class FrameImages:
     def crop(self, row: StoredFrame) -> np.ndarray | None:
         """The part of a frame around all of its objects, decoded no larger than it need be."""
         shape = plane(self._shape_of(row))
-        left, top, right, bottom = around(row.model_blobs, shape)
+        left, top, right, bottom = around(row.blobs or row.model_blobs, shape)
         side = min(_CROP_SIDE * max(shape) // max(right - left, bottom - top), _LARGEST_FOR_A_CROP)
         if (frame := self.layers(row.id, Sides(side, 0), with_outline=False).frame) is None:
             return None

@@ -57,6 +57,7 @@ def table_of(
         "confidence": [
             round(min((kind.confidence for kind in frame.guesses), default=0), 2) for frame in frames
         ],
+        "isReboxed": [frame.is_reboxed for frame in frames],
         "isSilenced": [frame.is_silenced for frame in frames],
         "given": [label_of(frame.given) for frame in frames],
     }

@@ -14,7 +14,7 @@ from rpca_cli.results.catalogue.rows import decode_blobs, decode_path, file_name
 _SHOWN = f"""SELECT frames.id, frames.frame, files.content, frames.position, frames.sort, frames.time,
     files.by_clock, files.is_timed, files.root, files.path, frames.offset, frames.verdict,
     frames.unlabelled_verdict, frames.score, frames.has_objects, frames.boxes, frames.near_misses,
-    frames.reason, frames.width, frames.height, frames.event, events.number, events.best,
+    frames.shown_boxes, frames.reason, frames.width, frames.height, frames.event, events.number, events.best,
     CASE WHEN events.best = frames.id THEN events.kinds END AS event_kinds,
     CASE WHEN events.best = frames.id THEN (SELECT json_group_array(json_array(object_class, kind, count))
         FROM tallies WHERE event = events.id) END AS tallies,
@@ -36,11 +36,12 @@ class ShownEvent(NamedTuple):
 
 
 class ShownFrame(NamedTuple):
-    """What a page shows of a frame. `judged` is its verdict before its label, and `blobs` are the model's.
+    """What a page shows of a frame. `judged` is its verdict before its label.
 
     `event` is an id, and is None unless the frame has objects. `is_timed` if `time` tells of the capture.
     `file` is blank for a still. Frames of one `line` whose `moment`s lie within `gap` can share an event.
     It `is_silenced` if the labels have taught that what the model found in it is a false alarm.
+    It `is_reboxed` if clicks or teaching have changed its `blobs`, so that its mask no longer shows them.
     """
 
     id: int
@@ -54,6 +55,7 @@ class ShownFrame(NamedTuple):
     judged: str
     score: float
     blobs: tuple[Blob, ...]
+    is_reboxed: bool
     near_misses: tuple[Blob, ...]
     reason: str
     width: int | None
@@ -89,7 +91,8 @@ def _shown(row: sqlite3.Row) -> ShownFrame:
         row["verdict"],
         row["unlabelled_verdict"],
         row["score"],
-        decode_blobs(row["boxes"]),
+        decode_blobs(row["boxes"] if row["shown_boxes"] is None else row["shown_boxes"]),
+        row["shown_boxes"] is not None,
         decode_blobs(row["near_misses"]),
         row["reason"],
         row["width"],

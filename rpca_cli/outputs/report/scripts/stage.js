@@ -46,6 +46,7 @@ export function makeStage(item, frame = item.best, size = "small") {
     else image.src = picture[layer];
   }
   $("svg", stage).setAttribute("viewBox", `0 0 ${width} ${height}`);
+  if (frame.isReboxed) lacking.outline();
   drawBoxes($(".near-misses", stage), frame.nearMisses);
   return following(stage, () => {
     showBadge($(".badge", stage), item);
