@@ -130,14 +130,14 @@ class User:
         self._page.keyboard.press(key)
 
 
-def wrong_events(folder: Path, truth: Truth) -> int:
+def wrong_events(folder: Path, truth: Truth) -> list[str]:
+    """A line for each event whose stored kinds and counts are not the true ones."""
     with Results.open(folder) as results:
         labels, frames = review_queries.every_label_by_event(results.catalogue), defaultdict(list)
         for frame in review_queries.every_frame(results.catalogue):
             frames[frame.event].append(frame.frame)
-    return sum(
-        names_given(labels.get(event, ())) != event_truth(frames[event], truth) for event in frames if event
-    )
+    events = ((frames[id], names_given(labels.get(id, ()))) for id in frames if id)
+    return [f"{names}: {given}" for names, given in events if given != event_truth(names, truth)]
 
 
 def truth_of(camera: Path, words: Mapping[str, str]) -> Truth:
@@ -173,9 +173,10 @@ def main() -> None:
             page.goto(address)
             (user := User(page, truth)).finish()
         events, wrong = Results.open(folder).catalogue.counts().events, wrong_events(folder, truth)
+    print(*wrong, sep="\n", file=sys.stderr)
     print_table(
         ["events", "left wrong", *user.acts, "for each event"],
-        [[events, wrong, *user.acts.values(), f"{user.acts.total() / events:.2f}"]],
+        [[events, len(wrong), *user.acts.values(), f"{user.acts.total() / events:.2f}"]],
     )
 
 

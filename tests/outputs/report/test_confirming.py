@@ -74,7 +74,7 @@ def test_the_benchmarks_user_finishes_with_few_keys(card, open_review):
     truth = {name: {"fox": 1} for name in names(card)} | {names(card)[3]: {"fox": 2, "owl": 1}}
     truth |= {names(card)[row]: {"person": 1} for row in (9, 10)}
     (user := User(open_review(card), truth)).finish()
-    assert wrong_events(card, truth) == 0
+    assert wrong_events(card, truth) == []
     assert user.acts.pop("turning pages") <= 4
     assert user.acts == {"marking": 2, "naming": 2, "typing": 5, "counting": 1}
 
