@@ -51,7 +51,11 @@ def run_everything(trap):
     trap.burst(100, "#")
     rpca(*trap.line("update", "--collect", trap.keep))
     assert len(rows(trap.out / "frames.csv")) == len(snapshot(trap.cam))
-    assert len(snapshot(trap.keep)) == 1
+    assert (
+        len(snapshot(trap.keep))
+        == sum(row["verdict"] != "empty" for row in rows(trap.out / "frames.csv"))
+        > 0
+    )
 
 
 @pytest.mark.parametrize("number", [errno.EPERM, errno.ENOTSUP])

@@ -30,7 +30,7 @@ class Review:
         with self._turn:
             if name not in self._desks:
                 self._desks[name] = Desk(self.top.camera(name) if name else self.top, name)
-                if not review_queries.is_published(self._desks[name].catalogue):
+                if not review_queries.has_current_tables(self._desks[name].catalogue):
                     self.learner.nudge()
             return self._desks[name]
 

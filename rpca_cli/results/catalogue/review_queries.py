@@ -204,7 +204,7 @@ def labelled_since(catalogue: Catalogue, since: int, most: int = -1) -> list[Sho
     return _select(catalogue, f"WHERE frames.id IN ({changed})", since, most)
 
 
-def is_published(catalogue: Catalogue) -> bool:
+def has_current_tables(catalogue: Catalogue) -> bool:
     """False if the tables or the copies lag behind, as after a server was killed."""
     lagging = "SELECT 1 FROM unpublished WHERE min(since, writing) < 9e999 AND name = 'frames'"
     return not catalogue.value(f"SELECT EXISTS ({lagging}) OR EXISTS (SELECT 1 FROM frames WHERE uncopied)")
