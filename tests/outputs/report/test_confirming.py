@@ -147,6 +147,13 @@ def test_a_frames_second_kind_stays_when_its_event_is_counted_or_called_occupied
     assert named(card) == {0: {"fox": None}, 1: {"fox": None, "badger": 2}}
 
 
+def test_a_frame_that_was_called_empty_stays_so_when_its_event_is_named(card, open_review):
+    page = open_first_event(open_review, card)
+    press(page, "w", "e", "w", "v")
+    saved(page)
+    assert given(card) == {0: "empty", 1: "occupied"}
+
+
 def test_a_kind_is_what_was_typed_and_can_be_renamed_everywhere(captures, open_review, tmp_path):
     folder = survey_folder(captures, tmp_path, dict.fromkeys(("north", "south"), (0.9, 0, 0, 0.8)))
     for camera in "north", "south":

@@ -1,7 +1,7 @@
 // The dialog that shows one frame, and stepping from it along the list that it was opened from.
 
 import { $, $$, actOnKey, announce, clamp, deliberate, make, on } from "./dom.js";
-import { alone, classOf, isProposed, neighbour, proposalOf, verdictOf } from "./frames.js";
+import { alone, classOf, hasObjects, isProposed, neighbour, proposalOf, verdictOf } from "./frames.js";
 import { KindPicker } from "./kindpicker.js";
 import { labelItem, labelKeys, undoKey } from "./labelling.js";
 import {
@@ -75,8 +75,12 @@ function viewedEvent() {
   return item.number && item.frames.includes(viewed) ? item : viewed.event;
 }
 
-// What a label would go to.
-const target = () => (isWholeEvent && viewedEvent()) || alone(viewed);
+// What a label would go to. A frame that the user has just called empty is no longer part of its event.
+function target() {
+  const item = (isWholeEvent && viewedEvent()) || alone(viewed);
+  const frames = item.frames.filter(hasObjects);
+  return frames.length ? { ...item, frames, best: frames.includes(item.best) ? item.best : frames[0] } : item;
+}
 
 async function showFrame(frame) {
   stopPlayer();
