@@ -8,7 +8,7 @@ import typer
 from rpca_cli.cli.console import Console, counted
 from rpca_cli.cli.options.durations import parse_duration
 from rpca_cli.cli.options.shared import option
-from rpca_cli.core.sequence.crossings import Line
+from rpca_cli.core.sequence.crossings import CountingLine
 
 
 def count(
@@ -35,7 +35,7 @@ def count(
     Without --line, it adds up the events' individuals, and takes your own counts where you gave any. It needs
     only the results, so the pictures or the video may be gone.
     """
-    lines = [Line.parse(text) for text in line or ()]
+    lines = [CountingLine.parse(text) for text in line or ()]
     period = None if per is None else parse_duration(per, "--per")
     from rpca_cli.workflows import count as workflow
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rpca_cli.core.errors import UsageError
 from rpca_cli.core.sequence.cadence import DEFAULT_GAP
-from rpca_cli.core.sequence.crossings import Line
+from rpca_cli.core.sequence.crossings import CountingLine
 from rpca_cli.outputs.survey.cameras import Camera
 from rpca_cli.outputs.survey.effort import without
 from rpca_cli.outputs.survey.pauses import pauses_of
@@ -52,7 +52,7 @@ def totals(
 
     Every period in which a camera ran has a row for each class and kind that the camera saw, even if it is 0.
     """
-    drawn, counted = [Line(*line) for line in dict.fromkeys(map(tuple, lines))], []
+    drawn, counted = [CountingLine(*line) for line in dict.fromkeys(map(tuple, lines))], []
     for prefix, one in results.each_camera():
         camera = Camera(prefix, one)
         found = _crossings(camera, drawn, warn) if drawn else _individuals(camera)
@@ -68,7 +68,7 @@ def _individuals(camera: Camera) -> Iterator[tuple[datetime, _Group, int]]:
 
 
 def _crossings(
-    camera: Camera, lines: Sequence[Line], warn: Callable[[str], None]
+    camera: Camera, lines: Sequence[CountingLine], warn: Callable[[str], None]
 ) -> Iterator[tuple[datetime, _Group, int]]:
     catalogue, has_tracks = camera.results.catalogue, False
     for track in tracks.tracks_of(catalogue):
@@ -115,7 +115,7 @@ def _spans(camera: Camera, warn: Callable[[str], None] | None) -> list[_Span]:
 
 
 def _rows(
-    counted: _Counted, lines: Sequence[Line], per: timedelta | None, origin: datetime
+    counted: _Counted, lines: Sequence[CountingLine], per: timedelta | None, origin: datetime
 ) -> Iterator[Total]:
     first = min((start for start, _ in counted.spans), default=None)
     if first is None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rpca_cli.core import disk
 from rpca_cli.core.errors import UsageError
-from rpca_cli.core.sequence.crossings import Line
+from rpca_cli.core.sequence.crossings import CountingLine
 from rpca_cli.outputs.counting import COLUMNS, totals
 from rpca_cli.results.catalogue import Results
 from rpca_cli.results.store.originals import Originals, require_output_file
@@ -15,7 +15,11 @@ from rpca_cli.workflows.feedback import Feedback
 
 
 def count(
-    folder: Path, lines: Sequence[Line], per: timedelta | None, output: Path | None, feedback: Feedback
+    folder: Path,
+    lines: Sequence[CountingLine],
+    per: timedelta | None,
+    output: Path | None,
+    feedback: Feedback,
 ) -> bytes:
     """Returns the table as CSV, and also writes it to any `output`."""
     if output:

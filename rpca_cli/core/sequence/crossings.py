@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _CLEAR = 0.35
 
 
-class Line(NamedTuple):
+class CountingLine(NamedTuple):
     """Its two ends, in pixels from the frame's top left corner."""
 
     x1: float
@@ -24,7 +24,7 @@ class Line(NamedTuple):
     y2: float
 
     @classmethod
-    def parse(cls, text: str) -> Line:
+    def parse(cls, text: str) -> CountingLine:
         try:
             line = cls(*map(float, text.split(",")))
         except (TypeError, ValueError):
@@ -76,3 +76,6 @@ class Line(NamedTuple):
             if side not in counted and min(centre, foot) <= length and max(centre, foot) >= 0:
                 counted.add(side)
                 yield self.directions[int(side)], int(at)
+
+
+Line = CountingLine

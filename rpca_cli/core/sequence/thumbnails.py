@@ -1,6 +1,7 @@
 """Tiny grey pictures of frames. They tell whether a frame is blank, and whether a parked thing changed."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -57,11 +58,19 @@ def change_within(before: bytes, after: bytes, box: Sequence[float]) -> Change:
     """Between two thumbnails. box: x, y, width and height, as shares of the frame."""
     if not (before and after):
         return Change(0.0, 0.0, 0)
-    old, new = (np.log(np.frombuffer(one, np.uint8).reshape(_SIZE) + 16.0) for one in (before, after))
-    changed = np.abs(new - old - np.median(new - old)) > _LEAST_CHANGE
+    changed, in_all = _changed_cells(before, after)
     (x, y, width, height), (rows, columns) = box, _SIZE
     inside = changed[
         int(y * rows) : int((y + height) * rows) + 1, int(x * columns) : int((x + width) * columns) + 1
     ]
-    outside = (changed.sum() - inside.sum()) / max(changed.size - inside.size, 1)
-    return Change(float(inside.sum() / max(inside.size, 1)), float(outside), inside.size)
+    within = int(np.count_nonzero(inside))
+    outside = (in_all - within) / max(changed.size - inside.size, 1)
+    return Change(within / max(inside.size, 1), outside, inside.size)
+
+
+@lru_cache(1)
+def _changed_cells(before: bytes, after: bytes) -> tuple[np.ndarray, int]:
+    """(24, 32), true where the brightness changed by more than that of the whole picture, and how many."""
+    old, new = (np.log(np.frombuffer(one, np.uint8).reshape(_SIZE) + 16.0) for one in (before, after))
+    changed = np.abs(new - old - np.median(new - old)) > _LEAST_CHANGE
+    return changed, int(changed.sum())

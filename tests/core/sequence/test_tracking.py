@@ -9,7 +9,7 @@ import pytest
 from benchmarks import crowds
 from rpca_cli.core.records import Blob
 from rpca_cli.core.sequence.boxes import around, shared_area
-from rpca_cli.core.sequence.crossings import Line
+from rpca_cli.core.sequence.crossings import CountingLine
 from rpca_cli.results.catalogue import Catalogue, Label, labels
 from rpca_cli.results.catalogue.derive import derive, renumber
 from rpca_cli.results.catalogue.tracks import tracks_of
@@ -114,15 +114,15 @@ def test_tracks_do_not_depend_on_the_runs_in_which_frames_came():
     ],
     ids=["passes", "lingers", "turns on it", "parks on it", "paces", "appears on it"],
 )
-@pytest.mark.parametrize("line", [Line(100, 0, 100, 80), Line(100, 80, 100, 0)], ids=str)
+@pytest.mark.parametrize("line", [CountingLine(100, 0, 100, 80), CountingLine(100, 80, 100, 0)], ids=str)
 def test_crossings(places, crossed, line):
     path = np.array([(x, 50, 30, 60) for x in places], float)
     assert [way for way, _ in line.crossings(path)] == crossed
-    level = Line(line.y1, line.x1, line.y2, line.x2)
+    level = CountingLine(line.y1, line.x1, line.y2, line.x2)
     turned = {"right": "down", "left": "up"}
     assert [way for way, _ in level.crossings(path[:, [1, 0, 3, 2]])] == [turned[way] for way in crossed]
 
 
 def test_a_line_ends_and_may_lie_on_the_ground():
     path = np.array([(0, 50, 30, 60), (200, 50, 30, 60)], float)
-    assert [len(list(Line(100, top, 100, 200).crossings(path))) for top in (70, 90)] == [1, 0]
+    assert [len(list(CountingLine(100, top, 100, 200).crossings(path))) for top in (70, 90)] == [1, 0]
