@@ -76,6 +76,3 @@ class CountingLine(NamedTuple):
             if side not in counted and min(centre, foot) <= length and max(centre, foot) >= 0:
                 counted.add(side)
                 yield self.directions[int(side)], int(at)
-
-
-Line = CountingLine

@@ -9,7 +9,7 @@ from flask import Blueprint, Flask, Response, abort, g, request, send_file, send
 from werkzeug.exceptions import HTTPException
 
 from rpca_cli.core.errors import InputError, RpcaError, UsageError
-from rpca_cli.core.sequence.crossings import Line
+from rpca_cli.core.sequence.crossings import CountingLine
 from rpca_cli.frames.formats import IMAGES, VIDEOS, suffix_of
 from rpca_cli.frames.naming import as_text
 from rpca_cli.outputs.counting import totals
@@ -112,7 +112,7 @@ def _camera_routes(review: Review, home: str) -> Blueprint:
 
     @routes.get("/crossings")
     def crossings() -> list[Answer]:
-        found = totals(desk().camera.results, [Line.parse(request.args["line"])])
+        found = totals(desk().camera.results, [CountingLine.parse(request.args["line"])])
         return rows_of(row for row in found if row.count)
 
     actions: dict[str, Callable[[], Answer]] = {
