@@ -10,7 +10,7 @@ from rpca_cli.core.errors import InputError
 from rpca_cli.core.maps import conformed, resized
 from rpca_cli.core.records import FrameSource, Observation, Progress, Size, silent
 from rpca_cli.models.plate.choosing import Choice, choose
-from rpca_cli.models.plate.sampling import Sample, cell_means, known_pixels, moved, smoothed, take_sample
+from rpca_cli.models.plate.sampling import PlateSample, cell_means, known_pixels, moved, smoothed, take_sample
 
 # What a frame weighs where it is not the chosen one, and so only fills that one's gaps.
 _STAND_IN = 1e-4
@@ -94,7 +94,7 @@ class _Canvas:
         return pixels, gaps
 
 
-def _gains(sample: Sample, choice: Choice) -> np.ndarray:
+def _gains(sample: PlateSample, choice: Choice) -> np.ndarray:
     """What brings each frame to the mean light of those that agree, (frames, rows, columns, 3).
 
     It is smooth, so the pieces keep their own detail and meet without a step.

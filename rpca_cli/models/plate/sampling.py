@@ -39,7 +39,7 @@ class Levels:
 
 
 @dataclass(frozen=True)
-class Sample:
+class PlateSample:
     """Frames at the working size, each moved onto the first.
 
     indices: (frames,), their places in the source.
@@ -56,7 +56,7 @@ class Sample:
     levels: Levels
 
 
-def take_sample(source: FrameSource, progress: Progress) -> Sample:
+def take_sample(source: FrameSource, progress: Progress) -> PlateSample:
     cells = min((_MOST_CELLS / np.prod(source.shape[:2])) ** 0.5, 2 / CELL)
     height, width = (CELL * max(round(side * cells), 2) for side in source.shape[:2])
     indices, levels = _by_day(source, progress)
@@ -78,7 +78,7 @@ def take_sample(source: FrameSource, progress: Progress) -> Sample:
     exposures = _exposures(logs, known)
     for one, exposure in zip(logs, exposures, strict=True):
         one -= resized(exposure, (height, width))
-    return Sample(order, logs, exposures, known, moves, levels)
+    return PlateSample(order, logs, exposures, known, moves, levels)
 
 
 def known_pixels(frame: Observation, size: Size) -> np.ndarray:
