@@ -66,7 +66,7 @@ def stages(shots: list[Shot]) -> list[list[Tile]]:
             ("residual", axis_picture(inputs[RESIDUAL][0])),
             ("presence", 255 * expit(logits.presence)),
             ("outline", 255 * expit(logits.outline)),
-            ("mask", next(judge_placed([(frame, Surroundings())], DEFAULT_CRITERIA, 0)).mask),
+            ("mask", next(judge_placed([(frame, Surroundings())], DEFAULT_CRITERIA, wait=0)).mask),
         ],
     ]
 

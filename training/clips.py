@@ -95,7 +95,7 @@ def _code_hash() -> str:
     package, here = Path(rpca_cli.models.scene.__file__).parent, Path(__file__).parent
     files = [*package.glob("*.py"), *package.glob("learning/*.py"), *package.glob("registration/*.py")]
     files += [
-        *package.parent.glob("imageops/*.py"),
+        *package.parents[1].glob("core/imageops/*.py"),
         *(here / f"{n}.py" for n in ("clips", "sources", "variations")),
     ]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()[:12]

@@ -46,7 +46,7 @@ def main() -> None:
         return sum(loss_of(*alike) for alike in next(examples)) / size
 
     trained = fit(network, loss, options.steps, options.rate, options.work / "detector.pt")
-    export(trained, CHANNELS, ["outline", "presence"], options.output)
+    export(trained, {"inputs": (CHANNELS, 128, 128)}, ["outline", "presence"], options.output)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The optimiser and the training loop that both networks share, and writing a network as ONNX."""
+"""The optimiser and the training loop that the networks share, and writing a network as ONNX."""
 
 import time
 import warnings
@@ -64,15 +64,15 @@ def fit(
     return average.module.eval()
 
 
-def export(network: nn.Module, channels: int, outputs: list[str], path: Path) -> None:
-    """For any number of rows and columns. Batch norms are folded into their convolutions."""
-    free = {name: {2: f"{name} rows", 3: f"{name} columns"} for name in ("inputs", *outputs)}
+def export(network: nn.Module, inputs: dict[str, tuple[int, ...]], outputs: list[str], path: Path) -> None:
+    """`inputs` has an example of each one's shape. It takes any number of rows and columns."""
+    free = {name: {2: f"{name} rows", 3: f"{name} columns"} for name in (*inputs, *outputs)}
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network.eval(),
-            (torch.zeros(1, channels, 128, 128),),
+            tuple(torch.zeros(1, *shape) for shape in inputs.values()),
             path,
-            input_names=["inputs"],
+            input_names=list(inputs),
             output_names=outputs,
             dynamic_axes=free,
             opset_version=17,

@@ -6,7 +6,7 @@ from pathlib import Path
 from training.sources import MANIFEST
 
 
-def parser_for(description: str) -> argparse.ArgumentParser:
+def parser_for(description: str, has_output: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "--data", type=Path, required=True, help="the folder that the manifest's globs lie below"
@@ -15,6 +15,7 @@ def parser_for(description: str) -> argparse.ArgumentParser:
     parser.add_argument(
         "--work", type=Path, default=Path("build/training"), help="for caches and checkpoints"
     )
-    parser.add_argument("-o", "--output", type=Path, required=True, help="where to write the weights")
+    if has_output:
+        parser.add_argument("-o", "--output", type=Path, required=True, help="where to write the weights")
     parser.add_argument("--seed", type=int, default=0)
     return parser

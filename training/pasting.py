@@ -112,16 +112,26 @@ def paste(
     cutouts: Cutouts,
     rng: Rng,
     gait: Gait = ROAMING,
+    beside: np.ndarray | None = None,
 ) -> None:
     """Add one object to `frames[1]` and its labels, in place. In the neighbours it has moved, or is absent.
 
     frames: (3, height, width, 3), floats from 0 to 255. labels and the scene's `noise` in log
-    brightness: (height, width).
+    brightness: (height, width). It touches, or nearly, the object that `beside` marks.
     """
     size = labels.shape
     side = np.exp(rng.normal(*gait.log_side)).clip(6, gait.largest * max(size))
-    picture = cutouts.draw(rng, side)
     centre = rng.uniform(0.0, 1.0, 2) * size[::-1]
+    if beside is not None:
+        other = np.array(cv2.boundingRect(beside.view(np.uint8)))
+        side = max(other[2:].max() * np.exp(rng.normal(-0.1, 0.3)), 6)
+        away = rng.choice([-1, 1]) * rng.uniform(0.55, 1.05), rng.normal(0, 0.3)
+        centre = (other[:2] + other[2:] * (0.5 + np.array(away))).clip(0, np.array(size[::-1]) - 1)
+    picture = cutouts.draw(rng, side)
+    if side > 30 and rng.random() < 0.1:
+        # A trunk or a post stands in front, and leaves two pieces.
+        first = int(picture.shape[1] * rng.uniform(0.25, 0.65))
+        picture[:, first : first + int(picture.shape[1] * rng.uniform(0.04, 0.14)), 3] = 0
     x, y, reach = *centre.astype(int), int(side / 2) + 4
     around = frames[1, max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach]
     if rng.random() < gait.camouflage:

@@ -1,142 +1,187 @@
-"""What the recogniser and the scorer learn from: real and staged sequences, put through the product."""
+"""What the head learns from: real, altered and staged sequences, put through the product."""
 
 import pickle
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import cv2
 import numpy as np
 
-from benchmarks.labelled import UNSCORED, Labelled, is_background
+from benchmarks.labelled import OBJECT, UNSCORED, Labelled, is_background, is_object
 from rpca_cli.core.errors import InputError
 from rpca_cli.core.imageops import enlarge
-from rpca_cli.core.records import LearnSettings
+from rpca_cli.core.records import LearnSettings, Observation
 from rpca_cli.core.sequence.neighbours import neighbourhoods
-from rpca_cli.models.networks.weights import load
-from rpca_cli.models.scene.detection.evidence import evidence_for, pixel_logits, surroundings_of
+from rpca_cli.models.networks.weights import choose, load
+from rpca_cli.models.scene.detection.close_ups import GRID, Window, close_up
+from rpca_cli.models.scene.detection.evidence import Surroundings, by_pixels, evidence_for, surroundings_of
+from rpca_cli.models.scene.detection.head import CELL, Evidence, HeadInputs, head_inputs
 from rpca_cli.models.scene.detection.judging import FEATURE_REACH
-from rpca_cli.models.scene.detection.network import Logits
-from rpca_cli.models.scene.features import extraction
-from rpca_cli.models.scene.features.close_ups import GRID, Window, close_up
+from rpca_cli.models.scene.detection.weighing import whole_frame, window_at
+from rpca_cli.models.scene.features.extraction import extracted, patch_grid, picture_size
+from rpca_cli.models.scene.learning import passers_by
 from rpca_cli.models.scene.learning.learn_scene import learn_scene
-from rpca_cli.models.scene.placement import PlacedFrame, placed_frames
+from rpca_cli.models.scene.placement import placed_frames
 from rpca_cli.models.scene.registration.alignment import moved
-from training.pasting import Cutouts
-from training.sources import ANYWHERE, PRESENT, Source
-from training.staging import staged
-from training.tokens import cached_tokens
+from rpca_cli.models.scene.space import Space, working_size
+from training.sources import ANYWHERE, FIRST_OBJECT, IN_BOX, object_label
 from training.variations import Rng
 
-CELL = 6
-"""The side of a patch in the labels."""
-_STAGED_FRAMES = 48
+STEP = 1 / 20
+"""What one code of a stored input stands for."""
+BODY, PARTING = 1, 2
+_SMALL_PATCHES = 5
 
 
-class Picture(NamedTuple):
-    """tokens: (rows, columns, 384). labels: (rows × CELL, columns × CELL), as in `sources`.
+class Example(NamedTuple):
+    """The head's inputs as bytes with their channels last, and what it should say.
 
-    `object_class` is blank if it is unknown or mixed. `inputs` are the scorer's, without the recogniser's
-    word; a close-up has none.
+    labels: (height, width), as in `sources`. body: the same size, 0, `BODY` or `PARTING`. `object_class` is
+    that of an object whose outline is unknown.
     """
 
-    tokens: np.ndarray
+    planes: np.ndarray
+    patches: np.ndarray
     labels: np.ndarray
+    body: np.ndarray
     object_class: str
-    inputs: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, inputs: HeadInputs, labels: np.ndarray, object_class: str) -> "Example":
+        planes, patches = (
+            np.rint(one / STEP).clip(-127, 127).astype(np.int8).transpose(1, 2, 0) for one in inputs
+        )
+        labels = cv2.resize(labels, planes.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return cls(planes.copy(), patches.copy(), labels, _body(labels), object_class)
 
 
-@dataclass(frozen=True)
-class Prepared:
-    source: Source
-    is_staged: bool
-    frames: dict[int, Picture]
-    close_ups: list[Picture]
+def kept(name: str, work: Path, make: Callable[[Rng], list[Example]]) -> list[Example]:
+    """`work` keeps the examples, which are read as needed. Empty its `prepared` if the inputs change."""
+    path = work / "prepared" / name.replace("/", "-")
+    index = path.with_name(f"{path.name}.index")
+    if not index.exists():
+        buffers: list[pickle.PickleBuffer] = []
+        examples = make(np.random.default_rng(zlib.crc32(name.encode())))
+        described = pickle.dumps(examples, 5, buffer_callback=buffers.append)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"".join([*buffers, b"\0"]))
+        index.write_bytes(
+            pickle.dumps((described, np.cumsum([one.raw().nbytes for one in buffers], dtype=int)))
+        )
+    described, ends = pickle.loads(index.read_bytes())
+    return pickle.loads(described, buffers=np.split(np.memmap(path, np.uint8, "r"), ends))
 
 
-def prepared(
-    sources: list[Source], cutouts: dict[str, Cutouts], stagings: int, work: Path
-) -> Iterator[Prepared]:
-    """Each camera as it is, then staged stretches. `work` keeps them: empty it if the inputs change."""
-
-    def kept(source: Source, number: int | None) -> Prepared:
-        name = f"{source.name.replace('/', '-')}-{number}"
-        path, rng = work / "prepared" / name, np.random.default_rng(zlib.crc32(name.encode()))
-        if not path.exists():
-            sequence = source.load(30, 30) if source.is_video else source.load(400, 400)
-            if number is not None:
-                start = rng.integers(max(len(sequence) - _STAGED_FRAMES, 0) + 1)
-                stretch = sequence.only(range(len(sequence))[start : start + _STAGED_FRAMES])
-                sequence = staged(stretch, cutouts, number, rng)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with cached_tokens(work):
-                path.write_bytes(pickle.dumps(_pictures(sequence, rng)))
-        return Prepared(source, number is not None, *pickle.loads(path.read_bytes()))
-
-    yield from (kept(source, None) for source in sources)
-    stages = [source for source in sources if source.stages and source.split != "test"]
-    shares = np.array([source.stages for source in stages])
-    for number in range(stagings):
-        chosen = np.random.default_rng(number).choice(len(stages), p=shares / shares.sum())
-        yield kept(stages[chosen], number)
-
-
-def _pictures(sequence: Labelled, rng: Rng) -> tuple[dict[int, Picture], list[Picture]]:
+def in_scene(sequence: Labelled, rng: Rng, unlearnt: list[int] | None = None) -> list[Example]:
+    """The labelled frames against their background, and close-ups. `unlearnt` frames are new to the scene."""
+    everything, weights = range(len(sequence)), np.ones(len(sequence))
+    weights[unlearnt or []] = 0
+    # The head is not there yet to clear the model's frames.
+    by_detector = patch.object(
+        passers_by, "aligned_logits", lambda one: by_pixels([(one, Surroundings())])[0].logits
+    )
     try:
-        scene = learn_scene(sequence, LearnSettings("deep"))
+        with by_detector:
+            scene = learn_scene(sequence, LearnSettings("deep"), weights)
     except InputError:
-        return {}, []
-    everything, frames, close_ups = range(len(sequence)), {}, []
-    placed = placed_frames(scene, sequence.read(everything))
+        return []
+    examples, placed = [], placed_frames(scene, sequence.read(everything))
     for place, (before, frame, after) in enumerate(neighbourhoods(placed, everything, FEATURE_REACH)):
         if place not in sequence.truth:
             continue
-        around, object_class = surroundings_of(frame, before, after), sequence.classes.get(place, "")
-        (pixels,) = pixel_logits([(frame, around)])
-        grid, labels = frame.codes.shape[:2], sequence.truth[place]
-        inputs = evidence_for(frame, around, pixels, np.zeros(grid, np.float32)).astype(np.float16)
-        small = _at_cells(labels, grid)
-        small = np.where(
-            enlarge(frame.aligned.known[0], small.shape) > 0,
-            extraction.shifted(small, frame.offset, scene.space.size),
-            UNSCORED,
-        ).astype(np.uint8)
-        frames[place] = Picture(
-            frame.to_view(frame.patches.tokens).astype(np.float16), small, object_class, inputs
+        around, name = surroundings_of(frame, before, after), sequence.classes.get(place, "")
+        (detected,) = by_pixels([(frame, around)])
+        evidence, labels = evidence_for(frame, around, detected), _numbered(sequence.truth[place], name)
+        known = enlarge(moved(frame.aligned.known[0], frame.offset, outside=0), labels.shape) > 0
+        labels = np.where(known | (labels == ANYWHERE), labels, np.uint8(UNSCORED))
+        examples.append(Example.of(whole_frame(frame, evidence), labels, name))
+        suspicion = (
+            moved(detected.logits.presence, frame.offset) if rng.random() < 0.6 else evidence.distances[15]
         )
-        if rng.random() < 0.7:
-            close_ups += [Picture(*one, object_class) for one in _close_ups(frame, labels, pixels, rng)]
-    return frames, close_ups
+        for window, is_alone in _windows(labels, enlarge(suspicion, labels.shape), rng):
+            shown = None if is_alone else evidence
+            examples.append(_close_up(scene.space, frame.observation, window, shown, labels, name))
+    return examples
 
 
-def _at_cells(labels: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
-    return cv2.resize(labels, (grid[1] * CELL, grid[0] * CELL), interpolation=cv2.INTER_NEAREST_EXACT)
+def alone(sequence: Labelled, rng: Rng) -> list[Example]:
+    """Single pictures, which have no background."""
+    examples, network = [], load(choose(None))
+    for place, labels in sequence.truth.items():
+        pixels, name = sequence.frames[place], sequence.classes.get(place, "")
+        frame, space = Observation(pixels, pixels.shape), Space(working_size(pixels.shape, None), 3, 0, 255)
+        features = extracted(network, space.picture(frame, picture_size(space.size)))
+        examples.append(
+            Example.of(
+                head_inputs(space.planes(pixels), patch_grid(space.size), features, None), labels, name
+            )
+        )
+        for window, _ in _windows(labels, rng.random(labels.shape, np.float32), rng):
+            examples.append(_close_up(space, frame, window, None, labels, name))
+    return examples
 
 
-def _close_ups(
-    frame: PlacedFrame, labels: np.ndarray, pixels: Logits, rng: Rng
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The tokens and labels of an object, often blurred as a distant one is, or of the worst false alarm."""
-    picture = frame.observation.pixels
-    outline, presence = (enlarge(moved(plane, frame.offset), labels.shape) for plane in pixels)
-    if (labels == ANYWHERE).any():
-        labels = np.where((outline > 1) & (presence > 3), PRESENT, UNSCORED).astype(np.uint8)
-    boxes = cv2.connectedComponentsWithStats((labels > UNSCORED).view(np.uint8))[2][1:]
-    clear = cv2.erode(is_background(labels).view(np.uint8), np.ones((15, 15), np.uint8))
-    if len(boxes) and rng.random() < 0.75:
-        box = boxes[boxes[:, 4].argmax(), :4].astype(float)
-        growth = rng.choice([0, 0, 0.5, 1.5]) * box[2:]
-        window = Window.around(box + np.r_[-growth / 2, growth], labels.shape)
-        side = min(window.side, round(np.exp(rng.uniform(np.log(36), np.log(200)))))
-    elif clear.any():
-        x, y = cv2.minMaxLoc(presence + 0.3 * outline, clear)[3]
-        reach = labels.shape[1] * rng.choice([0, 0, 0.1])
-        window = Window.around(np.array([x - reach, y - reach, 2 * reach, 2 * reach]), labels.shape)
-        side = window.side
-    else:
-        return
-    part = cv2.resize(window.of(picture), (side, side), interpolation=cv2.INTER_AREA)
-    tokens = extraction.unit_tokens(load(frame.scene.weights), close_up(part))[-1]
-    yield tokens.astype(np.float16), _at_cells(window.of(labels), (GRID, GRID))
+def altered(sequence: Labelled, rng: Rng) -> Labelled:
+    """Mirrored and cropped, so that the transformer sees each object anew."""
+    shares, starts = rng.uniform(0.65, 0.95), rng.random(2)
+
+    def cut(image: np.ndarray) -> np.ndarray:
+        size = (shares * np.array(image.shape[:2])).astype(int)
+        top, left = (starts * (image.shape[:2] - size)).astype(int)
+        how = cv2.INTER_CUBIC if image.ndim == 3 else cv2.INTER_NEAREST_EXACT
+        part = image[top : top + size[0], left : left + size[1]][:, ::-1]
+        return cv2.resize(part, image.shape[1::-1], interpolation=how)
+
+    # An object whose place is unknown may be cut away.
+    truth = {place: cut(one) for place, one in sequence.truth.items() if not (one == ANYWHERE).any()}
+    return replace(sequence, frames=[*map(cut, sequence.frames)], truth=truth)
+
+
+def _close_up(
+    space: Space, frame: Observation, window: Window, evidence: Evidence | None, labels: np.ndarray, name: str
+) -> Example:
+    inputs = close_up(load(choose(None)), space, frame, window, evidence)[0]
+    return Example.of(inputs, window.of(labels, GRID * CELL, cv2.INTER_NEAREST), name)
+
+
+def _windows(labels: np.ndarray, suspicion: np.ndarray, rng: Rng) -> Iterator[tuple[Window, bool]]:
+    """Where the product may look closer, and whether it does so without the background, to name an object."""
+    size = np.array(labels.shape[::-1])
+    stats = cv2.connectedComponentsWithStats((is_object(labels) | (labels == IN_BOX)).view(np.uint8))[2][1:]
+    is_small = stats[:, 4] < _SMALL_PATCHES * labels.size / 432
+    for box in rng.permutation(stats[is_small & (stats[:, 4] > 6), :4])[:2]:
+        x, y = np.clip(box[:2] + box[2:] / 2 + rng.normal(0, 0.015 * size.max(), 2), 0, size - 1)
+        yield window_at(x, y, labels.shape), False
+    if len(stats) and rng.random() < 0.25:
+        yield Window.around(stats[stats[:, 4].argmax(), :4] / np.tile(size, 2), labels.shape), True
+    clear = cv2.erode(is_background(labels).view(np.uint8), np.ones((21, 21), np.uint8))
+    if clear.any() and rng.random() < 0.55:
+        yield window_at(*cv2.minMaxLoc(suspicion, clear)[3], labels.shape), False
+
+
+def _numbered(labels: np.ndarray, object_class: str) -> np.ndarray:
+    """A true mask does not number its objects, so each of its parts counts as one."""
+    parts = cv2.connectedComponents(cv2.dilate((labels == OBJECT).view(np.uint8), np.ones((5, 5), np.uint8)))[
+        1
+    ]
+    return np.where(labels == OBJECT, object_label(object_class, 0) + (parts - 1) % 4, labels).astype(
+        np.uint8
+    )
+
+
+def _body(labels: np.ndarray) -> np.ndarray:
+    numbers = np.where(is_object(labels), (labels - FIRST_OBJECT) % 10, 255)
+    disc = lambda side: cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))  # noqa: E731
+    body, near = np.zeros(labels.shape, np.uint8), np.zeros(labels.shape, np.uint8)
+    for number in np.unique(numbers[numbers < 255]):
+        own = (numbers == number).view(np.uint8)
+        side = int(np.clip(0.5 * own.sum() ** 0.5, 3, 21)) | 1
+        closed = cv2.dilate(cv2.morphologyEx(own, cv2.MORPH_CLOSE, disc(side)), disc(3))
+        body |= closed
+        near += cv2.dilate(own, disc(min(side + 2, 9)))
+    body[near > 1] = PARTING
+    return body

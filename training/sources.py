@@ -2,7 +2,6 @@
 
 import csv
 import tomllib
-import zlib
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,14 +18,17 @@ from rpca_cli.frames import natural_key, read_image
 MANIFEST = Path(__file__).with_name("manifest.toml")
 SCENERY = 40
 """Background, though it looks like an object: it is always there."""
-FOLDS = 3
-# Beside CDnet's labels, three that are weaker. All lie in the range that is not scored.
+# Beside CDnet's labels, two that are weaker. All lie in the range that is not scored.
 IN_BOX = 180
 """Inside a loose box around an object."""
 ANYWHERE = 190
 """The frame holds an object, at an unknown place."""
-PRESENT = 195
-"""A model sees an object here, but gives no outline."""
+FIRST_OBJECT = 201
+"""The first of the labels that tell objects apart: ten for each class, then ten for an unknown class."""
+
+
+def object_label(object_class: str, number: int) -> int:
+    return FIRST_OBJECT + 10 * [*ObjectClass, ""].index(object_class) + number % 10
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class Source:
     """One camera. `share` is its share of the training examples, and `recipes` are its variations.
 
     `stages` is its share of the staged sequences. `classes` gives the class of each kind in its labels.csv,
-    and under its folder's name or `*`, that of the objects which have no other.
+    and under its folder's name or `*`, that of the objects which have no other. The teachers outline it if
+    it `is_outlined`. If it `is_loose`, each of its pictures is from another camera.
     """
 
     name: str
@@ -44,6 +47,8 @@ class Source:
     recipes: tuple[str, ...]
     stages: float = 0
     classes: Mapping[str, str] = field(default_factory=dict)
+    is_outlined: bool = False
+    is_loose: bool = False
 
     @property
     def paths(self) -> list[Path]:
@@ -51,23 +56,23 @@ class Source:
         return sorted(folder.iterdir(), key=lambda path: (_taken(path) or 0, natural_key(path.name)))
 
     @property
-    def fold(self) -> int:
-        """Two periods of one camera have names that differ after a hyphen, and share a fold."""
-        return zlib.crc32(self.folder.name.partition("-")[0].encode()) % FOLDS
-
-    @property
-    def has_labels(self) -> bool:
-        return self.is_video or (self.folder / "labels.csv").exists() or "vacant" in self.recipes
-
-    @property
     def is_video(self) -> bool:
         """Whether it has masks for some frames, and no labels."""
         return (self.folder / "truth").exists() and not (self.folder / "labels.csv").exists()
 
-    def class_of(self, kind: str) -> str:
+    def classes_of(self, kind: str) -> set[str]:
+        """Those of a frame of that kind, which may join several by semicolons; empty if any is unknown."""
         usual = self.classes.get(self.folder.name, self.classes.get("*", ""))
         classes = {self.classes.get(one, usual) for one in kind.split(";")}
+        return set() if "" in classes else classes
+
+    def class_of(self, kind: str) -> str:
+        classes = self.classes_of(kind)
         return classes.pop() if len(classes) == 1 else ""
+
+    def outline_path(self, work: Path, frame: Path) -> Path:
+        """Where `training.outlines` puts a frame's label image."""
+        return work / "outlines" / self.name / f"{frame.stem}.png"
 
     def table(self, name: str) -> list[dict[str, str]]:
         if not (self.folder / name).exists():
@@ -82,10 +87,18 @@ class Source:
             found[row["frame"]].append([round(float(row[key])) for key in ("x", "y", "width", "height")])
         return found
 
-    def load(self, most_labelled: int = 400, most_others: int = 400, reach: int = 0) -> Labelled:
-        """With `reach`, each labelled frame brings along the frames that far before and after it."""
+    def load(
+        self, most_labelled: int = 400, most_others: int = 400, reach: int = 0, work: Path | None = None
+    ) -> Labelled:
+        """With `reach`, each labelled frame brings along the frames that far before and after it.
+
+        With `work`, the teachers' outlines in that folder come before boxes and labels of whole frames.
+        """
         paths, boxes = self.paths, self.boxes()
         masks = {path.stem: path for path in (self.folder / "truth").glob("*")}
+        masks |= {
+            path.stem: one for path in paths if work and (one := self.outline_path(work, path)).exists()
+        }
         words = {row["frame"]: row["label"] for row in self.table("labels.csv") if row["label"] != "unsure"}
         if "vacant" in self.recipes:
             words = {path.name: "empty" for path in paths}
@@ -101,7 +114,8 @@ class Source:
             if path.stem in masks:
                 return np.atleast_3d(read_image(masks[path.stem]))[..., 0].copy()
             unplaced = words[path.name] == "occupied" and path.name not in boxes
-            return _with_boxes(np.full(frames[0].shape[:2], ANYWHERE * unplaced, np.uint8), boxes[path.name])
+            size = frames[places.index(paths.index(path))].shape[:2]
+            return _with_boxes(np.full(size, ANYWHERE * unplaced, np.uint8), boxes[path.name])
 
         truth = {places.index(at): label(paths[at]) for at in labelled}
         classes = {places.index(at): self.class_of(kinds.get(paths[at].name, "")) for at in labelled}
@@ -137,7 +151,8 @@ def read_manifest(data: Path, manifest: Path = MANIFEST) -> list[Source]:
             name, split = folder.relative_to(data).as_posix(), splits.get(folder.name, "train")
             stages = group.get("stages", 0) / len(folders) * (folder.name not in group.get("unstaged", ()))
             recipes, classes = tuple(group["recipes"]), group.get("classes", {})
-            sources.append(Source(name, folder, split, share, recipes, stages, classes))
+            flags = group.get("outlined", False), group.get("loose", False)
+            sources.append(Source(name, folder, split, share, recipes, stages, classes, *flags))
     return sources
 
 

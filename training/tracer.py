@@ -70,7 +70,7 @@ def main() -> None:
         )
 
     trained = fit(network, loss, options.steps, 8e-3, options.work / "tracer.pt")
-    export(trained, len(TRACED), ["outline", "presence"], options.output)
+    export(trained, {"inputs": (len(TRACED), 128, 128)}, ["outline", "presence"], options.output)
 
 
 if __name__ == "__main__":

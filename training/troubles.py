@@ -172,6 +172,28 @@ def branch(frames: np.ndarray, rng: Rng) -> None:
         frame += layer[..., :3] - layer[..., 3:] * frame
 
 
+def covered_lens(frames: np.ndarray, rng: Rng) -> None:
+    """Snow, mud or a leaf on the lens hides part or all of the scene, far out of focus."""
+    size = frames.shape[1:3]
+    pattern, level = field(rng, size, rng.uniform(2, 5)), rng.choice([-3, -3, rng.uniform(-1, 0.7)])
+    tone = rng.choice([20, 120, 200, 225]) * np.exp(rng.normal(0, 0.05, 3)).astype(np.float32)
+    for frame in frames:
+        cover = 0.5 + 0.5 * np.tanh(rng.uniform(2, 5) * (pattern + 0.2 * field(rng, size, 8) - level))
+        shading = np.exp(rng.uniform(0.02, 0.2) * field(rng, size, rng.uniform(3, 9)))
+        frame += cover[..., None] * (tone * shading[..., None] - frame)
+
+
+def knocked(frames: np.ndarray, rng: Rng) -> None:
+    """The camera points elsewhere."""
+    size = frames.shape[1:3]
+    matrix = cv2.getRotationMatrix2D(
+        tuple(rng.random(2) * size[::-1]), rng.normal(0, 12), rng.uniform(1, 1.6)
+    )
+    mirror = rng.choice([-1, 1])
+    for frame in frames:
+        frame[:] = cv2.warpAffine(frame, matrix, size[::-1], borderMode=cv2.BORDER_REFLECT)[:, ::mirror]
+
+
 def _on_each(change):
     """A distractor, which takes a frame between its neighbours, drawn anew for each frame."""
 
@@ -184,9 +206,15 @@ def _on_each(change):
     return trouble
 
 
+BLINDING = covered_lens, knocked
+"""The troubles under which a frame's objects are lost, or lie elsewhere."""
 TROUBLES = {
+    **{one.__name__: one for one in BLINDING},
     **{one.__name__: one for one in (sun_patches, beams, insects, snow, drops, flare, night_vision, branch)},
     "wind": distractors.wind,
     "stems": distractors.stems,
-    **{one.__name__: _on_each(one) for one in (distractors.cast_light, distractors.precipitation)},
+    **{
+        one.__name__: _on_each(one)
+        for one in (distractors.cast_light, distractors.precipitation, distractors.haze)
+    },
 }

@@ -298,6 +298,26 @@ def bare(seed: int) -> Labelled:
     return Labelled(f"bare-{seed}", frames, {place: np.zeros(size, np.uint8) for place in range(0, 40, 2)})
 
 
+def pattern(rng: Rng) -> np.ndarray:
+    """A picture that no camera took: blocks, bars, discs and lettering, as on a test card."""
+    size = [(240, 320), (384, 512), (120, 160)][rng.integers(3)]
+    cells = rng.choice([1, 4, 12, 40]), rng.choice([7, 16, 50])
+    levels = [(0, 256), (60, 160)][rng.integers(2)]
+    picture = rng.integers(*levels, (*cells, 3), np.uint8)
+    picture = cv2.resize(
+        picture, size[::-1], interpolation=int(rng.choice([cv2.INTER_NEAREST, cv2.INTER_CUBIC]))
+    )
+    for _ in range(rng.choice([0, 3, 10])):
+        place, colour = rng.integers(size[::-1]).tolist(), rng.integers(0, 256, 3).tolist()
+        if rng.random() < 0.6:
+            cv2.circle(picture, place, int(rng.integers(4, size[0] // 3)), colour, int(rng.choice([-1, 2])))
+        else:
+            cv2.putText(
+                picture, str(rng.integers(10_000)), place, cv2.FONT_HERSHEY_SIMPLEX, size[0] / 200, colour, 2
+            )
+    return picture
+
+
 VARIATIONS = {
     change.__name__: change
     for change in (

@@ -82,7 +82,7 @@ _SCENE_METHODS = (
     ),
     MethodEntry(
         "deep",
-        "pixels, Algorithms 1 and 5 on DINOv2's features, and a recogniser",
+        "pixels, Algorithms 1 and 5 on DINOv2's features, and a head that outlines objects",
         "outdoor cameras, and with --per-category photos that are not framed alike",
         _scene_backend,
         parameters=(_WEIGHTS,),

@@ -235,7 +235,11 @@ def leading_each(categories: Mapping[str, Model], rank: int | None) -> dict[str,
 
 
 def to_arrays(model: Model) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    return dict(model._backend.to_arrays()), model.meta
+    """What is stored of a model. It names no folder of the user's, since models are passed on."""
+    meta = model.meta
+    params = meta.get("settings", {}).get("params", {})
+    params |= dict.fromkeys(params.keys() & method_named(model.method).path_parameters)
+    return dict(model._backend.to_arrays()), meta
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray], meta: Mapping[str, Any]) -> Model:

@@ -36,7 +36,6 @@ class PixelMatcher:
     """Takes frames like those that the `spaces` were learnt from. `plain` chooses the paper's distance."""
 
     decode_size: Size | None = None
-    farthest = np.inf
 
     def __init__(self, spaces: Mapping[str, Eigenspace], plain: bool) -> None:
         (first_name, self._first), *others = spaces.items()

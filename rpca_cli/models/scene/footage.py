@@ -1,7 +1,7 @@
 """What sort of footage a scene is, which decides whether `auto` needs the pretrained features."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -54,13 +54,13 @@ def footage_by_look(shape: tuple[int, ...], space: Space, view: View, is_timed: 
     return Footage.THUMBNAILS if shape[0] * shape[1] < _LEAST_PIXELS else None
 
 
-def footage_by_timing(timing: SampleTimes, places: Sequence[int], objects: np.ndarray) -> Footage:
-    """For frames in one light.
+def is_filmed(timing: SampleTimes, places: Sequence[int], objects: Callable[[], np.ndarray]) -> bool:
+    """Whether the frames follow each other as a video's do.
 
-    `places` are the sample's frames' in the input. objects: their masks, (frames, height, width).
+    `places` are the sample's frames' in the input. `objects` finds their masks, (frames, height, width).
     """
     if timing.is_filmed:
-        return Footage.STEADY
+        return True
     intervals = np.diff(timing.times) / np.diff(places)
     if not np.isnan(intervals).all():
         # A triggered camera's bursts are as fast as a video, but its pauses are not.
@@ -70,8 +70,8 @@ def footage_by_timing(timing: SampleTimes, places: Sequence[int], objects: np.nd
     elif places[-1] - places[0] >= 2 * CAPACITY:
         is_steady = True
     else:
-        is_steady = len(places) >= _LEAST_FRAMES and _share_alone(objects) <= _MOST_ALONE
-    return Footage.STEADY if is_steady and len(places) >= _LEAST_FRAMES else Footage.CHANGING
+        is_steady = len(places) >= _LEAST_FRAMES and _share_alone(objects()) <= _MOST_ALONE
+    return bool(is_steady) and len(places) >= _LEAST_FRAMES
 
 
 def _share_alone(masks: np.ndarray) -> float:

@@ -9,7 +9,6 @@ import numpy as np
 
 from rpca_cli.core.records import Observation
 from rpca_cli.models.scene.features.extraction import Patches, shifted
-from rpca_cli.models.scene.footage import Footage
 from rpca_cli.models.scene.registration.alignment import LEAST_PEAK, Shifts, edge_spectra, find_shifts
 from rpca_cli.models.scene.registration.damage import first_damaged_rows
 from rpca_cli.models.scene.registration.faults import ViewFault, view_faults
@@ -20,7 +19,7 @@ from rpca_cli.models.scene.view import AlignedFrames, View
 # take little memory while they wait at the size at which they were decoded.
 _WORKING_PIXELS_AT_ONCE = 160 * 120 * 16
 _DECODED_VALUES_AT_ONCE = 12_000_000
-# In steady video, the keys are at most this far apart. Their light may differ by so much, in log units.
+# In video, the keys are at most this far apart. Their light may differ by so much, in log units.
 _KEY_STRIDE = 16
 _MOST_RELIT, _MOST_RELIT_ANYWHERE, _MOST_COUNTED = 0.015, 0.15, 0.06
 _OVER_KEYS_CHANGE = 1.15
@@ -31,7 +30,8 @@ _CLEAR_PEAK = 1.5 * LEAST_PEAK
 class PlacedFrame:
     """`number` is that of the view that the frame matches best, and `aligned` holds this frame alone.
 
-    In steady video, most frames take their place and their light from a `key` frame nearby.
+    In video, most frames take their place and their light from a `key` frame nearby. A frame
+    that a model remembers has no pixels in its `observation`, and brings its `remembered` features.
     """
 
     scene: Scene
@@ -40,6 +40,7 @@ class PlacedFrame:
     aligned: AlignedFrames
     fault: ViewFault | None
     key: "PlacedFrame | None" = None
+    remembered: Patches | None = None
 
     @property
     def view(self) -> View:
@@ -62,7 +63,7 @@ class PlacedFrame:
     @cached_property
     def patches(self) -> Patches:
         """Its features, not aligned."""
-        return self.scene.patches_of(self.observation)
+        return self.remembered or self.scene.patches_of(self.observation)
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -116,7 +117,7 @@ def _placed(scene: Scene, frames: list[Observation]) -> list[PlacedFrame]:
             for index, (at, fault) in enumerate(zip(members.tolist(), faults, strict=True)):
                 placed[at] = PlacedFrame(scene, frames[at], number, aligned[index : index + 1], fault)
 
-    if scene.footage == Footage.STEADY and len(frames) > 2:
+    if len(frames) > 2 and all(scene.is_video(frame) for frame in frames):
         keys = np.r_[: len(frames) - 1 : _KEY_STRIDE, len(frames) - 1]
         place(keys)
         for first, last in pairwise(keys.tolist()):

@@ -28,10 +28,9 @@ class Scene:
     `overlay` marks the timestamp overlay. `unlearnt` counts what memory has gained since, as a share of what
     calls for learning again. `fixed_rank` and `scale` are the user's. `weights` names the pretrained
     network if the views have features, and `weights_folder` is where the user said that it is. `lacks` says
-    why they have none, though the `footage` needs them. `occupancy` is the share of the frames first
-    learnt from that had objects, and `sightings` are of the latest objects. `unnamed` counts the frames
-    of the event under way from the last one that got a class. `unmatched` holds the latest frames, if none
-    of them showed the current view.
+    why they have none, though the `footage` needs them. `sightings` are of the latest objects. `unnamed`
+    counts the frames of the event under way from the last one that got a class. `unmatched` holds the latest
+    frames, if none of them showed the current view. Frames of no fixed scene have a `filler` for their gaps.
     """
 
     shape: tuple[int, ...]
@@ -51,7 +50,6 @@ class Scene:
     footage: Footage = Footage.CHANGING
     weights_folder: str | None = None
     lacks: str = ""
-    occupancy: float = 0.0
     unnamed: int = 0
     filler: GapFiller | None = None
     sightings: np.ndarray = field(default_factory=lambda: np.zeros(_MOST_SIGHTINGS, SIGHTING))
@@ -63,6 +61,10 @@ class Scene:
         if not self.weights:
             return self.space.size
         return max(2 * height, self.space.size[0]), max(2 * width, self.space.size[1])
+
+    def is_video(self, frame: Observation) -> bool:
+        """Whether the frame follows the one before it so closely that much of that one's work serves again."""
+        return self.footage == Footage.STEADY or frame.offset is not None
 
     def detail_of(self, view: int, brightness: np.ndarray, size: Size) -> np.ndarray | float:
         """What a view's background, (height, width), lacks at a larger size. Only the latest view has it."""
@@ -100,7 +102,6 @@ class Scene:
             "strangers": self.unmatched and {"space": asdict(self.space)},
             "footage": self.footage.value,
             "unnamed": self.unnamed,
-            "occupancy": self.occupancy,
             **(self.weights.to_meta() if self.weights else {"weights": None}),
         }
 
@@ -151,7 +152,6 @@ class Scene:
             return replace(
                 scene,
                 footage=Footage(meta["footage"]),
-                occupancy=float(meta["occupancy"]),
                 unnamed=int(meta["unnamed"]),
             )
         # Formats 1 and 2 do not say.

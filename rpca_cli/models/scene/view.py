@@ -61,9 +61,7 @@ class View:
     @cached_property
     def typical_noise(self) -> float:
         """The median error of the background, in log brightness."""
-        # np.median would import numpy.ma, a twentieth of a short run.
-        errors = np.sort(self.subspace.noise[0][self.seen])
-        return float(errors[len(errors) // 2]) if len(errors) else 0.0
+        return float(np.median(self.subspace.noise[0][self.seen])) if self.seen.any() else 0.0
 
     @cached_property
     def row_changes(self) -> np.ndarray:

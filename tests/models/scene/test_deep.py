@@ -85,10 +85,11 @@ def test_weights_that_have_moved_are_named_again_with_a_saved_model(
     frames = sorted((captures / "frames").iterdir())[:4]
     shutil.copytree(random_weights, "Here")
     rpca("learn", *frames, "--method", "deep", "--param", "weights=Here", "-o", "m.npz")
-    assert summary("info", "m.npz")["settings"]["params"] == {"weights": str(tmp_path / "Here")}
+    assert tmp_path.name not in str(summary("info", "m.npz") | {"model": ""})
     (tmp_path / "Here").rename("There")
     one = frames[0], "-m", "m.npz", "-o"
     assert "is for learning" in refusal("detect-outliers", *one, "a", "--param", "rate=1", code=2)
     rpca("detect-outliers", *one, "a", "--param", "weights=There")
     rpca("update", *one, "b", "--method", "deep", "--param", "weights=There")
-    assert summary("info", "m.npz")["settings"]["params"] == {"weights": str(tmp_path / "There")}
+    assert "There" not in str(summary("info", "m.npz"))
+    rpca("detect-outliers", *one, "c")

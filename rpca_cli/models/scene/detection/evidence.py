@@ -1,4 +1,4 @@
-"""Gathering the evidence on a frame: the frames around it, the detector's logits and the scorer's inputs."""
+"""Gathering the evidence on a frame: the frames around it, and how it differs from its background."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -6,26 +6,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rpca_cli.core.imageops import blur, dilate
-from rpca_cli.models.scene.detection.inputs import RESIDUAL, Neighbour, network_inputs_of_each
+from rpca_cli.models.scene.detection.head import Evidence
+from rpca_cli.models.scene.detection.inputs import HEADED, Neighbour, network_inputs_of_each
 from rpca_cli.models.scene.detection.network import CERTAIN, Logits, detect
-from rpca_cli.models.scene.features.scoring import scorer_inputs
+from rpca_cli.models.scene.features.extraction import shifted
 from rpca_cli.models.scene.placement import PlacedFrame
+from rpca_cli.models.scene.registration.alignment import moved
+from rpca_cli.models.scene.view import View
 
 _CLOSE_SECONDS = 10
-# In the units of the detector's input: about 1% of brightness.
-_LEAST_CHANGE, _UNLIKELY = 0.13, -3
+_BRIEF_SECONDS, _BRIEF_FRAMES = 600, 20
+_PER_LOGIT = 0.25
 
 
 class Surroundings(NamedTuple):
-    """The frames of the same view around one: the `adjacent` two, and the stills `nearby` in time.
-
-    `interval` is the seconds to the further adjacent frame; NaN if either is missing or untimed.
-    """
+    """The frames of the same view around one: the `adjacent` two, and the stills `nearby` in time."""
 
     adjacent: Sequence[Neighbour] = ()
     nearby: Sequence[PlacedFrame] = ()
-    interval: float = math.nan
+
+
+class Detected(NamedTuple):
+    """The detector's logits, aligned to the view, and its `inputs`. The tracer leaves those out."""
+
+    logits: Logits
+    inputs: np.ndarray | None = None
 
 
 def surroundings_of(
@@ -36,14 +41,11 @@ def surroundings_of(
     def alike(others: Iterable[PlacedFrame | None]) -> list[PlacedFrame]:
         return [other for other in others if other and frame.shares_view(other)]
 
-    beside = alike([*before[:1], *after[:1]])
-    intervals = [seconds_apart(frame, other) for other in beside]
     adjacent = [
-        Neighbour(other.aligned.planes[0, 0], other.aligned.known[0], interval <= _CLOSE_SECONDS)
-        for other, interval in zip(beside, intervals, strict=True)
+        Neighbour(one.aligned.planes[0, 0], one.aligned.known[0], seconds_apart(frame, one) <= _CLOSE_SECONDS)
+        for one in alike([*before[:1], *after[:1]])
     ]
-    nearby = [other for other in alike([*before, *after]) if other.observation.offset is None]
-    return Surroundings(adjacent, nearby, max(intervals) if len(intervals) == 2 else math.nan)
+    return Surroundings(adjacent, [one for one in alike([*before, *after]) if one.observation.offset is None])
 
 
 def seconds_apart(first: PlacedFrame, second: PlacedFrame) -> float:
@@ -52,39 +54,51 @@ def seconds_apart(first: PlacedFrame, second: PlacedFrame) -> float:
     return np.nan if start is None or end is None else abs(end - start)
 
 
-def pixel_logits(frames: Sequence[tuple[PlacedFrame, Surroundings]]) -> list[Logits]:
-    """The detector's word on each frame, aligned to its view."""
+def by_pixels(frames: Sequence[tuple[PlacedFrame, Surroundings]]) -> list[Detected]:
+    """What the detector makes of each frame."""
     inputs = network_inputs_of_each(
         [(frame.view, frame.aligned, around.adjacent) for frame, around in frames]
     )
     return [
-        where_known(frame, _where_changed(one, detect(one)))
-        for (frame, _), one in zip(frames, inputs, strict=True)
+        Detected(where_known(frame, detect(one)), one) for (frame, _), one in zip(frames, inputs, strict=True)
     ]
 
 
-def evidence_for(
-    frame: PlacedFrame, around: Surroundings, pixels: Logits, recognised: np.ndarray
-) -> np.ndarray:
-    """The scorer's inputs. recognised: (rows, columns), the recogniser's log odds, not aligned."""
-    assert frame.view.features
-    nearby = [other.codes for other in around.nearby]
-    return scorer_inputs(
-        frame.view.features, frame.codes, nearby, frame.to_view(recognised), pixels, frame.aligned.known[0]
-    )
-
-
-def _where_changed(inputs: np.ndarray, logits: Logits) -> Logits:
-    """Where a frame equals its background it has no object, however starkly its neighbours differ."""
-    if logits.presence.max() > _UNLIKELY:
-        change = dilate(np.abs(blur(inputs[RESIDUAL], 3)).max(0), 11)
-        for plane in logits:
-            np.minimum(plane, _UNLIKELY, out=plane, where=change < _LEAST_CHANGE)
-    return logits
-
-
 def where_known(frame: PlacedFrame, logits: Logits) -> Logits:
+    """Rule out, in place, what the frame does not show. The logits are aligned to the view."""
     if (unknown := frame.aligned.known[0] == 0).any():
         for plane in logits:
             plane[unknown] = -CERTAIN
     return logits
+
+
+def evidence_for(
+    frame: PlacedFrame, around: Surroundings, detected: Detected, with_features: bool = True
+) -> Evidence:
+    if detected.inputs is None:
+        (detected,) = by_pixels([(frame, around)])
+    assert detected.inputs is not None
+    view, words = frame.view, [_PER_LOGIT * plane for plane in detected.logits]
+    planes = [*detected.inputs[HEADED], *words, (frame.aligned.known[0] == 0).astype(np.float32)]
+    evidence = Evidence(np.stack([moved(plane, frame.offset) for plane in planes]))
+    if not (view.features and with_features):
+        return evidence
+    distances = view.features.distance_maps(frame.codes, [other.codes for other in around.nearby])
+    distances, scenery = (
+        shifted(one, -frame.offset, view.seen.shape)
+        for one in (distances.transpose(1, 2, 0), view.features.mean)
+    )
+    return Evidence(
+        evidence.planes, distances.transpose(2, 0, 1), scenery, is_brief(view, frame.observation.time)
+    )
+
+
+def is_brief(view: View, time: float | None) -> bool:
+    """Whether the view was learnt from one short burst, to which a frame of that time belongs.
+
+    An animal can lie still through a burst. Over a longer time, what never moves is a stump or a statue.
+    """
+    start, end = view.period
+    if time is None:
+        return math.isnan(start) and len(view.exemplars.codes) <= _BRIEF_FRAMES
+    return end - start <= _BRIEF_SECONDS and start - _BRIEF_SECONDS <= time <= end + _BRIEF_SECONDS

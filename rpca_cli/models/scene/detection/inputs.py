@@ -17,6 +17,8 @@ CHANNELS = 15
 FRAME, RESIDUAL, DEVIATIONS, NOISE, SCENE = slice(3), slice(3, 6), slice(6, 8), 8, 9
 MOTION, RECURRENCE, MOTION_CONTRAST = slice(10, 12), slice(12, 14), 14
 TRACED = [0, *range(RESIDUAL.start, SCENE + 1)]
+HEADED = [3, 4, 5, 7, 10, 11, MOTION_CONTRAST]
+"""The channels that the head sees too: the residual, its size in texture, and the motion."""
 # In log units: the differences in brightness and in colour that reach half of an input's range.
 _HALF_RANGE = np.array([0.15, 0.06, 0.06], np.float32)[:, None, None]
 # A neighbour looks like part of a burst if it differs by less than this many times the residual.

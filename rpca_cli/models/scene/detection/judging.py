@@ -7,23 +7,21 @@ import numpy as np
 
 from rpca_cli.core.imageops import enlarge
 from rpca_cli.core.maps import pixel_weights
-from rpca_cli.core.records import Criteria, Judgement, Observation, Verdict
+from rpca_cli.core.records import Blob, Criteria, Judgement, ObjectClass, Observation, Verdict
 from rpca_cli.core.sequence.neighbours import neighbourhoods
 from rpca_cli.models.scene.detection.advice import advice_for, least_score
 from rpca_cli.models.scene.detection.evidence import Surroundings, surroundings_of
-from rpca_cli.models.scene.detection.masks import Found, find_objects
-from rpca_cli.models.scene.detection.naming import MOST_CLOSE_UPS, Namer
+from rpca_cli.models.scene.detection.masks import find_objects
+from rpca_cli.models.scene.detection.naming import FRAMES_PER_CLOSE_UP, Namer
 from rpca_cli.models.scene.detection.particles import needs_particles, with_particles
 from rpca_cli.models.scene.detection.tracing import Tracer
 from rpca_cli.models.scene.detection.weighing import Weighed, Weigher
 from rpca_cli.models.scene.placement import PlacedFrame, is_full_group, placed_frames
-from rpca_cli.models.scene.registration.faults import DAMAGED, HAZY, UNKNOWN, ViewFault
+from rpca_cli.models.scene.registration.faults import DAMAGED, HAZY
 from rpca_cli.models.scene.scene import Scene
 
 REACH, FEATURE_REACH = 1, 4
 _SURE = 0.8
-# A visitor at the lens fills this share of the patches, and one elsewhere is this sure, in log odds.
-_AT_THE_LENS, _SURELY_RECOGNISED = 0.25, 3.0
 # Without its features, a frame is empty only under the first score, or under the second in a scene that shows
 # less than this share of itself from frame to frame.
 _SAFE_SCORE, _SAFE_SCORE_IF_RESTLESS, _LEAST_RECOGNISED = 0.36, 0.28, 0.2
@@ -41,21 +39,22 @@ def judge(
     return judge_placed(
         ((frame, surroundings_of(frame, before, after)) for before, frame, after in around),
         criteria,
-        1 if wanted.start else MOST_CLOSE_UPS,
+        FRAMES_PER_CLOSE_UP // 2 if wanted.start else 0,
     )
 
 
 def judge_placed(
-    frames: Iterable[tuple[PlacedFrame, Surroundings]], criteria: Criteria, close_ups: float
+    frames: Iterable[tuple[PlacedFrame, Surroundings]], criteria: Criteria, wait: int
 ) -> Iterator[Judgement]:
-    """Consecutive frames. `close_ups` is as for `Namer`.
+    """Consecutive frames. `wait` is as for `Namer`.
 
     The detector runs on a group of frames at a time, which keeps its code and data in the cache.
     """
-    tracer, weigher, namer = Tracer(), Weigher(), Namer(close_ups)
+    tracer, weigher, namer = Tracer(), Weigher(), Namer(wait)
     for group in _groups(frames):
-        for (frame, around), pixels in zip(group, tracer.logits(group), strict=True):
-            yield _judgement(frame, weigher.weighed(frame, around, pixels), pixels.outline, namer, criteria)
+        for (frame, around), detected in zip(group, tracer.detected(group), strict=True):
+            weighed = weigher.weighed(frame, around, detected)
+            yield _judgement(frame, weighed, detected.logits.outline, namer, criteria)
 
 
 def _groups(
@@ -77,12 +76,14 @@ def _judgement(
     size = frame.observation.shape[0], frame.observation.shape[1]
     least = criteria.min_size.pixels(size[1]) if criteria.min_size else 0
     weights = pixel_weights(frame.observation, size)
-    found = find_objects(
-        weighed.logits, criteria.sensitivity, size, least, None if weights is None else weights > 0
-    )
+    known, body = None if weights is None else weights > 0, weighed.sight.body if weighed.sight else None
+    found = find_objects(weighed.logits, criteria.sensitivity, size, least, known, body)
     if needs_particles(frame.scene, criteria.min_size):
         found = with_particles(found, frame, least, criteria.sensitivity)
-    named, fault = namer.named(frame, found, weighed), _standing_fault(frame, found, weighed)
+    named, fault = namer.named(frame, found, weighed), frame.fault
+    # A visitor can hide the scene, or stand in fog. Only the head tells one at the lens from snow on it.
+    if found.score > _SURE and (fault == HAZY or (fault != DAMAGED and _has_visitor(named.blobs, weighed))):
+        fault = None
     score = max(found.score, 0.5 if fault else least_score(frame.scene))
     verdict, reason = fault or (Verdict.OBJECTS if found.blobs else Verdict.EMPTY, "")
     safe = _SAFE_SCORE if frame.view.recognised >= _LEAST_RECOGNISED else _SAFE_SCORE_IF_RESTLESS
@@ -97,21 +98,10 @@ def _judgement(
         enlarge(weighed.logits.outline, size) if criteria.with_evidence else None,
         frame.number if frame.is_matched else None,
         named.advice or advice_for(frame, criteria, outline),
-        found.near_misses,
+        named.near_misses,
         named.descriptor,
     )
 
 
-def _standing_fault(frame: PlacedFrame, found: Found, weighed: Weighed) -> ViewFault | None:
-    """The frame's fault, unless what was found in it accounts for that."""
-    # Through fog the scene is still there to judge against, if less surely.
-    if frame.fault == HAZY and found.score > _SURE:
-        return None
-    if frame.fault in (None, DAMAGED) or not found.blobs or weighed.recognised is None:
-        return frame.fault
-    hides_scene = (weighed.recognised > 0).mean() > _AT_THE_LENS
-    return (
-        None
-        if hides_scene or (frame.fault == UNKNOWN and weighed.recognised.max() > _SURELY_RECOGNISED)
-        else frame.fault
-    )
+def _has_visitor(blobs: Iterable[Blob], weighed: Weighed) -> bool:
+    return bool(weighed.sight) and any(blob.object_class != ObjectClass.OTHER for blob in blobs)

@@ -18,8 +18,8 @@ _PRESENCE_CUT, _PRESENCE_RANGE, _OUTLINE_RANGE = -0.1, 8.0, 4.0
 _OUTLINE_CUT = -0.5
 # How far under the cut a place still joins the parts of one object, and still is a near miss.
 _JOINING, _NEAR_MISS = 1.0, 2.0
-# A part with less than this share of the area of its group's largest is a fragment of that one.
-_FRAGMENT = 0.3
+# What has less than this share of the area of its group's largest part, or body, is a fragment of that one.
+_LEAST_PART, _LEAST_BODY = 0.3, 0.12
 _HOLE_DOUBT = 4.0
 _CODES_PER_LOGIT = 16
 _OUTSIDE = np.float32(-0.5)
@@ -56,12 +56,20 @@ def margin_of(score: float) -> float:
 
 
 def find_objects(
-    logits: Logits, sensitivity: float, size: Size, least: float = 0, known: np.ndarray | None = None
+    logits: Logits,
+    sensitivity: float,
+    size: Size,
+    least: float = 0,
+    known: np.ndarray | None = None,
+    body: np.ndarray | None = None,
 ) -> Found:
-    """Objects under `least` pixels across are left out, and so are the pixels outside `known`, (*size)."""
+    """Objects under `least` pixels across are left out, and so are the pixels outside `known`, (*size).
+
+    The head's `body` tells objects apart. Without it, only gaps in the outline do.
+    """
     presence, outline = _margins(logits, sensitivity)
     mask, best = np.zeros(size, np.uint8), _highest(presence)
-    regions = _regions(presence, outline) if best > 0 else []
+    regions = _regions(presence, outline, body) if best > 0 else []
     drawn = [_draw(region, presence.shape, mask, least, known) for region in regions]
     blobs = sorted(filter(None, drawn), key=lambda blob: (blob.y, blob.x))
     score = max((blob.score for blob in blobs), default=score_of(min(best, -0.01)))
@@ -82,7 +90,7 @@ def _margins(logits: Logits, sensitivity: float) -> tuple[np.ndarray, np.ndarray
     return presence, logits.outline + (_OUTLINE_RANGE * raised - _OUTLINE_CUT)
 
 
-def _regions(presence: np.ndarray, outline: np.ndarray) -> list[Region]:
+def _regions(presence: np.ndarray, outline: np.ndarray, body: np.ndarray | None = None) -> list[Region]:
     """Group the outlined pixels by the presence around them, and keep the groups whose presence is sure."""
     regions = []
     for box, inside in _components((presence > -_JOINING) | (outline > 0)):
@@ -91,7 +99,12 @@ def _regions(presence: np.ndarray, outline: np.ndarray) -> list[Region]:
             margins = outline[box] + np.float32(max(1.5 - _highest(outline[box], inside), 0))
             np.minimum(margins, _OUTSIDE, out=margins, where=inside == 0)
             parts = _fill_holes(margins)
-            objects = _objects_in(margins, presence[box]) if parts > 1 else [margins]
+            if body is not None:
+                objects = _objects_in(margins, presence[box], (body[box] > 0) & (inside > 0), _LEAST_BODY)
+            else:
+                objects = (
+                    _objects_in(margins, presence[box], margins > 0, _LEAST_PART) if parts > 1 else [margins]
+                )
             regions += [Region(box, one, peak) for one in objects]
     return regions
 
@@ -113,10 +126,15 @@ def _components(flags: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
         yield box, cv2.drawContours(inside, [outline], 0, (1,), cv2.FILLED, offset=(-left, -top))
 
 
-def _objects_in(margins: np.ndarray, presence: np.ndarray) -> list[np.ndarray]:
-    """Split a group where it holds several large, sure parts. Each fragment goes with the nearest of them."""
-    parts = [(box, inside, cv2.countNonZero(inside)) for box, inside in _components(margins > 0)]
-    least = _FRAGMENT * max(area for _, _, area in parts)
+def _objects_in(
+    margins: np.ndarray, presence: np.ndarray, cores: np.ndarray, share: float
+) -> list[np.ndarray]:
+    """Split a group among those of its `cores` that are sure, and have this share of the largest one's area.
+
+    Each pixel goes with the nearest of them.
+    """
+    parts = [(box, inside, cv2.countNonZero(inside)) for box, inside in _components(cores)]
+    least = share * max((area for _, _, area in parts), default=0)
     large = [(box, part) for box, part, area in parts if area >= least and _highest(presence[box], part) > 2]
     if len(large) < 2:
         return [margins]

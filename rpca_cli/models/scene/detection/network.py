@@ -31,7 +31,7 @@ class Logits(NamedTuple):
 
 
 @cache
-def _session(weights: Path) -> Any:
+def session_of(weights: Path) -> Any:
     return open_session(weights.read_bytes())
 
 
@@ -47,7 +47,7 @@ def detect(inputs: np.ndarray, weights: Path = WEIGHTS) -> Logits:
     if height % STRIDE or width % STRIDE:
         padded = np.empty((len(inputs), height + -height % STRIDE, width + -width % STRIDE), np.float32)
         padded[:, :height, :width], padded[:, height:], padded[:, :, width:] = inputs, 0, 0
-    outline, presence = (one[0, 0] for one in _session(weights).run(None, {"inputs": padded[None]}))
+    outline, presence = (one[0, 0] for one in session_of(weights).run(None, {"inputs": padded[None]}))
     # The last layer draws blocks of 2×2 pixels, and this removes the chequered pattern that it can leave.
     outline = cv2.GaussianBlur(outline, (3, 3), 0)[:height, :width].clip(-CERTAIN, CERTAIN)
     return Logits(outline, enlarge_cells(presence.clip(-CERTAIN, CERTAIN), CELL, (height, width)))

@@ -1,4 +1,4 @@
-"""Sparing the detector while an event goes on in steady video.
+"""Sparing the detector while an event goes on in video.
 
 The tracer, a network a quarter of its size, then draws the outlines, in the part of the frame that differs
 from its background. It is believed only while it is sure of an object, and only after it has agreed with the
@@ -11,11 +11,10 @@ import cv2
 import numpy as np
 
 from rpca_cli.core.imageops import halve
-from rpca_cli.models.scene.detection.evidence import Surroundings, pixel_logits, where_known
+from rpca_cli.models.scene.detection.evidence import Detected, Surroundings, by_pixels, where_known
 from rpca_cli.models.scene.detection.inputs import tracer_inputs
 from rpca_cli.models.scene.detection.masks import Box
 from rpca_cli.models.scene.detection.network import CERTAIN, STRIDE, Logits, trace
-from rpca_cli.models.scene.footage import Footage
 from rpca_cli.models.scene.placement import PlacedFrame
 
 _FRAMES_BETWEEN_CHECKS, _FRAMES_AFTER_FAILING = 48, 4
@@ -34,21 +33,20 @@ class Tracer:
         self._trusted, self._waiting = 0, 2
         self._outline = np.zeros((1, 1), np.float32)
 
-    def logits(self, group: Sequence[tuple[PlacedFrame, Surroundings]]) -> Iterator[Logits]:
-        """Those of each frame, aligned to its view."""
-        if not group or group[0][0].scene.footage != Footage.STEADY or group[0][0].scene.weights:
-            return iter(pixel_logits(group))
+    def detected(self, group: Sequence[tuple[PlacedFrame, Surroundings]]) -> Iterator[Detected]:
+        if not all(_may_trace(frame) for frame, _ in group):
+            return iter(by_pixels(group))
         return iter([self._next(frame, around) for frame, around in group])
 
-    def _next(self, frame: PlacedFrame, around: Surroundings) -> Logits:
+    def _next(self, frame: PlacedFrame, around: Surroundings) -> Detected:
         if self._trusted and not frame.fault and (traced := self._traced(frame)).presence.max() > _SURE:
             self._trusted, self._outline = self._trusted - 1, traced.outline
-            return traced
-        (detected,) = pixel_logits([(frame, around)])
-        self._outline = detected.outline
+            return Detected(traced)
+        (detected,) = by_pixels([(frame, around)])
+        self._outline = detected.logits.outline
         self._trusted, self._waiting = 0, max(self._waiting - 1, 0)
-        if not self._waiting and detected.presence.max() > _SURE:
-            agrees = _agreement(self._traced(frame), detected) >= _LEAST_AGREEMENT
+        if not self._waiting and detected.logits.presence.max() > _SURE:
+            agrees = _agreement(self._traced(frame), detected.logits) >= _LEAST_AGREEMENT
             self._trusted, self._waiting = (
                 (_FRAMES_BETWEEN_CHECKS, 0) if agrees else (0, _FRAMES_AFTER_FAILING)
             )
@@ -60,6 +58,12 @@ class Tracer:
         inputs = tracer_inputs(frame.view, frame.aligned, frame.background, box)
         logits[0][box], logits[1][box] = trace(inputs)
         return where_known(frame, Logits(*logits))
+
+
+def _may_trace(frame: PlacedFrame) -> bool:
+    """With features, the head sees every still, and needs the detector's word on it."""
+    seen = frame.observation
+    return seen.offset is not None if frame.scene.weights else frame.scene.is_video(seen)
 
 
 def _busy_box(frame: PlacedFrame, outline: np.ndarray) -> Box:

@@ -1,4 +1,4 @@
-"""Weighing the detector's word with the features and the recogniser, and looking closer where in doubt."""
+"""Running the head on a frame, and on close-ups of its small and doubtful places."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,133 +6,157 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from rpca_cli.core.imageops import enlarge, size_of
+from rpca_cli.core.imageops import blur, dilate, size_of
 from rpca_cli.core.maps import resized
-from rpca_cli.core.records import Size
 from rpca_cli.models.networks.weights import load
-from rpca_cli.models.scene.detection.evidence import Surroundings, evidence_for, pixel_logits, where_known
-from rpca_cli.models.scene.detection.fleeting import drop_fleeting
-from rpca_cli.models.scene.detection.looks import Look, closer_look
+from rpca_cli.models.scene.detection.close_ups import Window, close_up
+from rpca_cli.models.scene.detection.evidence import Detected, Surroundings, by_pixels, evidence_for
+from rpca_cli.models.scene.detection.head import Evidence, HeadInputs, Sight, head_inputs, see
 from rpca_cli.models.scene.detection.network import CERTAIN, Logits
-from rpca_cli.models.scene.detection.resting import is_brief, resting_margins
-from rpca_cli.models.scene.features.recogniser import class_logits, visitor_odds
-from rpca_cli.models.scene.features.scoring import KNOWN, patch_logits
+from rpca_cli.models.scene.features.extraction import patch_grid
 from rpca_cli.models.scene.placement import PlacedFrame
 from rpca_cli.models.scene.registration.alignment import moved
 
 # A video's features are computed this often, in seconds.
 _KEY_INTERVAL = 2.0
-# The scorer has heard the detector already, but patches are blind to tiny things. So its word counts again,
-# unless what it outlines fills this share of a square of patches.
-_PIXEL_WEIGHT, _PRIOR = 0.65, 1.4
-_LARGE_SHARE, _SQUARE = 0.25, 3
-# Where the pixels show only part of an object, sure patches let its outline grow, and elsewhere it shrinks.
-_OUTLINE_WEIGHT, _MOST_GROWTH = 0.45, 2.8
-_TRIMMED_FROM, _TRIMMING = -2.0, 3.0
-# Up to so many places get a closer look, if the frame's best is no surer than this either way.
-_CLOSE_UPS, _DOUBT = 2, 3.0
-_CLOSE_UP_REACH, _CLOSE_UP_WEIGHT, _MOST_SWAY = 0.045, 0.5, (-0.5, 3.0)
-# On a triggered camera most frames have a visitor, which raises the odds for a doubtful one.
-_OCCUPANCIES, _MOST_RAISED = (0.45, 0.8), 1.2
-# The detector sees nothing of a resting animal, and this outweighs its word.
-_RESTING = 3
-_UNKNOWN = np.float32(-5)
+# In log brightness: a place that differs less from the key frame is as it was.
+_UNCHANGED = 0.08
+# A place gets a close-up if its presence is over this, and it is no part of an object of several patches.
+_SUSPECT, _MOST_PATCHES = -3.0, 3.0
+# A frame gets so many close-ups, and as many more for each that shows a sure object, as in a colony.
+_CLOSE_UPS, _MOST_CLOSE_UPS, _SURE = 2, 40, 1.5
+
+
+class CloseUp(NamedTuple):
+    """tokens: (rows, columns, 384), the last block's."""
+
+    window: Window
+    sight: Sight
+    tokens: np.ndarray
 
 
 class Weighed(NamedTuple):
-    """A frame's logits, where the frame stands and not aligned.
+    """A frame's logits at the working size, where the frame stands and not aligned.
 
-    If it has features, `recognised` is the recogniser's log odds, (rows, columns), and `close_ups` are the
-    boxes, in shares of the frame, that were looked at closely.
+    If it has features, `sight` is the head's, with what the `close_ups` have added.
     """
 
     logits: Logits
-    recognised: np.ndarray | None = None
-    close_ups: Sequence[tuple[np.ndarray, Look]] = ()
+    sight: Sight | None = None
+    close_ups: Sequence[CloseUp] = ()
 
 
 class Weigher:
-    """Takes consecutive frames. Between a video's key frames, the last one's patches can only add objects."""
+    """Takes consecutive frames, since in a video the head need not see each."""
 
     def __init__(self) -> None:
-        self._key: tuple[int, float] | None = None
-        self._patches = np.zeros((1, 1), np.float32)
+        self._key: tuple[PlacedFrame, Logits] | None = None
+        self._is_in_event = False
 
-    def weighed(self, frame: PlacedFrame, around: Surroundings, pixels: Logits) -> Weighed:
-        drop_fleeting(frame, around, pixels)
-        if not frame.view.features:
-            return Weighed(_in_frame(frame, pixels))
-        offset, last = frame.observation.offset, self._key
-        self._key = None if offset is None else (frame.number, offset // _KEY_INTERVAL)
-        if last and last == self._key:
-            lifted = Logits(*map(np.maximum, pixels, fused(pixels, self._patches)))
-            return Weighed(_in_frame(frame, where_known(frame, lifted)))
-        self._patches, recognised = _scored(frame, around, pixels)
-        logits = _in_frame(frame, where_known(frame, fused(pixels, self._patches)))
-        return Weighed(logits, recognised, _look_closer(frame, logits))
+    def weighed(self, frame: PlacedFrame, around: Surroundings, detected: Detected) -> Weighed:
+        key = self._key if self._key and _key_of(frame) is not None else None
+        if frame.view.features and not (key and _key_of(frame) == _key_of(key[0])):
+            evidence = evidence_for(frame, around, detected)
+            sight = _seen(frame, evidence)
+            weighed = Weighed(sight.logits, sight, _look_closer(frame, evidence, sight))
+            self._key = frame, sight.logits
+        else:
+            logits = Logits(*(moved(plane, frame.offset, outside=-CERTAIN) for plane in detected.logits))
+            logits = _carried(*key, frame, logits) if key else logits
+            # Moths and flaws of the codec fool the detector, so an event begins only if the head agrees.
+            if (
+                not self._is_in_event
+                and logits.presence.max() > 0
+                and frame.scene.is_video(frame.observation)
+            ):
+                sight = _seen(frame, evidence_for(frame, around, detected, with_features=False))
+                logits = Logits(logits.outline, np.minimum(logits.presence, dilate(sight.presence, 9)))
+            weighed = Weighed(logits)
+        self._is_in_event = weighed.logits.presence.max() > 0
+        return weighed
 
 
 def aligned_logits(frame: PlacedFrame) -> Logits:
     """Those of a frame on its own, aligned to the view."""
-    (pixels,) = pixel_logits([(frame, Surroundings())])
+    (detected,) = by_pixels([(frame, Surroundings())])
     if not frame.view.features or frame.observation.offset is not None:
-        return pixels
-    return where_known(frame, fused(pixels, _scored(frame, Surroundings(), pixels)[0]))
+        return detected.logits
+    sight = _seen(frame, evidence_for(frame, Surroundings(), detected))
+    return Logits(*(moved(plane, -frame.offset, outside=-CERTAIN) for plane in sight.logits))
 
 
-def _scored(frame: PlacedFrame, around: Surroundings, pixels: Logits) -> tuple[np.ndarray, np.ndarray]:
-    """The log odds of an object at each patch, aligned, and the recogniser's, not aligned."""
-    logits = class_logits(frame.patches.tokens)
-    recognised = visitor_odds(logits)
-    inputs = evidence_for(frame, around, pixels, recognised)
-    patches = patch_logits(inputs)
-    patches += np.float32(np.interp(frame.scene.occupancy, _OCCUPANCIES, (0, _MOST_RAISED)))
-    if is_brief(frame.view, frame.observation.time):
-        resting = frame.to_view(resting_margins(logits))
-        patches = np.where(resting > 0, np.maximum(patches, resting + _RESTING), patches)
-    # The scorer was never taught about patches under the clock or outside the region.
-    return np.where(inputs[KNOWN] > -0.4, patches, _UNKNOWN), recognised
+def whole_frame(frame: PlacedFrame, evidence: Evidence) -> HeadInputs:
+    picture = np.where(frame.aligned.known[0] > 0, frame.aligned.planes[0], frame.background)
+    picture = np.stack([moved(plane, frame.offset) for plane in picture])
+    features = None if evidence.distances is None else frame.patches
+    return head_inputs(picture, patch_grid(size_of(picture)), features, evidence)
 
 
-def fused(pixels: Logits, patches: np.ndarray) -> Logits:
-    """Join the scorer's log odds, (rows, columns), with the detector's."""
-    size = size_of(pixels.outline)
-    around = enlarge(cv2.dilate(patches, np.ones((3, 3), np.uint8)), size)
-    smallness = _smallness(pixels.outline, size_of(patches))
-    patches = enlarge(patches, size)
-    presence = patches + smallness * (_PIXEL_WEIGHT * pixels.presence + _PRIOR)
-    outline = pixels.outline + (_OUTLINE_WEIGHT * patches).clip(0, _MOST_GROWTH)
-    outline += _TRIMMING * np.minimum(around - _TRIMMED_FROM, 0)
-    return Logits(outline.clip(-CERTAIN, CERTAIN), presence.clip(1 - CERTAIN, CERTAIN))
+def _seen(frame: PlacedFrame, evidence: Evidence) -> Sight:
+    sight = see(whole_frame(frame, evidence), frame.scene.space.size)
+    unknown = moved(frame.aligned.known[0], frame.offset, outside=0) == 0
+    for plane in sight.logits:
+        plane[unknown] = -CERTAIN
+    return sight
 
 
-def _smallness(outline: np.ndarray, grid: Size) -> np.ndarray:
-    """1 where little is outlined, down to 0 on and beside what fills several patches. (height, width)."""
-    outlined = cv2.blur(resized((outline > 0).astype(np.float32), grid), (_SQUARE, _SQUARE))
-    largeness = cv2.dilate(outlined, np.ones((3, 3), np.uint8)) / _LARGE_SHARE
-    return enlarge((1 - largeness).clip(0), size_of(outline))
+def _key_of(frame: PlacedFrame) -> tuple[int, float] | None:
+    offset = frame.observation.offset
+    return None if offset is None else (frame.number, offset // _KEY_INTERVAL)
 
 
-def _look_closer(frame: PlacedFrame, logits: Logits) -> list[tuple[np.ndarray, Look]]:
-    """Let close-ups of the most suspect small places sway the presence there, in place."""
+def _carried(key: PlacedFrame, known: Logits, frame: PlacedFrame, pixels: Logits) -> Logits:
+    """Between key frames, what has not moved keeps the head's judgement, and the rest gets the detector's."""
+    change = frame.aligned.planes[0, 0] - key.aligned.planes[0, 0]
+    change = blur(np.abs(change - np.median(change[::6, ::6])), 5)
+    has_moved = dilate(moved(change, frame.offset), 9) > _UNCHANGED
+    return Logits(*(np.where(has_moved, now, then) for now, then in zip(pixels, known, strict=True)))
+
+
+def suspects_in(logits: Logits) -> np.ndarray:
+    """The presence wherever no large object is near, and `-CERTAIN` elsewhere. (height, width)."""
+    size = size_of(logits.presence)
+    patch = (size[0] * size[1] / np.prod(patch_grid(size))) ** 0.5
+    _, parts, stats, _ = cv2.connectedComponentsWithStats((logits.outline > 0).view(np.uint8))
+    is_large = stats[:, cv2.CC_STAT_AREA] > _MOST_PATCHES * patch**2
+    is_large[0] = False
+    near = dilate(np.take(is_large, parts).view(np.uint8), 2 * round(1.5 * patch) + 1) > 0
+    return np.where(near, np.float32(-CERTAIN), logits.presence)
+
+
+def window_at(x: int, y: int, size: tuple[int, ...]) -> Window:
+    """The closest look at a pixel of an image of that size."""
+    return Window.around(np.array([(x + 0.5) / size[1], (y + 0.5) / size[0], 0, 0]), size)
+
+
+def _look_closer(frame: PlacedFrame, evidence: Evidence, sight: Sight) -> list[CloseUp]:
+    """Blend close-ups of the most suspect small places into the sight, in place."""
     assert frame.scene.weights
-    presence, looks = logits.presence, []
-    if presence.max() > _DOUBT:
-        return []
-    size, reach = np.array(presence.shape[::-1]), round(_CLOSE_UP_REACH * max(presence.shape))
-    left = np.where(_smallness(logits.outline, size_of(frame.codes[..., 0])) > 0, presence, -CERTAIN)
-    for _ in range(_CLOSE_UPS):
-        _, highest, _, (x, y) = cv2.minMaxLoc(left)
-        if highest < -_DOUBT:
+    suspects, close_ups, allowed = suspects_in(sight.logits), list[CloseUp](), _CLOSE_UPS
+    while len(close_ups) < min(allowed, _MOST_CLOSE_UPS):
+        _, highest, _, (x, y) = cv2.minMaxLoc(suspects)
+        if highest < _SUSPECT:
             break
-        box = np.array([x - reach, y - reach, 2 * reach, 2 * reach]) / np.tile(size, 2)
-        look = closer_look(load(frame.scene.weights), frame, box)
-        part = presence[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach]
-        part += (part > -CERTAIN) * np.float32(np.clip(_CLOSE_UP_WEIGHT * (look.recognised + 1), *_MOST_SWAY))
-        left[max(y - 2 * reach, 0) : y + 2 * reach, max(x - 2 * reach, 0) : x + 2 * reach] = -CERTAIN
-        looks.append((box, look))
-    return looks
+        window = window_at(x, y, suspects.shape)
+        box = window.slices(suspects.shape)
+        size = size_of(suspects[box])
+        network, space = load(frame.scene.weights), frame.scene.space
+        inputs, features = close_up(network, space, frame.observation, window, evidence)
+        closer = see(inputs)
+        say = _feathered(box, suspects.shape) * (sight.presence[box] > -CERTAIN)
+        for whole, part, trust in zip(sight[:3], closer[:3], (1, 0.6, 1), strict=True):
+            whole[box] += trust * say * (resized(part, size) - whole[box])
+        allowed += _CLOSE_UPS * bool((sight.presence[box][say > 0.5] > _SURE).any())
+        suspects[box][say > 0.5] = suspects[y, x] = -CERTAIN
+        close_ups.append(CloseUp(window, closer, features.tokens))
+    return close_ups
 
 
-def _in_frame(frame: PlacedFrame, aligned: Logits) -> Logits:
-    return Logits(*(moved(plane, frame.offset, outside=-CERTAIN) for plane in aligned))
+def _feathered(box: tuple[slice, slice], shape: tuple[int, ...]) -> np.ndarray:
+    """1 in the middle of a box. It falls to 0 at the rim, which lacks surroundings, unless the frame ends."""
+
+    def ramp(part: slice, side: int) -> np.ndarray:
+        rising = (np.linspace(0, 5, part.stop - part.start, dtype=np.float32)).clip(max=1)
+        return np.maximum(rising, part.start == 0) * np.maximum(rising[::-1], part.stop == side)
+
+    return np.outer(*map(ramp, box, shape))

@@ -26,7 +26,7 @@ class Places:
 
     tokens: (n, 384), the last block's tokens at unit length, averaged over an object.
     boxes: (n, 4), x, y, width and height as shares of the frame.
-    margins: (n,), the model's log odds over its cut. recognised: (n,), the recogniser's log odds.
+    margins: (n,), the model's log odds over its cut. recognised: (n,), those of a visitor by look alone.
     is_object: (n,), true for those that the frame's verdict rests on.
     """
 

@@ -81,6 +81,12 @@ def _reduction() -> tuple[np.ndarray, np.ndarray]:
         return stored["means"], stored["axes"].astype(np.float32)
 
 
+def extracted(network: VisionTransformer, picture: np.ndarray) -> Patches:
+    """The features of an RGB picture of bytes."""
+    tokens = unit_tokens(network, picture)
+    return Patches(reduced(tokens), np.rint(tokens[-1] / _TOKEN_STEP).clip(-127, 127).astype(np.int8))
+
+
 def patches_of(network: VisionTransformer, picture: np.ndarray, learning: bool = False) -> Patches:
     """The features of a picture, computed once however many threads and stages ask for them.
 
@@ -97,10 +103,7 @@ def patches_of(network: VisionTransformer, picture: np.ndarray, learning: bool =
             held.popitem(last=False)
     if not known:
         try:
-            tokens = unit_tokens(network, picture)
-            result.set_result(
-                Patches(reduced(tokens), np.rint(tokens[-1] / _TOKEN_STEP).clip(-127, 127).astype(np.int8))
-            )
+            result.set_result(extracted(network, picture))
         except BaseException as error:
             result.set_exception(error)
             with _lock:

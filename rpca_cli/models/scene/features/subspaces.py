@@ -16,7 +16,7 @@ from rpca_cli.core.imageops import blur, dilate
 from rpca_cli.models.scene.features.extraction import PARTS, STEP
 from rpca_cli.solvers.spectrum import leading_axes
 
-MAPS = 39
+MAPS = 43
 _LATER = slice(2, 4)
 _ALIKE, _COPY = 6, 1e-5
 _TILE = 6
@@ -56,12 +56,17 @@ class FeatureModel:
         gaps, inliers = gaps[:, others], self.inliers[others]
         nearest_inlier = (gaps + 4 * ~inliers).min(1).clip(max=2)
         nearest = np.min([gaps.min(1), *(_energies(other * STEP - features) for other in nearby)], 0)
-        recurring = np.sort(gaps[_LATER], 1)[:, len(others) // 4]
+        ranked = np.sort(gaps[_LATER], 1)
+        recurring = ranked[:, len(others) // 4]
+        # These tell an animal that keeps still in most frames from a stump that is in all of them.
+        seldom = ranked[:, [len(others) * 3 // 4, len(others) * 15 // 16]].reshape(-1, *recurring.shape[1:])
         anywhere = self._gaps_to_any_place(features, others[:_ALIKE])
         absolute = np.log(
             np.concatenate([residual, nearest_inlier, nearest[_LATER], recurring, anywhere]) + _FAINT
         )
-        rest = np.log(np.concatenate([nearest[: _LATER.start], _energies(features - self.mean)]) + _FAINT)
+        rest = np.log(
+            np.concatenate([nearest[: _LATER.start], _energies(features - self.mean), seldom]) + _FAINT
+        )
         relative = np.concatenate([absolute, rest])
         relative -= np.median(relative, (1, 2), keepdims=True)
         over_usual = absolute[: len(PARTS)] - np.log(self.usual + _FAINT)

@@ -6,17 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from rpca_cli.core.errors import InputError
-from rpca_cli.core.records import FrameSource, LearnSettings, Progress, silent
+from rpca_cli.core.maps import resized
+from rpca_cli.core.records import FrameSource, LearnSettings, ObjectClass, Observation, Progress, silent
+from rpca_cli.models.networks.transformer import VisionTransformer
 from rpca_cli.models.networks.weights import Weights, choose, load
+from rpca_cli.models.scene.detection.evidence import is_brief
+from rpca_cli.models.scene.detection.head import CLASSES, head_inputs, see
 from rpca_cli.models.scene.detection.particles import needs_particles
-from rpca_cli.models.scene.detection.resting import holds_resting_animal
-from rpca_cli.models.scene.features.extraction import TOKEN_WIDTH
-from rpca_cli.models.scene.footage import Footage, SampleTimes, footage_by_look, footage_by_timing
+from rpca_cli.models.scene.features.extraction import TOKEN_WIDTH, extracted, patch_grid, picture_size
+from rpca_cli.models.scene.footage import Footage, SampleTimes, footage_by_look, is_filmed
 from rpca_cli.models.scene.learning.learn_features import read_features, with_features
 from rpca_cli.models.scene.learning.learn_view import learn_view
 from rpca_cli.models.scene.learning.passers_by import cleared
 from rpca_cli.models.scene.learning.reinclusion import light_distances
-from rpca_cli.models.scene.pretrained import needs_features, weights_for
+from rpca_cli.models.scene.pretrained import needs_features, network_for_close_ups, weights_for
 from rpca_cli.models.scene.registration.damage import first_damaged_rows, row_changes
 from rpca_cli.models.scene.registration.timestamp_overlay import TimestampOverlayFinder
 from rpca_cli.models.scene.registration.viewpoints import find_viewpoints
@@ -31,6 +34,8 @@ _FRAMES_FOR_LEVELS = 12
 # Light that differs this much between frames, as over days and nights, has more states than a sample shows.
 _RESTLESS_LIGHT = 0.12
 _WIDE_SAMPLE = 256
+_SURELY_THERE = 2.0
+_UNLIKE_AFTER, _LEAST_FROM_CLIPS = 50, 12
 _MOST_WORKING_PIXELS, _MOST_PIXELS_FOR_MIN_SIZE = 640 * 480, 384 * 288
 _DEFAULTS = LearnSettings("pixels")
 # Measured, for each pixel of a colour sample: learning holds it several times over.
@@ -65,61 +70,82 @@ def learn_scene(
     progress("learning", 1, 2)
     latest = learnt[0]
     thinnings = [viewpoint.sample.thinning() for viewpoint in viewpoints]
-    clear = [
-        cleared(one.view, replace(viewpoint.sample, weights=weights)[kept], jobs=source.jobs)
-        for one, viewpoint, (kept, weights) in zip(learnt, viewpoints, thinnings, strict=True)
+    samples = [
+        replace(viewpoint.sample, weights=weights)[kept]
+        for viewpoint, (kept, weights) in zip(viewpoints, thinnings, strict=True)
     ]
-    views = tuple(
-        replace(
-            one.view, exemplars=memory.exemplars(one.view.steady), period=timing.period(viewpoint.members)
-        )
-        for one, viewpoint, (memory, _, _) in zip(learnt, viewpoints, clear, strict=True)
-    )
     scene = Scene(
         source.shape,
         space,
-        views,
+        tuple(
+            replace(one.view, period=timing.period(viewpoint.members))
+            for one, viewpoint in zip(learnt, viewpoints, strict=True)
+        ),
         latest.coefficients,
         overlay,
         Sharpness.none(),
-        clear[0].sample,
+        samples[0],
         latest.convergence,
         rank,
         scale,
         filler=GapFiller.learnt(sample, space, latest.view.recognised),
         method=settings.method,
         weights_folder=folder,
-        occupancy=float(clear[0].objects.any((1, 2)).mean()),
     )
-    scene = replace(scene, footage=_footage(scene, timing, indices.tolist(), clear[0].objects))
+    scene = replace(scene, footage=_footage(scene, timing, indices.tolist()))
     if (size := sharp_size(source.shape))[0] > space.size[0]:
         for_particles = needs_particles(scene, settings.min_size)
         sharp = indices[viewpoints[0].members[choose_frames(latest.inliers, for_particles)]]
         frames = filter(None, source.read(sharp.tolist(), size))
-        scene = replace(scene, sharpness=learn_sharpness(frames, space, views[0], size, for_particles))
+        scene = replace(scene, sharpness=learn_sharpness(frames, space, scene.views[0], size, for_particles))
     progress("learning", 2, 2)
-    if settings.method == "auto" and scene.footage == Footage.STEADY and holds_resting_animal(scene):
-        scene = replace(scene, footage=Footage.CHANGING)
     found = required or (weights_for(scene) if needs_features(scene) else None)
-    if not isinstance(found, Weights):
-        return scene
-    scene = replace(scene, weights=found)
-    samples = [
-        read_features(scene, view, memory, source, indices[viewpoint.members[kept]], progress)
-        for view, viewpoint, (memory, _, _), (kept, _) in zip(
-            views, viewpoints, clear, thinnings, strict=True
-        )
-    ]
-    return replace(scene, views=tuple(map(with_features, views, samples)), memory=samples[0])
+    if isinstance(found, Weights):
+        scene = replace(scene, weights=found)
+        for number, (viewpoint, (kept, _)) in enumerate(zip(viewpoints, thinnings, strict=True)):
+            places = indices[viewpoint.members[kept]]
+            step = _step_between_unlike(places) if timing.is_filmed else 1
+            view, memory = scene.views[number], samples[number][::step]
+            samples[number] = read_features(scene, view, memory, source, places[::step], progress)
+        scene = replace(scene, views=tuple(map(with_features, scene.views, samples)))
+    samples = [cleared(scene, number, one, jobs=source.jobs).sample for number, one in enumerate(samples)]
+    views = (
+        replace(view, exemplars=one.exemplars(view.steady))
+        for view, one in zip(scene.views, samples, strict=True)
+    )
+    return replace(scene, views=tuple(views), memory=samples[0])
 
 
-def _footage(scene: Scene, timing: SampleTimes, places: list[int], objects: np.ndarray) -> Footage:
+def _step_between_unlike(places: np.ndarray) -> int:
+    """Features are costly, and those of frames that are close in a clip are much the same."""
+    apart = (places[-1] - places[0] + 1) / len(places)
+    return max(1, min(round(_UNLIKE_AFTER / apart), len(places) // _LEAST_FROM_CLIPS))
+
+
+def _footage(scene: Scene, timing: SampleTimes, places: list[int]) -> Footage:
     view = scene.views[0]
     if by_look := footage_by_look(scene.shape, scene.space, view, is_timed=not math.isnan(view.period[0])):
         return by_look
-    if not all(view.one_light for view in scene.views):
-        return Footage.CHANGING
-    return footage_by_timing(timing, places, objects)
+    is_steady = all(view.one_light for view in scene.views) and is_filmed(
+        timing, places, lambda: cleared(scene, 0, scene.memory).objects
+    )
+    return Footage.STEADY if is_steady and not _holds_resting_animal(scene) else Footage.CHANGING
+
+
+def _holds_resting_animal(scene: Scene) -> bool:
+    """Whether the background of a short clip has an animal in it, which pixels alone would never find."""
+    view = scene.views[0]
+    if scene.method != "auto" or not is_brief(view, view.period[0]):
+        return False
+    if not isinstance(network := network_for_close_ups(scene), VisionTransformer):
+        return False
+    background, size = scene.mean_image(), scene.space.size
+    features = extracted(
+        network, scene.space.picture(Observation(background, background.shape), picture_size(size))
+    )
+    sight = see(head_inputs(view.subspace.mean, patch_grid(size), features, None))
+    is_animal = sight.classes.argmax(0) == CLASSES.index(ObjectClass.ANIMAL)
+    return bool((resized(sight.presence, patch_grid(size))[is_animal] > _SURELY_THERE).any())
 
 
 def _required_weights(folder: str | None) -> Weights:

@@ -4,6 +4,7 @@ An object that stays must still become background. So each leaves a sighting, it
 tones, and what matches earlier sightings is remembered as it is.
 """
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -14,13 +15,17 @@ import cv2
 import numpy as np
 
 from rpca_cli.core.imageops import dilate
-from rpca_cli.models.scene.detection.inputs import network_inputs, tracer_inputs
+from rpca_cli.core.records import Observation
+from rpca_cli.models.scene.detection.inputs import tracer_inputs
 from rpca_cli.models.scene.detection.masks import Region, regions_of
-from rpca_cli.models.scene.detection.network import detect, trace
+from rpca_cli.models.scene.detection.network import trace
+from rpca_cli.models.scene.detection.weighing import aligned_logits
+from rpca_cli.models.scene.features.extraction import Patches
+from rpca_cli.models.scene.placement import PlacedFrame
 from rpca_cli.models.scene.registration.alignment import Shifts
 from rpca_cli.models.scene.sample import FrameSample
 from rpca_cli.models.scene.scene import SIGHTING, Scene
-from rpca_cli.models.scene.view import AlignedFrames, View
+from rpca_cli.models.scene.view import AlignedFrames
 
 _SIDE, _RIM = 4, 7
 _AT_ONCE = 8
@@ -35,8 +40,13 @@ class Cleared(NamedTuple):
     sightings: np.ndarray
 
 
-def cleared(view: View, sample: FrameSample, sightings: np.ndarray | None = None, jobs: int = 1) -> Cleared:
-    """Put the background in the place of objects and ignored parts. Without `sightings`, none has stayed."""
+def cleared(
+    scene: Scene, number: int, sample: FrameSample, sightings: np.ndarray | None = None, jobs: int = 1
+) -> Cleared:
+    """Put the background of the view with that number in the place of objects and ignored parts.
+
+    Without `sightings`, no object has stayed.
+    """
     sample = replace(
         sample, codes=sample.codes.copy(), floors=sample.floors.copy(), steps=sample.steps.copy()
     )
@@ -46,7 +56,7 @@ def cleared(view: View, sample: FrameSample, sightings: np.ndarray | None = None
     places = np.flatnonzero(~sample.is_cleared)
     parts = (sample[places[start : start + _AT_ONCE]] for start in range(0, len(places), _AT_ONCE))
     with ThreadPoolExecutor(jobs) as pool:
-        searched = chain.from_iterable(pool.map(partial(_searched, view), parts))
+        searched = chain.from_iterable(pool.map(partial(_searched, scene, number), parts))
         for place, (aligned, background, regions) in zip(places, searched, strict=True):
             planes, passing, earlier = aligned.planes, np.zeros(objects.shape[1:], np.uint8), seen
             for region in regions:
@@ -68,24 +78,28 @@ def cleared(view: View, sample: FrameSample, sightings: np.ndarray | None = None
     return Cleared(replace(sample, is_cleared=np.ones(len(sample), bool)), objects, seen)
 
 
-def _searched(view: View, part: FrameSample) -> list[tuple[AlignedFrames, np.ndarray, list[Region]]]:
+def _searched(
+    scene: Scene, number: int, part: FrameSample
+) -> list[tuple[AlignedFrames, np.ndarray, list[Region]]]:
     """Each of these frames, which are aligned already, with its background and its objects."""
+    view, found = scene.views[number], []
     fitted = view.fit(part.planes(), part.known(), Shifts(np.zeros((len(part), 4)), np.zeros(len(part))))
-    found = []
-    for index, background in enumerate(view.subspace.background(fitted.light)):
-        frame = fitted[index : index + 1]
-        if view.steady:
-            logits = trace(tracer_inputs(view, frame, background))
+    seen = Observation(np.zeros(0), scene.shape, time=None if math.isnan(view.period[0]) else view.period[0])
+    for index, codes in enumerate(part.features):
+        features = Patches(codes, codes[..., :0])
+        frame = PlacedFrame(scene, seen, number, fitted[index : index + 1], None, remembered=features)
+        if view.steady and not view.features:
+            logits = trace(tracer_inputs(view, frame.aligned, frame.background))
         else:
-            logits = detect(network_inputs(view, frame, []))
-        found.append((frame, background, regions_of(logits)))
+            logits = aligned_logits(frame)
+        found.append((frame.aligned, frame.background, regions_of(logits)))
     return found
 
 
 def without_passers_by(scene: Scene) -> Scene:
     """Clear the frames that the scene has taken in, and make them its view's exemplars."""
     view = scene.views[0]
-    memory, _, sightings = cleared(view, scene.memory, scene.sightings)
+    memory, _, sightings = cleared(scene, 0, scene.memory, scene.sightings)
     view = replace(view, exemplars=memory.exemplars(view.steady))
     return replace(
         scene, views=(view, *scene.views[1:]), memory=memory, sightings=sightings[-len(scene.sightings) :]

@@ -11,8 +11,7 @@ from rpca_cli.core.sequence.neighbours import neighbourhoods
 from rpca_cli.models.scene.detection.evidence import Surroundings, surroundings_of
 from rpca_cli.models.scene.detection.inputs import Neighbour
 from rpca_cli.models.scene.detection.judging import FEATURE_REACH, judge_placed
-from rpca_cli.models.scene.detection.naming import MOST_CLOSE_UPS
-from rpca_cli.models.scene.footage import Footage
+from rpca_cli.models.scene.footage import Footage, footage_by_look
 from rpca_cli.models.scene.learning.learn_features import with_features
 from rpca_cli.models.scene.learning.passers_by import without_passers_by
 from rpca_cli.models.scene.placement import PlacedFrame, placed_frames
@@ -55,8 +54,8 @@ def advance(
         if scene.unlearnt >= 1:
             scene = equipped(_relearnt(scene))
             placed = _placed(scene, frames[start : start + count])
-        close_ups = 0 if 0 < scene.unnamed <= _MOST_UNNAMED else MOST_CLOSE_UPS
-        judgements += judge_placed(_with_surroundings(placed[:count], previous), criteria, close_ups)
+        wait = _MOST_UNNAMED + 2 - scene.unnamed if scene.unnamed else 0
+        judgements += judge_placed(_with_surroundings(placed[:count], previous), criteria, wait)
         scene = replace(scene, unnamed=reduce(_unnamed_after, judgements[start:], scene.unnamed))
         if scene.unmatched and len(scene.unmatched) >= _UNMATCHED_TO_RELEARN:
             scene, notice = _reaimed(scene, scene.unmatched)
@@ -134,7 +133,10 @@ def _relearnt(scene: Scene) -> Scene:
 
     sample = reduce(Viewpoint.joined, find_viewpoints(scene.memory)[::-1]).sample
     learnt = learn_view(sample, scene.fixed_rank, forgetting=True)
-    has_changed = scene.footage == Footage.STEADY and not learnt.view.one_light
+    # The first frames may have been in one light by chance, and so have passed for a video or a microscope's.
+    has_changed = not learnt.view.one_light and not footage_by_look(
+        scene.shape, scene.space, learnt.view, False
+    )
     return replace(
         scene,
         footage=Footage.CHANGING if has_changed else scene.footage,

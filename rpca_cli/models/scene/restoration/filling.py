@@ -46,7 +46,7 @@ class Occupied:
 
 
 def _with_shadows(mask: np.ndarray, frame: PlacedFrame) -> np.ndarray:
-    """Add what is clearly darker than the background, joins an object, and is no further off than it is wide."""
+    """Add what is clearly darker than the background, joins an object, and lies within its width of it."""
     darkening = blur(frame.background[0] - frame.aligned.planes[0, 0], 3)
     noise = frame.view.subspace.noise[0] * frame.aligned.light.level[0, 0]
     is_near = cv2.distanceTransform(1 - mask, cv2.DIST_L2, 3) < np.count_nonzero(mask) ** 0.5
