@@ -16,7 +16,7 @@ from rpca_cli.frames import FrameRef, Reader, natural_key
 from rpca_cli.models import Model, leading_each, method_named, with_paths
 from rpca_cli.models.categories.categoriser import Categoriser, Match, deep_categories
 from rpca_cli.models.networks import siglip
-from rpca_cli.results.labels.guessing import MAX_UNCERTAINTY, Effort
+from rpca_cli.results.labels.guessing import MAX_UNCERTAINTY, Budget
 from rpca_cli.results.store.model_file import load_model
 from rpca_cli.results.store.originals import Originals, require_output_file
 from rpca_cli.results.sync import labelling
@@ -149,12 +149,12 @@ def _for_events(
             categoriser = Categoriser(models, question.plain, question.max_uncertainty)
             unseen = total - len(matches := events.guess_by_pixels(cameras, categoriser, feedback))
         else:
-            effort, categories = (
-                Effort(jobs=job.jobs, progress=feedback.progress),
+            budget, categories = (
+                Budget(jobs=job.jobs, progress=feedback.progress),
                 deep_categories(models) or None,
             )
             top.catalogue.set_note(MAX_UNCERTAINTY, question.max_uncertainty)
-            unseen = events.guess_by_features(top, cameras, categories, phrases, effort, feedback)
+            unseen = events.guess_by_features(top, cameras, categories, phrases, budget, feedback)
         labelling.publish_opened(top, cameras, feedback.warn)
         if unseen and unseen == total:
             raise InputError(f"no event of {folder} could be seen again; put its frames back")

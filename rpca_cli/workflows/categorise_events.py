@@ -19,7 +19,7 @@ from rpca_cli.models.networks import siglip
 from rpca_cli.models.networks.weights import load
 from rpca_cli.results.catalogue import Kind, Results, StoredEvent, StoredFrame, kind_queries, labels
 from rpca_cli.results.catalogue.kind_queries import Remembered
-from rpca_cli.results.labels.guessing import Effort, learn_and_guess
+from rpca_cli.results.labels.guessing import Budget, learn_and_guess
 from rpca_cli.results.store.documents import RUN
 from rpca_cli.solvers.statistics import evenly_spaced
 from rpca_cli.tables.kinds import folded_kind
@@ -50,7 +50,7 @@ def guess_by_features(
     cameras: Mapping[str, Results],
     categories: Mapping[str, CategoryBackend] | None,
     phrases: Mapping[str, str] | None,
-    effort: Effort,
+    budget: Budget,
     feedback: Feedback,
 ) -> int:
     """`categories` and `phrases` replace the remembered ones, unless None. Returns the unseen events."""
@@ -67,7 +67,7 @@ def guess_by_features(
         raise UsageError(f"{top.folder} knows no kinds yet; give --names or -m, or label some frames")
     for results in {top, *cameras.values()}:
         kind_queries.remember(results.catalogue, told)
-    return learn_and_guess(top, list(cameras.values()), effort, feedback.warn).unseen
+    return learn_and_guess(top, list(cameras.values()), budget, feedback.warn).unseen
 
 
 def _described(phrases: Mapping[str, str], earlier: Sequence[Remembered]) -> Iterator[Remembered]:

@@ -209,7 +209,7 @@ def _event_cells(sightings: Sequence[Facts], subjects: Subjects) -> dict[str, An
     first, last = sightings[0].row, sightings[-1].row
     best = _best_of(sightings)
     evidence = [
-        event_kinds.Evidence(
+        event_kinds.KindClues(
             row["given"],
             None if row["guesses"] is None else decode_kinds(row["guesses"]),
             cells["object_class"],

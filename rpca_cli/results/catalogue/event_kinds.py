@@ -10,7 +10,7 @@ from rpca_cli.results.catalogue.label_rows import NOT_ANIMALS, Kind, Label, kind
 _WITHOUT_KINDS = kind_cells(())
 
 
-class Evidence(NamedTuple):
+class KindClues(NamedTuple):
     """What is known of one frame with objects. It has `guesses`, if only none, once it has been looked at."""
 
     given: Label
@@ -32,11 +32,11 @@ class Evidence(NamedTuple):
 
 def own_cells(given: Label) -> dict[str, Any]:
     """The cells of a frame that is in no event."""
-    frame = Evidence(given, (), "")
+    frame = KindClues(given, (), "")
     return kind_cells(frame.named, frame.unnamed) if given.kinds else _WITHOUT_KINDS
 
 
-def event_cells(frames: Sequence[Evidence], is_timed: bool) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def event_cells(frames: Sequence[KindClues], is_timed: bool) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The cells of an event, and those of each of its `frames`, which are in order of time.
 
     The user's kinds prevail over guesses. A frame without a kind takes those of the nearest that has some.
@@ -68,7 +68,7 @@ def event_cells(frames: Sequence[Evidence], is_timed: bool) -> tuple[dict[str, A
 class _Neighbours:
     """The frames of an event that have kinds to lend, by their places among its frames."""
 
-    def __init__(self, frames: Sequence[Evidence], kinds: dict[int, tuple[Kind, ...]]) -> None:
+    def __init__(self, frames: Sequence[KindClues], kinds: dict[int, tuple[Kind, ...]]) -> None:
         self._frames, self._kinds = frames, kinds
         self._places: dict[tuple[str, str], list[int]] = {}
 
@@ -82,7 +82,7 @@ class _Neighbours:
             for kind in self._kinds[nearest]
         )
 
-    def _fitting(self, frame: Evidence) -> list[int]:
+    def _fitting(self, frame: KindClues) -> list[int]:
         """A walker is not the deer before them, so a person or a vehicle borrows only from its like."""
         wanted = frame.object_class, frame.given.object_class or ""
         if wanted not in self._places:

@@ -26,7 +26,7 @@ _NO_WORDS = (
 )
 
 
-class Effort(NamedTuple):
+class Budget(NamedTuple):
     """After `seconds` of reading pictures, the rest is left for the next round."""
 
     seconds: float = math.inf
@@ -43,12 +43,12 @@ class Outcome(NamedTuple):
 
 
 def learn_and_guess(
-    top: Results, cameras: Sequence[Results], effort: Effort, warn: Callable[[str], None]
+    top: Results, cameras: Sequence[Results], budget: Budget, warn: Callable[[str], None]
 ) -> Outcome:
     """Learn from all the cameras of `top`, and guess every event again."""
     weights = weights_for(top, cameras[0])
     with single_threaded():
-        observer = Observer(weights, False, effort.seconds / 2, effort.jobs)
+        observer = Observer(weights, False, budget.seconds / 2, budget.jobs)
         examples = labelled_objects(cameras, observer)
         guesser = Guesser.learn(examples, queries.remembered(top.catalogue), weights.sha256)
         if guesser and (uncertainty := top.catalogue.note(MAX_UNCERTAINTY)) is not None:
@@ -59,7 +59,7 @@ def learn_and_guess(
             for camera in cameras:
                 labels.forget_guesses(camera.catalogue, queries.revisable_guesses(camera.catalogue))
             return Outcome(is_complete=observer.is_complete)
-        outcome = _guess(guesser, cameras, False, effort, warn)
+        outcome = _guess(guesser, cameras, False, budget, warn)
     return outcome._replace(is_complete=outcome.is_complete and observer.is_complete)
 
 
@@ -67,9 +67,9 @@ def guess_new(results: Results, warn: Callable[[str], None]) -> None:
     """Guess the events that have new frames, by what was last learnt."""
     if stored := queries.guesser(results.catalogue):
         with single_threaded():
-            _guess(Guesser.from_stored(*stored), [results], True, Effort(), warn)
+            _guess(Guesser.from_stored(*stored), [results], True, Budget(), warn)
     else:
-        learn_and_guess(results, [results], Effort(), warn)
+        learn_and_guess(results, [results], Budget(), warn)
 
 
 def weights_for(top: Results, camera: Results) -> Weights:
@@ -81,10 +81,10 @@ def weights_for(top: Results, camera: Results) -> Weights:
 
 
 def _guess(
-    guesser: Guesser, cameras: Sequence[Results], new_only: bool, effort: Effort, warn: Callable[[str], None]
+    guesser: Guesser, cameras: Sequence[Results], new_only: bool, budget: Budget, warn: Callable[[str], None]
 ) -> Outcome:
     weights = Weights(guesser.network) if guesser.network else None
-    observer = Observer(weights, bool(guesser.classifier.phrases), effort.seconds, effort.jobs)
+    observer = Observer(weights, bool(guesser.classifier.phrases), budget.seconds, budget.jobs)
     if observer.lacks_words:
         warn(_NO_WORDS)
     done, unseen, total = 0, 0, sum(camera.catalogue.counts().events for camera in cameras)
@@ -93,7 +93,7 @@ def _guess(
         for events in batched(queries.event_frames(camera.catalogue, new_only), _EVENTS_AT_ONCE):
             check_cancelled()
             unseen += _guess_events(guesser, observer, camera, events)
-            effort.progress("naming", done := done + len(events), total)
+            budget.progress("naming", done := done + len(events), total)
         if observer.is_complete:
             queries.note_seen(camera.catalogue, last)
     return Outcome(len(guesser.classifier.names), unseen, observer.is_complete)

@@ -81,9 +81,9 @@ def _teach(
     account, kept, dropped, named = learn_lesson(catalogues, progress), 0, 0, 0
     has_more = False
     if any(map(labels.known_kinds, catalogues)):
-        from rpca_cli.results.labels.guessing import Effort, learn_and_guess
+        from rpca_cli.results.labels.guessing import Budget, learn_and_guess
 
-        outcome = learn_and_guess(top, list(cameras.values()), Effort(seconds, progress=progress), warn)
+        outcome = learn_and_guess(top, list(cameras.values()), Budget(seconds, progress=progress), warn)
         account += f"; knows {outcome.kinds} kind{'s' * (outcome.kinds > 1)}" if outcome.kinds else ""
         has_more = not outcome.is_complete
     for catalogue, earlier in zip(catalogues, before, strict=True):
