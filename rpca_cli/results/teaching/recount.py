@@ -23,6 +23,8 @@ _WORTH_TRYING, _SHARE_OF_ERRORS = 0.2, 0.7
 # A colony's members cover at most this many cells of the grid. A sure visitor of this width is not one.
 _MOST_CELLS, _WIDEST = 12, 0.12
 _MOST_KNOWN = 512
+# A small object that the detector has found needs only this share of the filter's cut.
+_SECONDED = 0.8
 
 
 class Detected(NamedTuple):
@@ -79,18 +81,22 @@ class Recount(NamedTuple):
         return cls(colony, _known(tallied), object_class), f"counts small objects itself ({said})"
 
     def objects(self, detected: Detected, scores: np.ndarray) -> list[Blob]:
-        """The members, and those of the detector's objects about which the labels say nothing."""
-        members, strangers = self.colony.members(scores), list[Blob]()
-        for blob in self._strangers(detected):
-            outside = [one for one in members if share_inside(one[0].tolist(), detected.box_of(blob)) < 0.5]
-            # The detector's outline is the better one, unless it is around several.
-            if len(members) - len(outside) < 2:
-                members, strangers = outside, [*strangers, blob]
-        for box, score in members:
-            x, y, width, height = (round(one) for one in box * (2 * (detected.width, detected.height)))
+        """The members, and those of the detector's objects that may be one or that no label accounts for."""
+        members, kept, strangers = self.colony.members(scores), list[Blob](), self._strangers(detected)
+        for blob in detected.blobs:
+            box = detected.box_of(blob)
+            if blob in strangers or (
+                box[2] <= _WIDEST and _highest(scores, box) > _SECONDED * self.colony.cut
+            ):
+                others = [one for one in members if not _coincide(one[0].tolist(), box)]
+                # The detector's outline is the better one, unless it is around several.
+                if len(members) - len(others) < 2:
+                    members, kept = others, [*kept, blob]
+        for place, score in members:
+            x, y, width, height = (round(one) for one in place * (2 * (detected.width, detected.height)))
             area = max(round(0.6 * width * height), 1)
-            strangers.append(Blob(x, y, width or 1, height or 1, area, round(score, 4), self.object_class))
-        return strangers
+            kept.append(Blob(x, y, width or 1, height or 1, area, round(score, 4), self.object_class))
+        return kept
 
     def _strangers(self, detected: Detected) -> list[Blob]:
         """A fox among the gulls, or a parcel: a sure visitor, or something unlike all that was counted."""
@@ -136,6 +142,15 @@ def is_worth_trying(tallied: Sequence[Tallied]) -> bool:
         and np.count_nonzero(errors) >= _LEAST_WRONG
         and 2 * large < len(places)
     )
+
+
+def _highest(scores: np.ndarray, box: Box) -> float:
+    x, y, width, height = np.multiply(box, 2 * scores.shape[::-1])
+    return float(scores[int(y) : int(y + height) + 1, int(x) : int(x + width) + 1].max(initial=0))
+
+
+def _coincide(one: Box, other: Box) -> bool:
+    return max(share_inside(one, other), share_inside(other, one)) >= 0.4
 
 
 def _counts(tallied: Sequence[Tallied]) -> np.ndarray:
