@@ -298,12 +298,5 @@ def passages(frames: Sequence[Followed]) -> Iterator[tuple[range, list[list[Sigh
                 tracks[owner.whole][at].objects.append(index)
         least = 1 + (end - start > _LONGEST_BURST)
         least = round(_FLICKER_SECONDS / interval) if 0 < interval < _SLOW_SECONDS else least
-        seen = (_while_seen(list(track.values())) for track in tracks.values())
-        yield range(start, end), [one for one in seen if sum(bool(step.objects) for step in one) >= least]
-
-
-def _while_seen(track: list[Sighting]) -> list[Sighting]:
-    """Without an end in which it was only supposed to be in another's box."""
-    while track and not track[-1].objects:
-        track.pop()
-    return track
+        paths = [list(track.values()) for track in tracks.values()]
+        yield range(start, end), [one for one in paths if sum(bool(step.objects) for step in one) >= least]
