@@ -39,8 +39,8 @@ def fill(folder: Path, rows: int) -> None:
                     enter_still(sync.catalogue, "/gone", row, f"1-{name}", taken.timestamp(), number)
 
 
-def measure(rows: int, repeats: int) -> tuple[float, float]:
-    """The median seconds and megabytes of a run."""
+def measure(rows: int, repeats: int) -> tuple[float, ...]:
+    """The median seconds, processor seconds and megabytes of a run."""
     with tempfile.TemporaryDirectory() as temporary:
         folder, shots = Path(temporary), Camera(size=(60, 80)).shots(20 + repeats, _STEP)
         # In a process of its own, since a child's peak memory starts from its parent's.
@@ -56,9 +56,10 @@ def measure(rows: int, repeats: int) -> tuple[float, float]:
             _, status, usage = os.wait4(child.pid, 0)
             if status:
                 sys.exit("`rpca update` failed")
-            figures.append((time.perf_counter() - started, usage.ru_maxrss / 1024))
-    seconds, megabytes = zip(*figures[1:], strict=True)
-    return median(seconds), median(megabytes)
+            figures.append(
+                (time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+            )
+    return tuple(map(median, zip(*figures[1:], strict=True)))
 
 
 def main() -> None:
@@ -72,13 +73,13 @@ def main() -> None:
     figures = {rows: measure(rows, asked.repeats) for rows in sorted(asked.rows)}
     (fewest, *_), (*_, most) = figures.values(), figures.values()
     print_table(
-        ["rows", "seconds", "against the fewest", "MB"],
+        ["rows", "seconds", "against the fewest", "processor time against the fewest", "MB"],
         (
-            [f"{rows:,}", f"{one[0]:.2f}", f"{one[0] / fewest[0]:.2f}", f"{one[1]:.0f}"]
-            for rows, one in figures.items()
+            [f"{rows:,}", f"{wall:.2f}", f"{wall / fewest[0]:.2f}", f"{used / fewest[1]:.2f}", f"{peak:.0f}"]
+            for rows, (wall, used, peak) in figures.items()
         ),
     )
-    sys.exit(most[0] > 1.5 * fewest[0] or most[1] > 1.1 * fewest[1])
+    sys.exit(most[0] > 1.5 * fewest[0] or most[2] > 1.1 * fewest[2])
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ from rpca_cli.results.sync.publish import publish_survey
 from rpca_cli.results.sync.recorder import Recorder
 from rpca_cli.results.sync.scan import require_still_there
 from rpca_cli.results.sync.session import Sync, syncing
+from rpca_cli.results.verify.card import card_of
 from rpca_cli.tables import results as tables
 from rpca_cli.workflows import detect
 from rpca_cli.workflows.collect import card_notices
@@ -62,7 +63,9 @@ def detect_per_camera(job: Job, options: DetectOptions, feedback: Feedback) -> d
         raise UsageError("--per-camera learns a model for each camera; leave out -m")
     started, cameras, root = time.perf_counter(), _find_cameras(job, feedback), Path(job.inputs[0]).absolute()
     disk.require_writable(job.output)
-    notices = [notice for one in (job, *(camera.job for camera in cameras)) for notice in card_notices(one)]
+    # Each camera's folder may be a card, unless the root is one.
+    cards = [job, *(camera.job for camera in cameras if card_of(camera.job.inputs[0]).parent == root)]
+    notices = [notice for card in cards for notice in card_notices(card)]
     with open_executor(job.jobs, job.scheduler) as executor, syncing(job.output, feedback.warn) as top:
         for notice in dict.fromkeys(notices):
             top.warn(notice)

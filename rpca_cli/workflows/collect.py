@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rpca_cli.core import disk
@@ -19,7 +19,7 @@ def card_notices(job: Job) -> list[str]:
     """What to warn of about the cards that the input is on. Refuses to write to one that is a volume."""
     notices, given = [], [absolute(path) for path in job.inputs]
     for card in dict.fromkeys(map(card_of, {path if path.is_dir() else path.parent for path in given})):
-        folders = [one for one in card.glob("[Dd][Cc][Ii][Mm]") if one.is_dir()]
+        folders = [one for one in (card / "DCIM", card / "dcim") if one.is_dir()][:1]
         for option, path in (("-o", job.output), ("--collect", job.collect)) if folders else ():
             if path and lies_on(card, path):
                 if os.path.ismount(card.resolve()):
@@ -43,8 +43,11 @@ def card_notices(job: Job) -> list[str]:
 @contextmanager
 def watching_card(job: Job) -> Iterator[None]:
     """Frames that have gone with their card look like unusable ones. That is a failed run instead."""
-    first = [next(Path(path).glob("*"), Path(path)) for path in job.inputs if os.path.lexists(path)]
-    files = [str(path.absolute()) for path in first]
+    files = []
+    for path in map(absolute, filter(os.path.lexists, job.inputs)):
+        with suppress(OSError), os.scandir(path) as entries:
+            path = next((Path(entry) for entry in entries), path)
+        files.append(str(path))
     try:
         yield
     except InputError:

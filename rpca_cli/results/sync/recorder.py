@@ -94,6 +94,8 @@ class Recorder:
             entering.drop_frames(
                 self._catalogue, plan.dropped, but_of_files=waiting, even_labelled=plan.replaces
             )
+            if any(one.stored for one in plan.found.values()):
+                entering.regroup_all(self._catalogue)  # Their times may have changed.
             keys = ((ref.path, ref.index) for ref in order)
             entering.order_batch(self._catalogue, [self._frames[key] for key in keys if key in self._frames])
 

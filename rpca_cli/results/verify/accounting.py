@@ -147,7 +147,7 @@ class _Accountant:
                 return f"it has not been judged; {_AGAIN}"
             return "rpca does not read such files; copy it into the folder of --collect, or delete it"
         if not any(map(_is_wanted, known)):
-            return f"only some of its frames have been judged; {_AGAIN}"
+            return f"it has not been judged in full; {_AGAIN}"
         if recorded and all(lies_on(self._found.card, copy) for copy in recorded):
             return "its only copy is on the card itself; give --collect a folder on another disk"
         if not any(one.stored.path for one in known):

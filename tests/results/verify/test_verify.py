@@ -87,7 +87,7 @@ def test_a_stack_is_empty_only_if_all_of_its_frames_were_judged(trap):
     put(stack := trap.cam / "stack.npy", b"")
     np.save(stack, [pixels(second, mark) for second, mark in enumerate(".#..")])
     rpca("detect-outliers", stack, "-m", trap.model, "-o", trap.out, "--every", 2)
-    assert "only some" in at_risk(trap)["stack.npy"]
+    assert "in full" in at_risk(trap)["stack.npy"]
 
 
 def test_copies_on_the_card_do_not_count_however_they_are_reached(trap, tmp_path, monkeypatch):
