@@ -198,6 +198,17 @@ def _if_supported() -> Iterator[None]:
             raise
 
 
+def append_whole(path: Path, content: bytes) -> None:
+    """Add to the end of a file. A full disk leaves it as it was."""
+    size = path.stat().st_size
+    try:
+        write(path, content, sync=True, append=True)
+    except BaseException:
+        with suppress(OSError):
+            os.truncate(path, size)
+        raise
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace a file so that readers see the old or the new one whole, after a power cut too."""
     with replacing(path) as temporary:

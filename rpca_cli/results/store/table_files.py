@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -69,22 +70,38 @@ class Publication:
 class TableFile(TableWriter):
     """A table's next version. It is written aside, and nothing shows until `replace_tables`.
 
-    With `start`, the size and checksum of the present version's first rows, those are copied as they are.
+    With `start`, the size and checksum of the present version's first rows, those are taken as they are.
+    If the table then only grows, the `appendix` is all that is written to it.
     """
 
     def __init__(self, folder: Path, name: str, columns: Sequence[str], start: Sequence[int] = ()) -> None:
         self.name, self.table = name, folder / name
         super().__init__(folder / PRIVATE_FOLDER / f"{self.table.name}.new", columns)
-        disk.write(self.path, b"")
+        self.appendix: bytes | None = None
         if start:
             self._pending, (self.size, self.checksum) = bytearray(), start
-            with disk.changing(self.table):
-                shutil.copyfile(self.table, self.path)
-                os.truncate(self.path, self.size)
+        self._kept, self._is_begun = self.size if start else 0, False
 
-    @property
-    def version(self) -> TableVersion:
-        """Once it is flushed."""
+    def flush(self, sync: bool = True) -> None:
+        if not self._is_begun:
+            self._is_begun = True
+            disk.write(self.path, b"")
+            with disk.changing(self.table):
+                if self._kept:
+                    shutil.copyfile(self.table, self.path)
+                    os.truncate(self.path, self._kept)
+        super().flush(sync)
+
+    def complete(self) -> TableVersion:
+        """Once all rows are added."""
+        if self._kept and not self._is_begun:
+            with self.table.open("rb") as file:
+                file.seek(self._kept)
+                if self._pending.startswith(present := file.read(len(self._pending) + 1)):
+                    self.appendix = bytes(self._pending[len(present) :])
+                    dated = time.time_ns() if self.appendix else self.table.stat().st_mtime_ns
+                    return TableVersion(self.size, self.checksum, dated)
+        self.flush()
         return TableVersion(self.size, self.checksum, self.path.stat().st_mtime_ns)
 
 
@@ -94,10 +111,12 @@ def announce_tables(
     """Record these tables as ours before any is replaced. `written` has the catalogue's versions."""
     record = Publication.read(folder)
     for file in files:
-        file.flush()
         ours = [*record.tables.get(file.name, ()), *filter(None, [written.get(file.name)])]
         present = TableVersion.of(file.table, ours)
-        record.tables[file.name] = [*([present] if present and present.is_among(ours) else []), file.version]
+        record.tables[file.name] = [
+            *([present] if present and present.is_among(ours) else []),
+            file.complete(),
+        ]
     record.serial = serial
     record.write(folder)
     return record
@@ -108,6 +127,12 @@ def replace_tables(files: Sequence[TableFile], record: Publication, warn: Callab
     for file in files:
         ours = record.tables[file.name]
         present = TableVersion.of(file.table, ours)
+        if file.appendix is not None:
+            # If it was edited just now, the next writing finds that.
+            if file.appendix and present and present.is_among(ours):
+                disk.append_whole(file.table, file.appendix)
+                disk.set_modified(file.table, ours[-1][2])
+            continue
         if present and present.size and not present.is_among(ours) and not file.name.startswith("."):
             names = (f".edited{f'-{number}' * (number > 1)}.csv" for number in count(1))
             kept = next(path for path in map(file.table.with_suffix, names) if not os.path.lexists(path))

@@ -204,6 +204,15 @@ def test_a_reader_keeps_its_state_and_labelling_needs_no_lock_of_a_run(trap):
     assert ([row.event for row in reading.frames()], len(reading.events())) == ([1, None], 1)
 
 
+def test_a_table_that_only_grows_is_not_written_again(trap):
+    trap.burst(0, "#.")
+    rpca(*trap.line("update"))
+    file = (trap.out / "frames.csv").stat().st_ino
+    trap.burst(9000, ".")
+    rpca(*trap.line("update"))
+    assert ((trap.out / "frames.csv").stat().st_ino, trap.numbers()) == (file, "1..")
+
+
 def test_tables_that_keep_their_first_rows_equal_whole_ones(trap, monkeypatch):
     monkeypatch.setattr(publish, "_BOOKMARK_ROWS", 2)
     trap.burst(0, "#.#..")

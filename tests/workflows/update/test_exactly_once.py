@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rpca_cli.core import disk
 from rpca_cli.core.errors import RpcaError
 from rpca_cli.results.store.locks import holding_folder, holding_model
 from rpca_cli.results.sync import dispatch, driver
@@ -57,7 +59,7 @@ def finish(site, later):
     told = site.summary()
     for path in sent:
         Path(path).unlink()
-    assert not list(site.model.parent.glob(".*.next"))
+    assert not list(site.model.parent.glob(".*.next")) and not list(site.results.glob("*.edited.csv"))
     return outcome(site), told["counts"]
 
 
@@ -113,6 +115,18 @@ def test_a_backlog_commits_as_it_goes_and_its_news_is_not_lost(running, monkeypa
     assert len(running.rows()) == 68
     assert running.summary()["new"]["frames"] == 49
     running.assert_each_once()
+
+
+def test_a_disk_that_fills_mid_row_leaves_the_table_whole(tmp_path):
+    (tmp_path / "t.csv").write_bytes(b"a,b\n")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (6, limits[1]))
+    try:
+        with pytest.raises(RpcaError):
+            disk.append_whole(tmp_path / "t.csv", b"c,d\n")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (tmp_path / "t.csv").read_bytes() == b"a,b\n"
 
 
 @pytest.mark.parametrize("shared", ["model", "results"])
