@@ -10,7 +10,7 @@ from rpca_cli.frames.naming import FrameRef
 from rpca_cli.frames.picture import Layout
 
 _VOTES_PER_STACK = 10
-# Days outweigh nights here: a camera that is grey in the dark still deserves a colour model.
+# A camera that is grey at night gets a colour model if this share of its frames has colour.
 _LEAST_COLOUR_SHARE = 0.25
 
 
@@ -55,14 +55,14 @@ def majority_layout(refs: Sequence[FrameRef], shape: tuple[int, ...] | None = No
 
 
 def _votes(refs: Sequence[FrameRef], among_others: bool = False) -> Counter[Layout]:
-    """One clip among a card's stills must not outvote them."""
+    """How many frames have each layout. Among other files a clip counts as only a few frames."""
     most = _VOTES_PER_STACK if among_others or (refs and refs[0][:2] != refs[-1][:2]) else None
     files = groupby(refs, lambda ref: ref[:2])
     return Counter(ref.origin.layout for _, frames in files for ref in islice(frames, most) if ref.origin)
 
 
 def _sizes(votes: Counter[Layout]) -> list[tuple[int, ...]]:
-    """Each height and width, by how many frames have its aspect and then by how many have just that size."""
+    """The sizes, with the commonest aspect first, and within an aspect the commonest size."""
     sizes: Counter[tuple[int, ...]] = Counter()
     for layout, count in votes.items():
         sizes[layout.shape[:2]] += count

@@ -89,7 +89,7 @@ def _time_in_avi(path: str) -> datetime | None:
 def _in_camera_zone(
     stamp: datetime, path: str, metadata: Mapping[str, str], duration: float, shift: float | None
 ) -> datetime:
-    """An MP4's date is UTC by the standard, but most cameras write their wall clock there."""
+    """Decide whether an MP4's date is UTC, as the standard says, or local time, as most cameras write it."""
     if shift is not None:
         return stamp + timedelta(seconds=shift)
     wall = stamp.replace(tzinfo=None)
@@ -196,7 +196,7 @@ def _numbered_beside(path: str) -> tuple[list[str], int]:
 
 @lru_cache(4)
 def _series_in(folder: str, version: int) -> dict[str, list[tuple[tuple[int, ...], bool, str]]]:
-    """By pattern of name: each file's numbers, whether it is a clip, its name. `version` keys the cache."""
+    """The folder's files by pattern of name, as (numbers, is a clip, name). `version` keys the cache."""
     series: dict[str, list[tuple[tuple[int, ...], bool, str]]] = {}
     for name in os.listdir(folder):  # noqa: PTH208
         if not name.startswith(".") and (

@@ -52,7 +52,10 @@ _COPYING_SECONDS, _LONGEST_BURST = 10, 5
 
 
 class _Series(NamedTuple):
-    """Like names: they start with `prefix`, and their match number `place` of `form` has this `shape`."""
+    """Names that are alike. They start with `prefix`, and hold a date of one `form` in the same `place`.
+
+    `place` counts the form's matches in a name, and `shape` is the date's punctuation.
+    """
 
     prefix: str
     form: re.Pattern[str]

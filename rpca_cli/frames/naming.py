@@ -48,7 +48,7 @@ def as_text(file: str) -> str:
 
 
 def in_order(files: Iterable[InputFile]) -> list[InputFile]:
-    """The files in natural order, below one root if their own roots would not tell them apart."""
+    """Sort the files naturally. If two inputs hold the same name, paths start from their common folder."""
     ordered = list(files)
     roots = {file.root for file in ordered}
     if len(roots) > 1 and len({file.file for file in ordered}) < len(ordered):
@@ -65,7 +65,7 @@ def in_order(files: Iterable[InputFile]) -> list[InputFile]:
 
 
 def plain_name(ref: FrameRef) -> str:
-    """A frame's `NAME`, unless that is taken."""
+    """The `NAME` that a frame gets if no other frame has it already."""
     suffix = suffix_of(ref.file)
     # A raw file keeps its suffix, so that it does not take the name from the JPEG beside it.
     stem = as_text(ref.file[: -len(suffix)] if suffix and suffix not in REMEDIES else ref.file)

@@ -9,7 +9,7 @@ DateOrder = Literal["year-first", "month-first", "day-first"]
 
 
 class RememberedChannel(int):
-    """A model's channel. Unlike one that is asked for, it lets a file with only one channel be read."""
+    """The channel that a model was learnt from. Unlike with --channel, a one-channel file is read."""
 
 
 @dataclass(frozen=True)

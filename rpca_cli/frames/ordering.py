@@ -21,7 +21,10 @@ def frames_in(
     channel: int | None = None,
     dates: DateOrder | None = None,
 ) -> Iterator[FrameRef]:
-    """The frames, as yet unnamed, of files in natural order. `alone`: the user named just one file."""
+    """List the frames of these files in order of capture. They have no `name` yet.
+
+    `files` are in natural order, and `alone` says that the user named just one file.
+    """
     headers = [file_header(file.path, alone, channel, dates) for file in files]
     cameras = _cameras(files, headers)
     for at in _capture_order(files, headers, cameras):
@@ -61,7 +64,7 @@ def _cameras(files: Sequence[InputFile], headers: list[FileHeader]) -> list[str]
 
 
 def _capture_order(files: Sequence[InputFile], headers: list[FileHeader], cameras: list[str]) -> list[int]:
-    """The files' places, camera by camera, beginning with the camera whose first file is the oldest."""
+    """The indices of the files in order of capture, camera by camera. The earliest camera is first."""
     if all(header.time is None for header in headers):
         return list(range(len(files)))
     members: dict[str, list[int]] = {}

@@ -57,7 +57,7 @@ class Frame:
 
     @property
     def seconds(self) -> float | None:
-        """`timestamp`, unless it says nothing about how far this frame is from its neighbours."""
+        """`timestamp` for the model. It is None if the time is that of copying, or is a whole stack's."""
         is_captured = self.ref.index is None and self.time_source is not TimeSource.MODIFIED
         return self.timestamp if is_captured or self.offset is not None else None
 

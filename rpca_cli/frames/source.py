@@ -52,7 +52,7 @@ class FrameSet:
         return len(self.refs)
 
     def for_sampling(self) -> "FrameSet":
-        """The same frames for a method that reads only a sample, in which any frame of a moment will do."""
+        """For drawing a sample: a video's frames are replaced by nearby ones that are cheaper to decode."""
         return replace(self, refs=near_key_frames(self.refs))
 
     def read(self, indices: Sequence[int], at_least: Size | None = None) -> Iterator[Observation | None]:
@@ -135,7 +135,7 @@ def is_one_file(inputs: Sequence[str | Path]) -> bool:
 def usual_layout(
     refs: Sequence[FrameRef], shape: tuple[int, ...] | None = None, channel: int | None = None
 ) -> Layout:
-    """The majority's layout. With `shape`, only the type is left to find."""
+    """The shape and type that most frames have. If `shape` is given, only the type comes from the frames."""
     if layout := majority_layout(refs, shape):
         return layout
     if shape and (found := majority_layout(refs)):

@@ -86,7 +86,7 @@ def still_header(path: str) -> Header:
 
 
 def _bare_jpeg_layout(head: bytes, file: io.BufferedReader) -> Layout | None:
-    """Of a whole JPEG without metadata, as a video's frames are saved. Pillow takes far longer."""
+    """The layout of a whole JPEG without metadata, found faster than Pillow can. None for any other file."""
     if not simplejpeg or not head.startswith(_JPEG_START) or any(mark in head for mark in _JPEG_METADATA):
         return None
     try:
@@ -103,7 +103,7 @@ def _bare_jpeg_layout(head: bytes, file: io.BufferedReader) -> Layout | None:
 
 
 def _is_whole(image: Image.Image, file: io.BufferedReader, start: int, tail: bytes) -> bool:
-    """False where only decoding can tell. The pixels begin at `start`."""
+    """Whether the file's end shows that it is not cut off. Its pixels begin at `start`."""
     if ending := _ENDINGS.get(image.format or ""):
         # Cameras append previews, padding and even clips.
         return ending in tail or (file.seek(start) == start and ending in file.read())

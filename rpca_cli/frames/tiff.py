@@ -41,7 +41,7 @@ class _Stream(io.BufferedReader):
 
 
 class Tiff:
-    """A `Stack`. `channel` counts from 1, and depths are merged by their maximum.
+    """An open TIFF file. `channel` counts from 1, and depths are merged by their maximum.
 
     With `as_sequence`, a file of a single time point gives its depths as the frames. The frames of several
     images, such as stage positions, follow each other.
@@ -77,7 +77,7 @@ class Tiff:
 
     @property
     def channels(self) -> int:
-        """Channels are planes, or else the samples of each pixel."""
+        """How many channels there are. They are stored as planes, or else as the samples of each pixel."""
         planes = max(axes.planes.shape[2] for axes in self._images)
         return planes if planes > 1 else _bands(self._first)
 

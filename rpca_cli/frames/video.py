@@ -34,7 +34,7 @@ _COVER = av.stream.Disposition.attached_pic
 
 
 class Video:
-    """A `Stack`. A video that is cut off ends in one unreadable frame, which stands for all that is lost."""
+    """An open video. If it is cut off, it ends in one unreadable frame, which stands for all that is lost."""
 
     def __init__(self, path: str, version: object) -> None:
         self._path = path

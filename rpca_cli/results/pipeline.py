@@ -48,7 +48,7 @@ _JUDGING_BYTES_PER_PIXEL = 10
 _RESTORING_BYTES_PER_PIXEL = 30
 # A process takes as long to start as 80 small frames do. Large ones go mostly on decoding, without the GIL.
 _LEAST_FRAMES_FOR_PROCESSES, _MOST_PIXELS_FOR_PROCESSES = 400, 1920 * 1080
-# Where frames are skipped, long chunks learn better how much they change. But all workers need a share.
+# A long chunk skips more unchanged frames, but there must be enough chunks for all workers.
 _LEAST_CHUNKS, _LEAST_GATED_FRAMES, _MOST_GATED_FRAMES = 8, 50, 256
 _LEAST_VIDEO_FRAMES, _MOST_VIDEO_FRAMES = 60, 600
 _FRAMES_PER_PROCESS = 100
@@ -70,7 +70,7 @@ class Feed(Generic[Item]):
 
 
 def reads_a_sample(settings: LearnSettings) -> bool:
-    """Whether learning picks some frames for the scene that they show, and not all for what each one is."""
+    """Whether learning needs only a sample of the scene, so that any frame may stand in for its neighbour."""
     return settings.method in _SCENE_METHODS
 
 
@@ -136,7 +136,7 @@ def advance(
     keep: Callable[[Frame, Judgement], Kept],
     stage: OrderedStage,
 ) -> tuple[Model, Iterator[tuple[FrameResult, Kept | None]]]:
-    """As `judge`, while the model learns from usable frames. `elapsed` has the half-lives before each."""
+    """Judge usable frames and learn from them. `elapsed` has each one's half-lives since the frame before."""
     seen = [frame.observation for frame in frames if frame.observation]
     model, judgements, warnings = models.advance(model, seen, elapsed, criteria)
     for warning in warnings:
@@ -206,7 +206,11 @@ def row_of(frame: Frame, judgement: Judgement | None = None) -> FrameResult:
 
 
 def _may_skip(model: Model, criteria: Criteria) -> bool:
-    """Published methods are exact, evidence is each frame's, and particles are as faint as noise."""
+    """Whether a frame that has not changed may take over the last one's judgement.
+
+    It may not under a published method, which is exact, nor if each frame's evidence is asked for. Nor may it
+    with --min-size, since a particle changes a frame no more than noise does.
+    """
     has_min_size = criteria.min_size or model.meta.get("settings", {}).get("min_size")
     return model.method in _SCENE_METHODS and not criteria.with_evidence and not has_min_size
 

@@ -95,7 +95,7 @@ def _require_room(job: Job, options: ReconstructOptions, frames: FrameSet, origi
 def _learn(
     job: Job, options: ReconstructOptions, frames: FrameSet, given: Model | None, feedback: Feedback
 ) -> tuple[Model, list[Part]]:
-    """The main model, and the parts in order. In a single file, frames of another aspect have no place."""
+    """The main model, and each camera's frames with its model. A film or stack leaves out other aspects."""
     weights = weights_of(frames, None if given else job.frame_weights)
     names = (ref.frame for ref in frames.refs)
     by_frame = None if weights is None else dict(zip(names, weights.tolist(), strict=True))

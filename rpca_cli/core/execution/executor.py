@@ -45,7 +45,7 @@ class Executor(ABC):
         """Give `work(task)` for each task in order, working only a few tasks ahead of the caller.
 
         `work` must be picklable and safe to repeat. `task_bytes` is the memory that one task takes.
-        Work that holds the GIL often may go to as many `processes` as it lasts long enough to repay.
+        `processes` is how many worker processes are worth starting, for work that mostly holds the GIL.
         Leaving the block abandons the tasks that remain.
         """
         waiting = iter(tasks)

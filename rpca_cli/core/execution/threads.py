@@ -1,4 +1,4 @@
-"""What a task needs of its thread: libraries that start no others, and word that it is no longer wanted."""
+"""Counting cores, keeping the libraries to one thread each, and cancelling a task."""
 
 import os
 import signal
@@ -32,7 +32,7 @@ def single_threaded() -> Iterator[None]:
 
 @contextmanager
 def starting_workers() -> Iterator[None]:
-    """A process that starts within ignores Ctrl-C, as we stop it in order, and its BLAS starts no threads."""
+    """Processes that are started in this block ignore Ctrl-C, since we stop them, and use one BLAS thread."""
     with ExitStack() as undo:
         if threading.current_thread() is threading.main_thread():
             undo.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))

@@ -109,7 +109,10 @@ def _counts_on(previous: str, name: str) -> bool:
 
 
 def _is_ticking(times: list[float]) -> list[bool]:
-    """False where more files share a time than a burst has, unless the clock ticks just before or after."""
+    """For each file, whether the clock was running. It was stuck if more files share a time than a burst has.
+
+    A fast camera with a coarse clock is no such case: there, the next tick is shared by about as many files.
+    """
     runs = [(time, sum(1 for _ in equal)) for time, equal in groupby(times)]
     ticking: list[bool] = []
     for at, (time, count) in enumerate(runs):
