@@ -113,13 +113,24 @@ def _orders(folder: str, version: int, series: _Series) -> tuple[str, ...]:
     orders = tuple(order for order in _FORMS[series.form] if all(_time(one, order) for one in found.values()))
     if not orders or (found and not _is_clock(found)):
         return ()
-    # A camera that makes a folder a day shows the order of its dates only in the later ones.
-    for other in _like_folders(folder) if len(orders) > 1 else ():
+    # With a folder for each day, only other folders may show the order of the dates, or a counter past 59.
+    numbers = _bare_clocks(found)
+    may_count = bool(numbers) and max(numbers) - min(numbers) == len(numbers) - 1
+    for other in _like_folders(folder) if len(orders) > 1 or may_count else ():
         matches = _sample(other, series).values()
-        orders = tuple(order for order in orders if all(_time(one, order) for one in matches)) or orders
-        if len(orders) == 1:
+        suiting = tuple(order for order in orders if all(_time(one, order) for one in matches))
+        if may_count and not suiting:
+            return ()
+        orders = suiting or orders
+        if len(orders) == 1 and not may_count:
             break
     return orders
+
+
+def _bare_clocks(found: dict[str, re.Match[str]]) -> list[int]:
+    """The times of day that are written as plain digits, as numbers."""
+    texts = ((match.groupdict().get("clock") or "").lstrip("-_ ./") for match in found.values())
+    return [int(text) for text in texts if text.isdecimal()]
 
 
 def _is_clock(found: dict[str, re.Match[str]]) -> bool:
@@ -137,13 +148,12 @@ def _is_clock(found: dict[str, re.Match[str]]) -> bool:
         # A day alone cannot part that day's files, as their modification times do unless they were copied.
         changed = [_version(path) / 1e9 for path in found]
         return days > count / 2 or max(changed) - min(changed) < _COPYING_SECONDS * count
-    digits = [match["clock"].lstrip("-_ ./") for match in matches]
-    numbers = [int(text) for text in digits if text.isdecimal()]
+    numbers = _bare_clocks(found)
     if len(set(numbers)) < 3 or days == count:
         return True
     # A counter that has not reached 60 yet, or one that goes on from day to day.
     by_ones = [later - earlier == 1 for earlier, later in pairwise(numbers)]
-    is_young = max(numbers) < 100 and len(digits[0]) == 4 and 2 * sum(by_ones) >= len(by_ones)
+    is_young = max(numbers) < 100 and not first["second"] and 2 * sum(by_ones) >= len(by_ones)
     return not (is_young or (days > 1 and all(by_ones)))
 
 

@@ -180,7 +180,7 @@ def _held(axes: Axes) -> np.ndarray:
         return (
             axes.planes < (page.parent.filehandle.size - page.dataoffsets[0]) * page.imagedepth // page.nbytes
         )
-    present = []
+    present: list[bool] = []
     with suppress(IndexError):
         present += (one is not None for one in map(series.__getitem__, range(len(series))))
     return np.isin(axes.planes // page.imagedepth, [ABSENT, *np.flatnonzero(present)])

@@ -56,6 +56,7 @@ def test_a_date_is_read_in_the_one_order_that_suits_all_names(tmp_path, pattern)
         [f"IMG_20120601_{n:06}.jpg" for n in range(45, 75)],
         [f"2025-06-01_{n:03}.jpg" for n in range(20)],
         [f"IMG_202506{1 + n // 110:02}_{n:04}.jpg" for n in range(100, 130)],
+        [f"day{n // 20}/IMG_202506{n // 20:02}_{n:04}.jpg" for n in range(120, 170)],
         [f"2025/{n:06}.jpg" for n in range(20)],
         [f"{n * 100_000_000 + 1_000_000_007}.jpg" for n in range(20)],
         [f"1712345678_{n}.jpg" for n in range(20)],

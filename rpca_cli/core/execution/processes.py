@@ -37,7 +37,7 @@ class WorkerProcess:
 
     def __call__(self, task: Any) -> Any:
         try:
-            return self._pool.submit(_run, task, self._unsent and self._unsent.pop()).result()
+            return self._pool.submit(_run, task, self._unsent.pop() if self._unsent else b"").result()
         except BrokenExecutor as cause:
             raise RpcaError("a worker process ended, perhaps for lack of memory; try --jobs 1") from cause
 

@@ -81,7 +81,8 @@ class _Canvas:
 
     def finish(self) -> tuple[np.ndarray, np.ndarray]:
         """The picture, and the gaps that no frame filled. These are painted in from their surroundings."""
-        pixels, gaps = self._total, self._mass == 0
+        pixels: np.ndarray = self._total
+        gaps = self._mass == 0
         if gaps.all():
             raise InputError(
                 "every pixel is missing in every frame; in a --missing map, white marks the gaps"

@@ -126,7 +126,7 @@ def _by_day(source: FrameSource, progress: Progress) -> tuple[list[int], Levels]
     by_day &= brightness >= np.quantile(brightness[by_day], 0.75) - _NIGHT
     textures, indices = _textures(logs[by_day]), indices[by_day]
     # Unlike levels, textures do not match by chance. So fog and crowds make no frame typical.
-    likeness = sum((cell @ cell.T).clip(0) ** _SHARPNESS for cell in textures)
+    likeness = np.asarray(sum((cell @ cell.T).clip(0) ** _SHARPNESS for cell in textures))
     merit, darkest = np.sort(likeness)[:, -len(indices) // 3 - 1 : -1].sum(axis=1), darkest[by_day]
     typical = np.where(darkest >= np.quantile(darkest, 0.8) - _NIGHT / 2, merit, -1).argmax()
     alike = np.sort(indices[np.argsort(-likeness[typical])[: max(len(indices) // 4, _MOST_SAMPLED // 2)]])
