@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from operator import or_
 from typing import Literal, NamedTuple
 
@@ -31,10 +31,13 @@ Cells = int
 _SIDE = 40
 WHOLE_FRAME: Cells = (1 << _SIDE**2) - 1
 
-# The least `person_chance` at which an object is hidden, and at which the frames around it are hidden too.
-_POSSIBLE, _LIKELY = 0.1, 0.5
+# The least `person_chance` at which an object is hidden: in a person's event, and anywhere. From the last,
+# it counts as a person for the frames around it, and even a near miss is hidden.
+_FAINT, _POSSIBLE, _LIKELY = 0.1, 0.3, 0.5
 # A box grows by this share of its longer side, for a head or an arm that the outline missed.
 _MARGIN = 0.2
+# A person's box may hold only the legs, so it reaches up at least this many times its width.
+_UPRIGHT = 2
 # For this long before and after a person is seen, a frame may show them unnoticed.
 _NEAR_SECONDS = 30
 # In video, a place stays hidden for this long before and after a person is seen there.
@@ -42,16 +45,22 @@ _TRAIL_SECONDS = 2
 
 
 class _Signs(NamedTuple):
-    """Where one frame, taken alone, is `likely` to show a person, where it may, and where anything stirs."""
+    """Where one frame, taken alone, may show a person. Each part holds the ones before it."""
 
-    likely: Cells = 0
-    possible: Cells = 0
-    anything: Cells = 0
+    likely: Cells
+    possible: Cells
+    faint: Cells
+    anything: Cells
 
 
-def people_in(results: Results, warn: Callable[[str], None] = lambda warning: None) -> dict[int, Cells]:
-    """The part to hide of each frame that may show a person, by its id. `results` are one camera's."""
-    finder, unwatched = _PeopleFinder(results), _unwatched(results)
+def people_in(
+    results: Results, warn: Callable[[str], None] = lambda warning: None, is_strict: bool = False
+) -> dict[int, Cells]:
+    """The part to hide of each frame that may show a person, by its id. `results` are one camera's.
+
+    If it `is_strict`, as for a public archive, the faintest sign counts everywhere.
+    """
+    finder, unwatched = _PeopleFinder(results, is_strict), _unwatched(results)
     if unwatched:
         warn(f"{results.folder}: what --roi or --ignore left out may show people, in every frame")
     if finder.has_outdated:
@@ -87,8 +96,8 @@ def _is_cleared(frame: StoredFrame) -> bool:
 class _PeopleFinder:
     """It goes by the detector's own boxes, which a lesson, a track or a label may have dropped or renamed."""
 
-    def __init__(self, results: Results) -> None:
-        self._classes = classes_of_kinds(results)
+    def __init__(self, results: Results, is_strict: bool) -> None:
+        self._classes, self._is_strict = classes_of_kinds(results), is_strict
         suspects = partial(survey_queries.in_time, results.catalogue, unless_plainly_empty=True)
         # In video only some boxes of a track get a class, so the least harmless of those counts for them all.
         self._tracks: dict[int | None, bool] = {}
@@ -123,17 +132,17 @@ class _PeopleFinder:
         nearest = seen[max(place - 1, 0) : place + 1]
         near = [one for one in nearest if abs(one - now) <= _NEAR_SECONDS and (frame.is_timed or is_video)]
         if not (signs.likely or near or frame.event_id in self._events):
-            return signs.possible
+            return signs.faint if self._is_strict else signs.possible
         if not is_video:
-            # Between two stills, a person can have gone anywhere.
-            return signs.possible | signs.anything if signs.likely else WHOLE_FRAME
+            if signs.likely:
+                return signs.anything
+            # Between stills a person can go anywhere, but a long event may also hold other visitors.
+            return WHOLE_FRAME if near or self._is_strict or not frame.model_blobs else signs.faint
         seconds = [
             *range(now - _TRAIL_SECONDS, now + _TRAIL_SECONDS + 1),
             *([] if signs.likely else near or nearest),
         ]
-        return reduce(
-            or_, (self._by_second[line].get(one, 0) for one in seconds), signs.possible | signs.anything
-        )
+        return reduce(or_, (self._by_second[line].get(one, 0) for one in seconds), signs.anything)
 
     def _signs(self, frame: StoredFrame) -> _Signs:
         objects, misses, likely = frame.model_blobs, frame.near_misses, []
@@ -142,16 +151,20 @@ class _PeopleFinder:
             if box.person_chance >= _LIKELY or (_is_likely(box) if by_track is None else by_track):
                 likely.append(box)
         possible = [box for box in objects if box.object_class == ObjectClass.OTHER]
-        possible += [box for box in (*objects, *misses) if box.person_chance >= _POSSIBLE]
+        possible += [box for box in objects if box.person_chance >= _POSSIBLE]
+        possible += [box for box in misses if box.person_chance >= _LIKELY]
+        faint = [box for box in (*objects, *misses) if box.person_chance >= _FAINT]
         named = {naming.object_class for naming in namings_of(frame, self._classes)}
         if not likely and named.intersection(NOT_ANIMALS):
-            return _Signs(WHOLE_FRAME, WHOLE_FRAME, WHOLE_FRAME)
+            return _Signs(*[WHOLE_FRAME] * 4)
         is_unplaced = not objects and named - {ObjectClass.ANIMAL}
         # Earlier releases found only scraps of a person, and did not look for one beside an animal.
         is_outdated = objects and not frame.judged_by
         if is_unplaced or is_outdated or frame.model_verdict not in (Verdict.EMPTY, Verdict.OBJECTS):
-            return _Signs(_around(likely, frame), WHOLE_FRAME, WHOLE_FRAME)
-        return _Signs(*(_around(boxes, frame) for boxes in (likely, likely + possible, objects + misses)))
+            return _Signs(_around(likely, frame), *[WHOLE_FRAME] * 3)
+        return _Signs(
+            *accumulate((_around(boxes, frame) for boxes in (likely, possible, faint, objects + misses)), or_)
+        )
 
 
 def _is_likely(box: Blob) -> bool:
@@ -160,17 +173,17 @@ def _is_likely(box: Blob) -> bool:
 
 
 def _around(boxes: Iterable[Blob], frame: StoredFrame) -> Cells:
-    def span(start: int, length: int, margin: float, side: int) -> range:
-        first, last = (int(end * _SIDE / side) for end in (start - margin, start + length + margin))
-        return range(max(first, 0), min(last + 1, _SIDE))
+    def span(start: float, end: float, side: int) -> range:
+        return range(max(int(start * _SIDE / side), 0), min(int(end * _SIDE / side) + 1, _SIDE))
 
     cells = 0
     for box in boxes:
         if not (frame.width and frame.height):
             return WHOLE_FRAME
-        margin = _MARGIN * max(box.width, box.height)
-        row = sum(1 << column for column in span(box.x, box.width, margin, frame.width))
-        cells |= sum(row << _SIDE * number for number in span(box.y, box.height, margin, frame.height))
+        margin, bottom = _MARGIN * max(box.width, box.height), box.y + box.height
+        top = min(box.y, bottom - _UPRIGHT * box.width) if box.object_class == ObjectClass.PERSON else box.y
+        row = sum(1 << column for column in span(box.x - margin, box.x + box.width + margin, frame.width))
+        cells |= sum(row << _SIDE * number for number in span(top - margin, bottom + margin, frame.height))
     return cells
 
 

@@ -94,7 +94,9 @@ def write_camtrap_dp(
 
         def add_camera(camera: Camera, efforts: Iterable[Effort]) -> None:
             require_places_and_zones(camera)
-            _CameraRows(camera, efforts, people_in(camera.results, warn), package).write(progress)
+            _CameraRows(camera, efforts, people_in(camera.results, warn, is_strict=True), package).write(
+                progress
+            )
 
         found = census(cameras, rules, package.note_record, with_camera=add_camera)
         package.write_events()

@@ -36,7 +36,7 @@ def test_every_doubt_counts_as_a_person():
         ([box("animal", 0.3)], "part"),
         ([box("")], "part"),
         ([box("other")], "part"),
-        ({"near_misses": (box("", 0.4),)}, "part"),
+        ({"near_misses": (box("", 0.6),)}, "part"),
         ({"near_misses": (box("", 0.01),)}, ""),
         ({"verdict": Verdict.OBJECTS, "blobs": tuple(FOX), "judged_by": ""}, "all"),
         (Verdict.OBSTRUCTED, "all"),
@@ -49,6 +49,14 @@ def test_every_doubt_counts_as_a_person():
 def test_a_still_in_which_the_detector_blinked_is_hidden_whole():
     card({0: WALKER, 1: [], 2: FOX, 3: WALKER, 20: [], 500: [], 900: FOX}, unit=timedelta(seconds=1))
     assert extents() == ["part", "all", "all", "part", "all", "", ""]
+
+
+def test_later_in_a_persons_event_an_animal_is_hidden_on_a_faint_sign():
+    card(
+        {0: WALKER, 1: [], 2: [box("animal", 0.15)], 3: FOX, 9: [], 99: [box("animal", 0.15, x=60)]},
+        unit=timedelta(minutes=1),
+    )
+    assert extents() == ["part", "all", "part", "", "", ""]
 
 
 def test_only_the_user_clears_a_frame_and_not_by_naming_an_animal():
@@ -75,10 +83,11 @@ def test_no_guess_makes_a_file_public():
             5: FOX,
             6: WALKER,
             7: [box("vehicle")],
+            8: [box("animal", 0.15)],
         }
     )
     said = "2.jpg,animal,fox,", "3.jpg,empty,,", "4.jpg,animal,dog,", "5.jpg,occupied,,", "6.jpg,animal,,yes"
-    say(*said, "7.jpg,vehicle,,yes", header="frame,label,kind,nobody")
+    say(*said, "7.jpg,vehicle,,yes", "8.jpg,animal,dog,", header="frame,label,kind,nobody")
     rpca("export", "out", "--to", "camtrap-dp", "-o", "dp", *deployments("card,2025-06-01,,51,4,UTC,"))
     public = [row["fileName"] for row in rows(Path("dp/media.csv")) if row["filePublic"] == "true"]
     assert public == ["2.jpg", "3.jpg", "6.jpg"]
