@@ -92,7 +92,7 @@ def detect_per_camera(job: Job, options: DetectOptions, feedback: Feedback) -> d
             "unchanged": [camera.name for camera in cameras if not camera.key],
             "failed": {name: str(error) for name, error in errors.items() if name not in kept},
         }
-        notes = {
+        notes: dict[str, Any] = {
             "all_cameras": names,
             "gone": kept,
             "errors": {name: str(error) for name, error in errors.items()},

@@ -47,7 +47,7 @@ _FIRST_PAGE, _LONGEST_PAGE = 16, 1024
 
 
 class Catalogue:
-    """Any thread may use it. Until it `is_stored`, it is a private copy that ends with the process."""
+    """A connection that any thread may use. Until it `is_stored`, it is to a private, temporary copy."""
 
     def __init__(self, folder: Path, connection: sqlite3.Connection | None = None) -> None:
         self.path, self.is_stored = folder / CATALOGUE, connection is not None
@@ -147,7 +147,7 @@ class Catalogue:
                 self._connection.rollback()
 
     def _begin(self, mode: str) -> None:
-        """A writer first tries in quick succession. SQLite's pauses would miss another's short breaks."""
+        """A writer first tries many times quickly, since SQLite's long pauses would miss a short break."""
         if self.is_stored and mode == "IMMEDIATE":
             self.execute("PRAGMA busy_timeout = 1")
             try:
@@ -190,7 +190,7 @@ class Catalogue:
         return range(last + 1 - len(rows), last + 1)
 
     def update_many(self, table: str, rows: Mapping[int, Mapping[str, Any]]) -> None:
-        """By their ids. The rows have the same columns in the same order."""
+        """Change rows by their ids. All have the same columns in the same order."""
         if rows:
             columns = '" = ?, "'.join(next(iter(rows.values())))
             query = f'UPDATE {table} SET "{columns}" = ? WHERE id = ?'
@@ -287,7 +287,7 @@ def _connect(address: str) -> sqlite3.Connection:
 
 
 def _address(path: Path) -> str:
-    """Where the disk has no locks, a folder's presence is the lock, or none if it cannot be written."""
+    """SQLite's address for the file. On a disk without locks, a folder beside it serves as the lock."""
     address = f"file:{quote(os.fsencode(path.absolute()), safe='')}?mode=rw"
     if locks.has_record_locks(path):
         return address

@@ -115,7 +115,7 @@ def put_frames(catalogue: Catalogue, frames: Sequence[FrameEntry], judged_by: st
 
 
 def time_files(catalogue: Catalogue, timings: Mapping[int, Timing], camera: str = "") -> None:
-    """By their ids, once their frames are entered."""
+    """Put files on their timelines, once their frames are entered. `timings` are by the files' ids."""
     catalogue.execute_many(
         """UPDATE files SET stale = 1, camera = ?2, line = ?3, is_timed = ?4, taken = ?6,
         (length, ended, frames) = (SELECT coalesce(max(offset), 0), ?5 + coalesce(max(offset), 0), count(*)
@@ -125,14 +125,14 @@ def time_files(catalogue: Catalogue, timings: Mapping[int, Timing], camera: str 
 
 
 def put_models(catalogue: Catalogue, staged: Iterable[str], kept: Iterable[str]) -> None:
-    """Any other in models/ goes. model.npz may be replaced, but is never removed."""
+    """Record the `staged` models. Any in models/ that is not `kept` is removed, but model.npz never is."""
     others = "frame IS NULL AND path LIKE 'models/%' AND path NOT IN (SELECT value FROM json_each(?))"
     catalogue.execute(f"UPDATE outputs SET due = 'remove' WHERE {others}", json.dumps(list(kept)))
     catalogue.execute_many("REPLACE INTO outputs VALUES (?, NULL, 'place')", zip(staged))
 
 
 def drop_file(catalogue: Catalogue, file: int) -> None:
-    """An unreadable one, which is in no event."""
+    """Remove an unreadable file and its row. It is in no event, so nothing else changes."""
     catalogue.execute("DELETE FROM frames WHERE file = ?", file)
     catalogue.execute("DELETE FROM files WHERE id = ?", file)
 
@@ -140,7 +140,7 @@ def drop_file(catalogue: Catalogue, file: int) -> None:
 def drop_frames(
     catalogue: Catalogue, ids: Collection[int], but_of_files: Sequence[int] = (), even_labelled: bool = True
 ) -> None:
-    """With the files and events that then have no frame. The rest are grouped anew."""
+    """Remove these rows, and any file or event that is left without one. The rest are grouped anew."""
     if not ids:
         return
     catalogue.execute(
@@ -156,7 +156,7 @@ def drop_frames(
 
 
 def order_batch(catalogue: Catalogue, judged: Sequence[int]) -> None:
-    """Give these frames, in this order, the places that they have between them. Note those as `batch`."""
+    """Sort these frames into this order, leaving all others where they are. Note their places as `batch`."""
     places, last = dict(map(tuple, catalogue.select("SELECT id, place FROM frames"))), set(judged)
     order = iter(judged)
     ids = [next(order) if id in last else id for id in sorted(places, key=places.__getitem__)]
@@ -172,7 +172,7 @@ def regroup_all(catalogue: Catalogue) -> None:
 
 
 def put_copy(catalogue: Catalogue, file: int, folder: Path, copy: Copy) -> None:
-    """`copy` lies in `folder`."""
+    """Record a copy that lies in `folder`."""
     below = copy.path.relative_to(folder).as_posix()
     cells = file, copy.position, encode_path(folder), encode_path(below), copy.content, copy.is_ours
     catalogue.execute("REPLACE INTO copies VALUES (?, ?, ?, ?, ?, ?, ?)", *cells, copy.stamp)

@@ -29,8 +29,8 @@ from rpca_cli.results.catalogue.entering import FileEntry, FrameEntry
 from rpca_cli.results.catalogue.label_rows import Label, counted_in
 from rpca_cli.results.catalogue.older_tables import format_of_tables
 from rpca_cli.results.catalogue.rows import UNKNOWN, Copy, key_of, position_of
-from rpca_cli.results.store.collection import ListedCopy, read_copies
-from rpca_cli.results.store.contents import content_of
+from rpca_cli.results.store.collection import read_copies
+from rpca_cli.results.store.contents import content_of, holds
 from rpca_cli.results.store.documents import MODEL, UPDATE_FOLDER
 from rpca_cli.results.store.model_file import successor_of
 from rpca_cli.results.store.ownership import (
@@ -76,7 +76,7 @@ class _Row(NamedTuple):
 
 
 def from_tables(written: Written) -> Catalogue:
-    """A private catalogue."""
+    """Make a private catalogue from the folder's tables."""
     folder, run, _, collect, *_ = written
     catalogue, settings, state = Catalogue.empty(folder), run.get("settings", {}), _update_state(folder)
     is_survey = "cameras" in run if run else (folder / tables.CAMERAS).exists()
@@ -135,10 +135,13 @@ def take_rows(catalogue: Catalogue, written: Written, state: Mapping[str, Any]) 
     given = {} if format_of_tables(written.folder) < 3 else dict(_new_labels(catalogue, rows))
     frames = {row.frame for row in stored.values()}
 
+    def judgement(row: FrameResult) -> tuple[str, ...]:
+        return row.content, row.judged_by, f"{row.outlier_fraction:.6f}"
+
     def is_newer(row: FrameResult) -> bool:
-        """A spreadsheet may have respelt the name, which then has no content on record."""
+        """Whether the catalogue lacks the row. If a spreadsheet respelt its name, it has no content."""
         if row.content:
-            return row.name not in stored or stored[row.name].content != row.content
+            return row.name not in stored or judgement(stored[row.name]) != judgement(row)
         return row.name not in stored and row.frame not in frames
 
     newer = {row.file for row in rows if is_newer(row.judged)}
@@ -154,6 +157,7 @@ def take_rows(catalogue: Catalogue, written: Written, state: Mapping[str, Any]) 
         if rows:
             derive(catalogue)
             _enter_news(catalogue, state)
+        _enter_copies(catalogue, written.collected)
 
 
 def _in_files(written: Written) -> Iterator[_Row]:
@@ -178,7 +182,7 @@ def _in_files(written: Written) -> Iterator[_Row]:
 
 
 def _enter_rows(catalogue: Catalogue, written: Written, rows: Sequence[_Row]) -> dict[int, int | None]:
-    """Returns their events' numbers by their ids."""
+    """Enter rows with their files. Returns each row's event number by its id."""
     files, outputs = dict.fromkeys(row.file for row in rows), _owned_outputs(written.folder, written.run)
     entries = [FileEntry(None, file.ref, file.content, handled=(file.ref.index or 0) + 1) for file in files]
     ids = dict(zip(files, entering.put_files(catalogue, entries), strict=True))
@@ -188,29 +192,30 @@ def _enter_rows(catalogue: Catalogue, written: Written, rows: Sequence[_Row]) ->
     )
     entering.time_files(catalogue, {id: file.timing for file, id in ids.items()})
     queries.settle_outputs(catalogue)
-    for collected in map(Path, written.collected):
-        listed = {(copy.name, copy.source): copy for copy in read_copies(collected)}
-        for file, ref, row, _ in rows:
-            for copy in _copies(collected, listed.get((row.name, row.content)), ref, row):
-                entering.put_copy(catalogue, ids[file], collected, copy)
     return numbers
 
 
-def _copies(folder: Path, listed: ListedCopy | None, ref: FrameRef, row: FrameResult) -> Iterator[Copy]:
-    """A row's copy that is on record, or else any file that is named as one would be."""
-    position = position_of(ref.index)
-    if listed:
-        yield Copy(
-            folder / listed.file, listed.content, -1 if listed.content == listed.source else position, True
-        )
-    elif row.has_objects:
-        for name in row.frame, row.name + (PurePosixPath(row.frame).suffix if position < 0 else ".png"):
-            if disk.is_below(name) and os.path.lexists(folder / name):
-                yield Copy(folder / name, row.content * (position < 0), position, False)
+def _enter_copies(catalogue: Catalogue, folders: Sequence[str]) -> None:
+    """Each row's copy that its folder lists, or else any file there that is named as one would be."""
+    for folder in map(Path, folders):
+        listed = {(copy.name, copy.source): copy for copy in read_copies(folder)}
+        for row in catalogue.frames():
+            position, suffix = position_of(row.index), PurePosixPath(row.frame).suffix
+            if copy := listed.get((row.name, row.content)):
+                shown = -1 if row.path or copy.content == copy.source else position
+                entering.put_copy(
+                    catalogue, row.file_id, folder, Copy(folder / copy.file, copy.content, shown, True)
+                )
+            elif row.has_objects and not queries.has_copy(catalogue, row.file_id, position):
+                for name in row.frame, row.name + (suffix if position < 0 else ".png"):
+                    if disk.is_below(name) and os.path.lexists(folder / name):
+                        unlisted = Copy(folder / name, row.content * (position < 0), position, False)
+                        if not unlisted.content or holds(str(unlisted.path), unlisted.content):
+                            entering.put_copy(catalogue, row.file_id, folder, unlisted)
 
 
 def _new_labels(catalogue: Catalogue, rows: Sequence[_Row]) -> Iterator[tuple[str, Label]]:
-    """A stored label that the tables have yet to get is newer than theirs."""
+    """The tables' labels that the catalogue lacks. One that it has not yet written to them stays."""
     is_behind = not queries.has_unwritten_frames(catalogue)
     for file, ref, _, cells in (row for row in rows if row.cells["label"] in LABELLED):
         key = key_of(file.content, position_of(ref.index))
@@ -268,7 +273,7 @@ def finish_format_2(folder: Path) -> None:
 
 
 def remove_format_2(folder: Path) -> None:
-    """Once the catalogue is stored. Of the lists of outputs, only the model's entry is still needed."""
+    """Remove the records of formats 1 and 2, once the catalogue is stored. Only the model's entry stays."""
     records = [
         folder / UPDATE_FOLDER / name for name in ("ledger", "state.json", "files.csv", "staged", "lock")
     ]

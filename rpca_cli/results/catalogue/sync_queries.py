@@ -28,7 +28,10 @@ _FILES = """SELECT id, root, path, content, stamp, handled, digest, line = '',
 
 
 class StoredFile(NamedTuple):
-    """Without a `stamp` it may have frames beyond those `handled`. With none handled, it is tried again."""
+    """A row of `files`. Its first `handled` frames are done, so a file with 0 is tried again.
+
+    A stack without a `stamp` may hold more frames than those.
+    """
 
     id: int
     root: str
@@ -100,6 +103,12 @@ def is_copy(catalogue: Catalogue, file: int, path: str) -> bool:
     return path in Originals(Path(*map(decode_path, row)) for row in rows)
 
 
+def has_copy(catalogue: Catalogue, file: int, position: int) -> bool:
+    return bool(
+        catalogue.value("SELECT 1 FROM copies WHERE file = ? AND position IN (-1, ?)", file, position)
+    )
+
+
 def folders_of_copies(catalogue: Catalogue) -> list[str]:
     return [decode_path(folder) for (folder,) in catalogue.select("SELECT DISTINCT folder FROM copies")]
 
@@ -109,19 +118,19 @@ def has_files(catalogue: Catalogue) -> bool:
 
 
 def in_ledger(catalogue: Catalogue, key: int | None = None) -> bool:
-    """Without a key, whether there is a ledger."""
+    """Whether the ledger of formats 1 and 2 has this key; or without a key, whether it has any."""
     query = "SELECT 1 FROM ledger LIMIT 1" if key is None else f"SELECT 1 FROM ledger WHERE key = {key:d}"
     return bool(catalogue.value(query))
 
 
 def has_name(catalogue: Catalogue, name: str) -> bool:
-    """An unreadable file's `NAME` passes to its mended successor."""
+    """Whether a row has this `NAME`. An unreadable file's is free, for when the file is mended."""
     query = "SELECT 1 FROM frames WHERE folded_name = ? AND model_verdict != 'unreadable' LIMIT 1"
     return bool(catalogue.value(query, folded(name)))
 
 
 def frame_ids(catalogue: Catalogue) -> Iterator[sqlite3.Row]:
-    """In the order of frames.csv."""
+    """A few cells of every frame, in the order of frames.csv."""
     query = "SELECT id, place, file, position, frame, folded_name, label FROM frames"
     return catalogue.paged(query, "frames", ["place"])
 
@@ -215,7 +224,7 @@ def uncopied_frames(catalogue: Catalogue, least_wanted: int) -> Iterator[StoredF
 
 
 def news(catalogue: Catalogue, of_batch: bool) -> Iterator[sqlite3.Row]:
-    """What alerts go by, of the frames that are news, or that the last batch found objects in."""
+    """The frames that the user has not heard of, or with `of_batch` the last batch's with objects."""
     query = """SELECT id, place, verdict, has_objects, event, object_class, kind, score, outlier_fraction
         FROM frames"""
     if not of_batch:
@@ -228,7 +237,7 @@ def news(catalogue: Catalogue, of_batch: bool) -> Iterator[sqlite3.Row]:
 
 
 def kinds(catalogue: Catalogue) -> list[str]:
-    """Of the events, which are far fewer than the frames, and of the labels."""
+    """The kinds that any event or label has."""
     return [kind for (kind,) in catalogue.select("SELECT kind FROM events UNION SELECT name FROM kinds")]
 
 
@@ -255,7 +264,7 @@ def count_frames(catalogue: Catalogue, file: int) -> int:
 
 
 def mark_copied(catalogue: Catalogue, rows: Iterable[StoredFrame] | None = None) -> None:
-    """These frames, unless a label has changed them meanwhile; or else all."""
+    """Record that these frames' copies are up to date, unless a label came meanwhile. None means all."""
     if rows is None:
         catalogue.execute("UPDATE frames SET uncopied = 0 WHERE uncopied")
     else:
@@ -282,7 +291,7 @@ def is_output(catalogue: Catalogue, path: str) -> bool:
 
 
 def outputs(catalogue: Catalogue, due: str | None = None) -> Iterator[str]:
-    """Those that are due to be placed or removed; or else all."""
+    """The paths of the masks, overlays and models; or only of those `due` to `place` or to `remove`."""
     where = ("due = ? AND due IS NOT NULL", due) if due else ("1",)
     return (row["path"] for row in catalogue.paged("SELECT path FROM outputs", "outputs", ["path"], *where))
 
@@ -298,6 +307,13 @@ def begin_writing(catalogue: Catalogue) -> dict[str, float]:
         catalogue.execute("UPDATE unpublished SET writing = min(writing, since), since = 9e999")
         catalogue.set_note("serial", catalogue.note("serial", 0) + 1)
     return dict(map(tuple, catalogue.select("SELECT name, writing FROM unpublished")))
+
+
+def publish_again(catalogue: Catalogue) -> None:
+    """After a change that no table shows, so that a backup from before it is known to be out of date."""
+    with catalogue.writing():
+        query = "UPDATE unpublished SET since = min(since, ?) WHERE name = 'frames'"
+        catalogue.execute(query, last_place(catalogue))
 
 
 def has_unwritten_frames(catalogue: Catalogue) -> bool:

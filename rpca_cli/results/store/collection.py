@@ -1,4 +1,4 @@
-"""A folder of copies. A copy may outlive its camera card, so each is synced, and none is overwritten."""
+"""A folder of copies. A copy may outlive its camera card, so each is flushed, and none is lost."""
 
 import itertools
 import os
@@ -32,7 +32,7 @@ class ListedCopy(NamedTuple):
 
 
 def read_copies(folder: Path) -> list[ListedCopy]:
-    """A lost or damaged list claims no file."""
+    """The copies that rpca made in this folder. There are none if their list is lost or damaged."""
     with suppress(InputError):
         latest = {
             row["file"]: ListedCopy(*map(row.__getitem__, ListedCopy._fields))
@@ -43,7 +43,7 @@ def read_copies(folder: Path) -> list[ListedCopy]:
 
 
 class Collection:
-    """As the runs into the folder `results` use it. Its changes outlast a power cut after `sync`."""
+    """The copies of the result folder `results`. Changes are safe from a power cut once `sync` returns."""
 
     def __init__(self, folder: Path, results: Path) -> None:
         self.folder, self._results = folder, as_text(str(results.resolve()))

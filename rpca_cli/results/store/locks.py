@@ -34,7 +34,7 @@ def holding_model(model: Path, keep_file: bool = False) -> AbstractContextManage
 
 
 def holding_tables(folder: Path) -> AbstractContextManager[None]:
-    """For publishing, which a labelling round does beside a run. So it waits for its turn."""
+    """The lock for publishing. Labelling may go on beside a run, so this one waits for its turn."""
     return _holding(folder.resolve() / PRIVATE_FOLDER / "tables.lock", folder, True, _LONGEST_SECONDS)
 
 

@@ -60,7 +60,7 @@ def claim_model(folder: Path, is_ours: bool = True) -> None:
 
 
 def owns_model(folder: Path, kind: str) -> bool:
-    """Both commands may replace the model that either learnt, but not `reconstruct` one of `update`'s."""
+    """Whether this command may replace model.npz. `reconstruct` must leave a model of `update` alone."""
     run = _document(folder / RUN)
     if run.get("command") == "update" and _names_its_model(run):
         return kind == DETECT
@@ -76,8 +76,8 @@ def owns_model(folder: Path, kind: str) -> bool:
 class Ownership:
     """What the outputs of one `kind` may replace. `detect-outliers` and `update` count as one kind.
 
-    Only `recorded` files are removed as stale; a catalogue keeps that record itself, and gives `is_output`.
-    Where the record is lost with `.rpca/`, a file is replaced if the folder's documents vouch for it.
+    `recorded` has the files that an earlier run listed as its own. A catalogue keeps that list itself, and
+    answers through `is_output`. If the list was deleted with `.rpca/`, a file is known by those beside it.
     """
 
     def __init__(
@@ -116,7 +116,7 @@ class Ownership:
         return name in self.recorded if self.recorded else self._is_vouched_for(name)
 
     def _is_table_or_run(self, name: str) -> bool:
-        """Beside a catalogue they are ours, whatever has been done to them."""
+        """Beside a catalogue these are ours, since one that was edited is moved aside and not lost."""
         if name in (*tables.COLUMNS, RUN) and (self._folder / CATALOGUE).exists():
             return (self._folder / name).is_file()
         if columns := (tables.COLUMNS | tables.columns_in(1)).get(name):
@@ -141,7 +141,7 @@ class Ownership:
 
 
 def _document(path: Path) -> dict[str, Any]:
-    """Empty unless it is one of ours."""
+    """The JSON file's content, or nothing if rpca did not write it."""
     with suppress(InputError):
         document = read_document(path)
         return document if {"command", "model", "output"} <= document.keys() else {}

@@ -16,7 +16,7 @@ class WaitingRoom:
         self._folder = results.absolute() / UPDATE_FOLDER / "waiting"
 
     def files(self) -> list[InputFile]:
-        """In the order in which they came."""
+        """The waiting copies, in the order in which they came."""
         return [
             InputFile(str(place), path.relative_to(place).as_posix())
             for place in sorted(self._folder.glob("*"), key=lambda place: natural_key(place.name))
@@ -25,7 +25,7 @@ class WaitingRoom:
         ]
 
     def add(self, file: InputFile, content: str) -> None:
-        """Keep a copy if the file still has this `content`. Without one, it is read from the input later."""
+        """Keep a copy if the file still has this `content`. Otherwise it is read from the input later."""
         number = max((int(place.name) for place in self._folder.glob("[0-9]*")), default=0) + 1
         place = self._folder / str(number)
         if can_write(self._folder, f"{number}/{file.file}") and not copy_content(

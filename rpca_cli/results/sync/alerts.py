@@ -27,20 +27,21 @@ UNKNOWN_WORD = (
 
 
 def unknown_words(catalogue: Catalogue, alert_for: Collection[str]) -> set[str]:
-    """Those that are neither a class nor any frame's kind, such as `people`."""
+    """The words of --alert-for that are neither a class nor any frame's kind, such as `people`."""
     words = {word.strip().casefold() for word in alert_for} - set(ObjectClass)
     return words and words - {kind.casefold() for kind in queries.kinds(catalogue)}
 
 
 def _merit(row: Row) -> tuple[float, float]:
-    """As an event's best frame is chosen."""
+    """The order by which an event's best frame is chosen."""
     return round(row["score"], 4), round(row["outlier_fraction"], 6)
 
 
 class News:
-    """Of the frames that are news, or else `of_batch`: those that the last batch judged.
+    """What to tell of the frames that the user has not heard of. With `of_batch`, of the last batch's frames.
 
-    `alert_for` holds the classes and kinds that alert, if not all do. With `draws`, each event has a picture.
+    Only the classes and kinds in `alert_for` raise an alert, unless it is empty. With `draws`, each event
+    that is described comes with a picture.
     """
 
     def __init__(
@@ -118,7 +119,7 @@ class News:
         ]
 
     def _picture(self, event: StoredEvent) -> str | None:
-        """A file that a mail can attach: a copy before its original, which the camera may overwrite."""
+        """A file that a mail can attach. A copy is preferred, since the camera may overwrite the original."""
         row = self._results.catalogue.frame(
             best["id"] if (best := self._alerts.get(event.id)) else event.best
         )

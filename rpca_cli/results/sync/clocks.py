@@ -11,7 +11,7 @@ from rpca_cli.results.catalogue import sync_queries as queries
 
 
 class Clocks:
-    """`by_view` takes each view for a camera."""
+    """Collects the dates of a commit's files. With `by_view`, each view counts as a camera of its own."""
 
     def __init__(self, catalogue: Catalogue, by_view: bool) -> None:
         self._catalogue, self._by_view, self._first = catalogue, by_view, catalogue.note("camera")
@@ -38,7 +38,7 @@ class Clocks:
         self._cameras[camera][file] = Dated(ref.file, taken, modified)
 
     def enter(self, follows_others: bool) -> None:
-        """Once their frames are entered. With `follows_others`, the files of earlier runs are read too."""
+        """Time the files, once their frames are entered. With `follows_others`, earlier runs' files help."""
         catalogue = self._catalogue
         entering.time_files(catalogue, self._unreadable)
         for camera, dated in self._cameras.items():

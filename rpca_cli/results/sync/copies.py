@@ -41,7 +41,7 @@ class CopiesDue(Exception):
 
 
 class Copier:
-    """It follows the note `collect`: the `folder`, whether whole `events` are taken, and the `channel`.
+    """Makes and removes copies as the catalogue's note `collect` says.
 
     `missed` is called with the path of each original of which no copy can be made.
     """
@@ -106,6 +106,8 @@ class Copier:
             if not any(counts(folder, root) and self._is_intact(copy, folder) for folder, copy in copies):
                 lacking.append(id)
         self._follow(filter(None, map(self._catalogue.frame, lacking)))
+        if lacking:
+            queries.publish_again(self._catalogue)
 
     def _is_intact(self, copy: Copy, folder: Path) -> bool:
         """One in today's folder that has been touched is read again, and gets a new stamp."""
@@ -177,12 +179,12 @@ class Copier:
         return Copy(self._collection.folder / file, content, position, is_new)
 
     def _file_of(self, row: StoredFrame) -> str:
-        """Where a camera overwrites one file, the frame's NAME has the time that tells its copies apart."""
+        """The copy's path. If a camera overwrites one file, it has the time from the frame's NAME."""
         is_dated = row.name != plain_name(self._results.original(row)) and _TIME_IN_NAME.search(row.name)
         return row.name + PurePosixPath(row.path).suffix if is_dated and row.index is None else row.path
 
     def _withdraw(self, row: StoredFrame, copy: Copy) -> bool:
-        """Only if nothing is lost by that. Returns whether it did."""
+        """Remove the copy if we made it, and it and its original are unchanged. Returns whether it did."""
         original = self._results.original(row).path
         if copy.position < 0:
             is_spare = disk.are_same(Path(original), copy.path) and copy.path not in Originals([original])
@@ -197,7 +199,7 @@ class Copier:
         return self._held / f"{hash_of(row.name) % 2**64:016x}"
 
     def _hold(self) -> None:
-        """An empty frame is within an event only once objects follow. Its camera may overwrite it first."""
+        """Keep the empty frames that may yet fall within an event, before the camera overwrites them."""
         undecided = {self._held_at(row): row for row in queries.undecided_frames(self._catalogue)}
         for path in set(self._held.glob("*")) - undecided.keys():
             disk.discard(path)

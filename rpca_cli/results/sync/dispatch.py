@@ -177,7 +177,9 @@ class Dispatcher:
         if len(latest) < _MOVED:
             if len(refs) < NEEDED_FOR_ANOTHER_MODEL:
                 return
-            sources = {source(file.path) for file in (*known, *(one.file for one in self.plan.handled))}
+            sources = {source(ref.path) for ref in known} | {
+                source(one.file.path) for one in self.plan.handled
+            }
             if sum(source(ref.path) not in sources for ref in refs) < NEEDED_FOR_ANOTHER_MODEL:
                 return
         known = known or self.plan.recent(_FILES_TO_RELEARN_FROM)

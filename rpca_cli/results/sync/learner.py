@@ -26,7 +26,7 @@ _BYTES_PER_PIXEL = 20
 class ModelUpdater:
     """Threads decode ahead. Frames are learnt in order, on the calling thread.
 
-    `elapsed` gives the half-lives before each of some frames.
+    For each of some frames, `elapsed` gives the half-lives that have passed since the frame before it.
     """
 
     judge: Judge

@@ -33,7 +33,7 @@ _OF_A_CAMERA = ("frame", "name", "event", "best_frame", "file", "track", "first_
 
 
 def prepare(catalogue: Catalogue) -> dict[str, float]:
-    """What publishing first writes to the catalogue. A commit does it too, which saves a transaction."""
+    """Number the events, and return where the tables are out of date. A commit does this ahead."""
     renumber(catalogue)
     return queries.begin_writing(catalogue)
 
@@ -78,7 +78,7 @@ def totals(catalogue: Catalogue) -> dict[str, Any]:
 
 
 def write_run(results: Results, run: Mapping[str, Any] | None = None) -> None:
-    """`run` takes the place of what the last run said, in which otherwise only the totals change."""
+    """Write run.json. Without `run`, it is the last run's, with today's totals."""
     run = dict(run or results.catalogue.note("run") | totals(results.catalogue))
     run.pop("format_version", None)
     results.catalogue.set_note("run", run)

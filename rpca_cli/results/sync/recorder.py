@@ -90,7 +90,9 @@ class Recorder:
         entries += (self._whole(last) for path, last in plan.last_frames.items() if path not in plan.waiting)
         entering.put_files(self._catalogue, list(filter(None, entries)))
         if self._frames:
-            waiting = [one.stored.id for path in plan.waiting if (one := plan.found.get(path)) and one.stored]
+            waiting = [
+                one.stored.id for path, one in plan.found.items() if one.stored and path in plan.waiting
+            ]
             entering.drop_frames(
                 self._catalogue, plan.dropped, but_of_files=waiting, even_labelled=plan.replaces
             )

@@ -43,7 +43,7 @@ def syncing(folder: Path, warn: Callable[[str], None], keep_lock: bool = False) 
 
 
 class Sync:
-    """`found` has the input's files by path, once they are scanned."""
+    """A locked result folder. `found` has the input's files by path, once they are scanned."""
 
     def __init__(self, results: Results, warn: Callable[[str], None]) -> None:
         self.results, self.folder, self.catalogue = results, results.folder, results.catalogue
@@ -53,12 +53,12 @@ class Sync:
         self._copier = Copier(results, self.warn, self._require_original)
 
     def warn(self, message: str) -> None:
-        """It is also kept for the report."""
+        """Warn the user, and keep the warning for the report."""
         self._warnings.append(message)
         self._warn(message)
 
     def say_once(self, notice: str) -> None:
-        """`update` stores what was `said`, so that cron mails it once in the folder's life."""
+        """Warn unless it has been `said`. `update` stores those, so that cron mails each only once."""
         if notice and notice not in self.said:
             self.said = [*self.said[-_MOST_SAID:], notice]
             self.warn(notice)
@@ -75,7 +75,7 @@ class Sync:
         Ownership(self.folder, DETECT, partial(queries.is_output, self.catalogue)).require_free(names)
 
     def require_room(self, names: Iterable[str], eigenimages: Path | None) -> None:
-        """For one camera's tables, and for these files."""
+        """Refuse unless one camera's tables, these files and the eigenimages can be written here."""
         if "cameras" in self.results.run:
             raise UsageError(f"{self.folder} covers many cameras; name one camera's folder, or a new one")
         self.require_free([*RESULT_FILES, *names])
@@ -132,7 +132,7 @@ class Sync:
             self._copier.mend(ids)
 
     def acknowledge(self, news: News, **notes: Any) -> None:
-        """Once the user has been told. Should this fail, the worst is that the next run tells it again."""
+        """Record that the user has been told. If this fails, the next run only tells it again."""
         with suppress(RpcaError), self.catalogue.writing():
             news.acknowledge()
             self._keep_warnings()

@@ -231,6 +231,22 @@ def test_a_rebuilt_catalogue_says_so_and_knows_every_folder_of_copies(trap, tmp_
     assert not list(trap.out.glob("*.edited.csv"))
 
 
+@pytest.mark.parametrize("later", [("--min-size", 20, "--reprocess"), ("--collect", "keep")])
+def test_a_catalogue_from_a_backup_takes_later_judgements_and_copies(trap, later, monkeypatch, tmp_path):
+    def facts():
+        opened = Results.open(trap.out)
+        return [(row.verdict, row.judged_by, len(opened.copies(row))) for row in opened.frames()]
+
+    monkeypatch.chdir(tmp_path)
+    trap.burst(0, "#.")
+    rpca(*trap.line("update"))
+    backup, before = (trap.out / "catalogue.sqlite").read_bytes(), facts()
+    rpca(*trap.line("update", *later))
+    after = facts()
+    (trap.out / "catalogue.sqlite").write_bytes(backup)
+    assert facts() == after != before
+
+
 def test_a_surveys_catalogue_from_a_backup_loses_no_camera(trap):
     line, path = (
         ("detect-outliers", trap.cam, "--per-camera", *ONLINE, "-o", trap.out),
