@@ -112,12 +112,17 @@ def read_written(path: Path, required: Sequence[str], known: Sequence[str] = ())
             for cells in islice(lines, _MOST_TITLE_LINES):
                 header: list[str] = []
                 for cell in cells:
-                    name = cell if cell in spelt.values() else spelt.get(cell.strip().casefold(), cell)
-                    name = cell if name in cells else name
+                    name = spelt.get(cell.strip().casefold(), cell.strip())
+                    name = cell.strip() if name in cells else name
                     header.append(name + "_2" * (name in header))
                 if set(required) <= set(header):
                     blank = dict.fromkeys((*known, *header), "")
-                    unguarded = ([cell.removeprefix("./") for cell in cells] for cells in lines if any(cells))
+                    # A name may start with a space, unless the header shows that every cell was given one.
+                    space = " " * all(cell.startswith(" ") for cell in cells[1:] or [""])
+                    rows = (row for row in lines if "".join(row).strip())
+                    unguarded = (
+                        [cell.removeprefix(space).removeprefix("./") for cell in row] for row in rows
+                    )
                     return WrittenTable(header, [blank | dict(zip(header, row)) for row in unguarded])  # noqa: B905
     raise InputError(f"{path} is damaged, or was saved in another form; restore it, or move it away")
 

@@ -38,8 +38,9 @@ SAVED = "camera,frames,Größe\nsouth,2,große Füchse am Bach\nnorth,1,zwei Reh
         f"Our camera traps,,\n\n{SAVED}".encode(),
         f"sep=,\n{SAVED}".encode("utf-8-sig"),
         SAVED.replace("camera", "Camera ").encode(),
+        SAVED.replace(",", ", ").replace("\nnorth", "\n  \nnorth").encode(),
     ],
-    ids=["UTF-16", "Windows", "title", "separator", "retyped"],
+    ids=["UTF-16", "Windows", "title", "separator", "retyped", "spaces"],
 )
 def test_our_table_is_read_however_it_was_saved(tmp_path, content):
     (tmp_path / "cameras.csv").write_bytes(content)
