@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
-from benchmarks.labelled import Labelled
+from benchmarks.labelled import Labelled, load
 from benchmarks.sheets import Tile, save_sheet
 from rpca_cli import detect_outliers, learn, reconstruct
 from rpca_cli.core.imageops import from_grid
 from rpca_cli.core.records import DEFAULT_CRITERIA
+from rpca_cli.models import axis_images
 from rpca_cli.models.scene.detection.evidence import Surroundings
 from rpca_cli.models.scene.detection.inputs import RESIDUAL, network_inputs
 from rpca_cli.models.scene.detection.judging import judge_placed
@@ -23,19 +24,22 @@ from rpca_cli.models.scene.placement import placed_frames
 from rpca_cli.results.eigenimages import axis_picture
 from sample_data.generate import Camera, Shot
 
+_SAMPLE = Path(__file__).parents[1] / "sample_data"
+
 
 def _busiest(shots: list[Shot]) -> int:
     return int(np.argmax([shot.mask.sum() for shot in shots]))
 
 
-def first_screen(shots: list[Shot]) -> list[Tile]:
-    frames = np.stack([shot.frame for shot in shots])
-    model, frame = learn(frames), frames[[_busiest(shots)]]
+def first_screen(sample: Labelled) -> list[Tile]:
+    frames = np.stack(sample.frames)
+    model, frame = learn(frames), frames[[max(sample.truth, key=lambda at: sample.truth[at].sum())]]
     background, found = reconstruct(model, frame), detect_outliers(model, frame)
     return [
         ("frame", frame[0]),
         ("background", background.reconstruction[0]),
         ("mask", found.mask[0] * 255.0),
+        ("first eigenimage", axis_picture(axis_images(model)[0])),
     ]
 
 
@@ -75,7 +79,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
-    save_sheet([first_screen(Camera(seed=2).shots(60))], folder / "first-screen.jpg", 225, 300)
+    save_sheet([first_screen(load(_SAMPLE, _SAMPLE))], folder / "first-screen.jpg", 225, 300)
     save_sheet(stages(Camera(seed=1, clock=True, shake=1.5, shadows=True).shots(60)), folder / "auto.jpg")
 
 

@@ -99,7 +99,7 @@ def parts_of(
 
 
 def _unmoving(sequence: Labelled, is_statue: bool, rng: Rng) -> list[Example]:
-    """A single picture as frames that never change. In a burst its animal rests; over hours it is a statue."""
+    """One picture as frames that never change. In a burst its animal rests; over hours it is a statue."""
     usable = [
         at for at, one in sequence.truth.items() if one.max() == 0 or one.max() // 10 == FIRST_OBJECT // 10
     ]
