@@ -18,7 +18,7 @@ from training import distractors
 from training.pasting import Cutouts, read_cutout
 from training.prepared import Example, alone, altered, in_scene
 from training.sources import FIRST_OBJECT, SCENERY, Source
-from training.staging import staged
+from training.staging import filmed, staged
 from training.variations import Rng, bare, captured, pattern
 
 _STAGED_FRAMES, _MOST_ALTERED = 36, 150
@@ -76,6 +76,10 @@ def parts_of(
         # Under cron, a trouble is new to the model when it first comes.
         return in_scene(sequence, rng, troubled if rng.random() < 0.35 else None) if sequence.truth else []
 
+    def film(source: Source, rng: Rng) -> list[Example]:
+        sequence = filmed(loaded(source), cutouts(), rng)
+        return in_scene(sequence, rng, method="pixels") if sequence.truth else []
+
     for source in sources:
         sort = "loose" if source.is_loose else "video" if source.is_video else "real"
         yield Part(source.name, sort, source, partial(real, source, False))
@@ -91,6 +95,8 @@ def parts_of(
         source = stages[np.random.default_rng(number).choice(len(stages), p=shares / shares.sum())]
         base = partial(lambda source, rng: loaded(source), source)
         yield Part(f"{source.name}-{number}", "staged", source, partial(stage, base, number))
+        if number % 2:
+            yield Part(f"{source.name}-{number}-filmed", "filmed", source, partial(film, source))
     for number in range(_GENERATED):
         yield Part(
             f"generated-{number}", "generated", None, partial(stage, partial(_generated, number), 7 * number)

@@ -19,7 +19,15 @@ from training.sources import ANYWHERE, FIRST_OBJECT, IN_BOX, SCENERY, cutout_pat
 from training.tokens import cached_tokens
 from training.variations import Rng
 
-_SHARES = {"real": 0.47, "staged": 0.34, "loose": 0.07, "video": 0.045, "generated": 0.035, "burst": 0.04}
+_SHARES = {
+    "real": 0.44,
+    "staged": 0.32,
+    "loose": 0.06,
+    "filmed": 0.07,
+    "video": 0.04,
+    "generated": 0.03,
+    "burst": 0.04,
+}
 # A step takes so many groups of whole frames, each of one shape, and one group of close-ups.
 _GROUPS, _FRAMES, _CLOSE_UPS = 3, 3, 12
 _WORDS = slice(layout.COMPARED.stop - 3, layout.COMPARED.stop - 1)
@@ -68,6 +76,8 @@ def _doubted(example: Example, planes: torch.Tensor, patches: torch.Tensor, rng:
     # The detector has seen these cameras, and is less sure on others.
     planes[..., _WORDS] *= rng.uniform(0.6, 1.1) * (rng.random() > 0.12)
     planes[..., _WORDS] += rng.normal(0, 0.3)
+    if not patches[0, 0, layout.HAS_CODES]:
+        return labels
     is_plain = not ((labels == SCENERY) | (labels == IN_BOX) | (labels == ANYWHERE)).any()
     if chance < 0.07 and is_plain and not (labels >= FIRST_OBJECT + 30).any():
         planes[..., layout.COMPARED] = 0
@@ -75,7 +85,7 @@ def _doubted(example: Example, planes: torch.Tensor, patches: torch.Tensor, rng:
         patches[..., layout.DISTANCES.start : layout.SCENERY.stop] = 0
     elif 0.07 < chance < 0.17:
         patches[..., layout.HAS_TOKENS], patches[..., layout.TOKENS] = 0, 0
-    elif 0.17 < chance < 0.29:
+    elif 0.17 < chance < 0.23:
         patches[..., layout.HAS_CODES : layout.IS_CLOSE_UP], patches[..., layout.DISTANCES.start :] = 0, 0
         if is_object(labels).any() and planes[..., _WORDS.stop - 1].max() < -1.5:
             return np.full_like(labels, UNSCORED)

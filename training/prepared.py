@@ -76,7 +76,9 @@ def kept(name: str, work: Path, make: Callable[[Rng], list[Example]]) -> list[Ex
     return pickle.loads(described, buffers=np.split(np.memmap(path, np.uint8, "r"), ends))
 
 
-def in_scene(sequence: Labelled, rng: Rng, unlearnt: list[int] | None = None) -> list[Example]:
+def in_scene(
+    sequence: Labelled, rng: Rng, unlearnt: list[int] | None = None, method: str = "deep"
+) -> list[Example]:
     """The labelled frames against their background, and close-ups. `unlearnt` frames are new to the scene."""
     everything, weights = range(len(sequence)), np.ones(len(sequence))
     weights[unlearnt or []] = 0
@@ -86,7 +88,7 @@ def in_scene(sequence: Labelled, rng: Rng, unlearnt: list[int] | None = None) ->
     )
     try:
         with by_detector:
-            scene = learn_scene(sequence, LearnSettings("deep"), weights)
+            scene = learn_scene(sequence, LearnSettings(method), weights)
     except InputError:
         return []
     examples, placed = [], placed_frames(scene, sequence.read(everything))
@@ -99,6 +101,8 @@ def in_scene(sequence: Labelled, rng: Rng, unlearnt: list[int] | None = None) ->
         known = enlarge(moved(frame.aligned.known[0], frame.offset, outside=0), labels.shape) > 0
         labels = np.where(known | (labels == ANYWHERE), labels, np.uint8(UNSCORED))
         examples.append(Example.of(whole_frame(frame, evidence), labels, name))
+        if evidence.distances is None:
+            continue
         suspicion = (
             moved(detected.logits.presence, frame.offset) if rng.random() < 0.6 else evidence.distances[15]
         )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from benchmarks.labelled import OBJECT, UNSCORED, Labelled, is_object
@@ -16,6 +17,8 @@ _SINGLE = ROAMING._replace(log_side=(3.5, 0.65), least_contrast=2)
 _LOOMING = ROAMING._replace(log_side=(6.0, 0.35), least_contrast=0, largest=2.5)
 _STAYING = RESTING._replace(log_side=(3.7, 0.45))
 _FLOCKING = ROAMING._replace(log_side=(2.3, 0.25), least_contrast=2.5)
+_WALKING = ROAMING._replace(log_side=(3.5, 0.7), speeds=(0.02, 0.1, 0.3, 0.7, np.inf), least_contrast=2)
+_FILMED_FRAMES = 36
 # Hard-edged light is the most like an object.
 _TURNS = [*TROUBLES, "sun_patches", "sun_patches", "flare", "insects"]
 _PLOTS = "passing", "staying", "passing", "statue", "colony", "staying", "passing"
@@ -135,6 +138,33 @@ def staged(base: Labelled, cutouts: dict[str, Cutouts], number: int, rng: Rng) -
     truth = {place: labels for place, labels in stage.labels.items() if place in stage.frames}
     times = stage.base.times or [place * (2.0 if is_burst else 3600.0) for place in everything]
     return replace(stage.base, frames=frames, truth=truth, times=times), troubled
+
+
+def filmed(base: Labelled, cutouts: dict[str, Cutouts], rng: Rng) -> Labelled:
+    """A video of one of the empty frames. Visitors are in three frames each, and moths and flaws in one."""
+    empty = [place for place, labels in base.truth.items() if not labels.any()]
+    if not empty:
+        return replace(base, truth={})
+    still = base.frames[rng.choice(empty)]
+    still = cv2.resize(still, (320, 320 * still.shape[0] // still.shape[1]), interpolation=cv2.INTER_AREA)
+    frames, is_night = np.stack([still] * _FILMED_FRAMES).astype(np.float32), rng.random() < 0.7
+    truth = {place: np.zeros(still.shape[:2], np.uint8) for place in range(1, _FILMED_FRAMES - 1, 3)}
+    visited = rng.choice(list(truth), len(truth) // 2 - 1, replace=False)
+    for place in visited:
+        labels, name = truth[place], str(rng.choice(list(cutouts)))
+        paste(
+            frames[place - 1 : place + 2], labels, np.full(labels.shape, _NOISE), cutouts[name], rng, _WALKING
+        )
+        labels[labels == OBJECT] = object_label(name, 0)
+    if is_night:
+        night_vision(frames, rng)
+    for place in truth.keys() - set(visited):
+        trouble = (
+            "insects" if is_night and rng.random() < 0.85 else rng.choice(["snow", "precipitation", "drops"])
+        )
+        TROUBLES[trouble](frames[place : place + 1], rng)
+    shots = [captured(frame, rng, 1.5) for frame in frames]
+    return Labelled(base.name, shots, truth, times=[0.1 * place for place in range(len(shots))])
 
 
 def _enact(plot: str, stage: _Stage, is_burst: bool) -> None:
