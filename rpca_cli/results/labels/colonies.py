@@ -4,6 +4,7 @@ import io
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import cv2
@@ -11,6 +12,7 @@ import numpy as np
 
 from rpca_cli.core import disk
 from rpca_cli.core.errors import InputError
+from rpca_cli.core.execution.threads import single_threaded, usable_cores
 from rpca_cli.core.maps import conformed, resized, share
 from rpca_cli.core.records import Progress, Size, Verdict, silent
 from rpca_cli.frames import InputOptions, Reader
@@ -33,6 +35,7 @@ _MOST_EXAMPLES = 48
 _MOST_KEPT = 2000
 
 
+@single_threaded()
 def learn_colony(results: Results, progress: Progress = silent) -> str:
     """Learn from one camera's counts and clicks, and count its frames anew. Returns a line on it, or none."""
     catalogue, (recount, said) = results.catalogue, _learnt(results, progress)
@@ -50,6 +53,7 @@ def learn_colony(results: Results, progress: Progress = silent) -> str:
     return said
 
 
+@single_threaded()
 def apply_colony(results: Results, ids: Iterable[int]) -> None:
     """Count these frames by the stored lesson. One whose picture is gone is left as it is."""
     catalogue, features, counted = results.catalogue, _FineFeatures(results), []
@@ -184,8 +188,7 @@ class _FineFeatures:
             conformed(resized(pixels, (rows, columns)), (rows, columns, 3)),
             weights.load(found),
         )
-        halves = [
-            [reduced(unit_tokens(network, part)) for part in np.hsplit(half, 2)]
-            for half in np.vsplit(picture, 2)
-        ]
-        return np.vstack([np.hstack(half) for half in halves])
+        quarters = [part for half in np.vsplit(picture, 2) for part in np.hsplit(half, 2)]
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            codes = list(pool.map(lambda part: reduced(unit_tokens(network, part)), quarters))
+        return np.vstack([np.hstack(codes[:2]), np.hstack(codes[2:])])
