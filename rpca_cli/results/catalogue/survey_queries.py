@@ -43,10 +43,16 @@ def every_frame(catalogue: Catalogue, progress: Progress = silent) -> Iterator[S
 def in_time(
     catalogue: Catalogue, unless_plainly_empty: bool = False
 ) -> Iterator[tuple[str, float, StoredFrame]]:
-    """Each frame, after its line of comparable times and its moment on that line, in order of those."""
+    """Each frame, after its line of comparable times and its moment on that line, in order of those.
+
+    The frames of a video without a capture time share one moment, so it gets a line of its own.
+    """
     where = "(frames.has_objects OR frames.boxes <> '')" if unless_plainly_empty else "1"
     for row in catalogue.paged(FRAMES, "frames", ["line", *IN_TIME], where):
-        yield row["line"], row["moment"], stored_frame(row)
+        if row["offset"] is None or row["by_clock"]:
+            yield row["line"], row["moment"], stored_frame(row)
+        else:
+            yield f"file {row['file']}", row["offset"], stored_frame(row)
 
 
 def labelled(catalogue: Catalogue) -> Iterator[StoredFrame]:

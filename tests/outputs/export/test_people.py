@@ -12,6 +12,7 @@ from PIL import Image
 from rpca_cli.core.records import Verdict
 from rpca_cli.outputs.people import WHOLE_FRAME, hidden, people_in
 from rpca_cli.results.catalogue import Results
+from tests.judged import write_video
 from tests.outputs.export.surveys import box, card, deployments, files_in, judge, noise, say
 from tests.running import QUICK, picture, refusal, rows, rpca, snapshot
 
@@ -163,3 +164,15 @@ def test_a_video_hides_a_person_between_sightings_and_loses_its_sound(to):
         assert frames[:, *INSIDE].std(axis=(1, 2)).max() < 3 < frames[:, :, 60:].std(axis=(1, 2)).min()
     rpca("export", "out", "--to", to, "--people", "omit", "-o", "shared")
     assert not files_in("shared")
+
+
+def test_in_a_video_without_a_date_a_place_is_hidden_only_around_its_time():
+    pytest.importorskip("av")
+    video = write_video(Path("card/a.mkv"), [noise(number)[:60, :80].copy() for number in range(12)], rate=1)
+    rpca("detect-outliers", video, "-o", "out", *QUICK)
+    judge({row: [box("person", x=5 * row)] for row in range(12)})
+    with Results.open(Path("out")) as results:
+        first, *_, last = (
+            hidden(np.zeros((60, 80), np.uint8), cells) for cells in people_in(results).values()
+        )
+    assert first[30, [5, 70]].tolist() == last[30, [70, 5]].tolist() == [127, 0]
