@@ -35,13 +35,13 @@ CROWDS = {
 
 
 def accuracy(crowd: Crowd) -> list[int]:
-    """The passers-by, the tracks, and the crossings that are too many or too few in the two directions."""
+    """The passers-by, the individuals counted, and the crossings that are too many or too few."""
     frames, true = crowds.walks(crowd, 600, seed=7)
     results, crossed = crowds.results_of(Path(), frames, crowd.rate), Counter[str]()
     for total in totals(results, [crowds.LINE]):
         crossed[total.direction] += total.count
-    tracks = sum(total.count for total in totals(results))
-    return [sum(true.values()), tracks, sum(abs(crossed[way] - true[way]) for way in true)]
+    individuals = sum(total.count for total in totals(results))
+    return [sum(true.values()), individuals, sum(abs(crossed[way] - true[way]) for way in true)]
 
 
 def busy_video(path: Path) -> Path:
@@ -94,7 +94,7 @@ if __name__ == "__main__":
     parser.add_argument("--boxes", type=int, default=1_000_000)
     asked = parser.parse_args()
     rows = ([name, *accuracy(crowd)] for name, crowd in CROWDS.items())
-    print_table(["ten minutes of", "passers-by", "tracks", "crossings too many or too few"], rows)
+    print_table(["ten minutes of", "passers-by", "individuals", "crossings too many or too few"], rows)
     with tempfile.TemporaryDirectory() as scratch:
         share = tracking_share(asked.video or busy_video(Path(scratch, "busy.mp4")), Path(scratch, "video"))
         print_table(["video", "the run", "tracking", "added"], [share])
