@@ -120,7 +120,7 @@ def suspects_in(logits: Logits) -> np.ndarray:
     _, parts, stats, _ = cv2.connectedComponentsWithStats((logits.outline > 0).view(np.uint8))
     is_large = stats[:, cv2.CC_STAT_AREA] > _MOST_PATCHES * patch**2
     is_large[0] = False
-    near = dilate(np.take(is_large, parts).view(np.uint8), 2 * round(1.5 * patch) + 1) > 0
+    near = dilate(is_large[parts.astype(np.intp)].view(np.uint8), 2 * round(1.5 * patch) + 1) > 0
     return np.where(near, np.float32(-CERTAIN), logits.presence)
 
 
