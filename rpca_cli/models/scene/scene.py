@@ -63,7 +63,7 @@ class Scene:
         return max(2 * height, self.space.size[0]), max(2 * width, self.space.size[1])
 
     def is_video(self, frame: Observation) -> bool:
-        """Whether the frame follows the one before it so closely that much of that one's work serves again."""
+        """Whether the frame follows the last so closely that much of the work on that one serves again."""
         return self.footage == Footage.STEADY or frame.offset is not None
 
     def detail_of(self, view: int, brightness: np.ndarray, size: Size) -> np.ndarray | float:
