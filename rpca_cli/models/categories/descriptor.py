@@ -32,21 +32,31 @@ def close_up(pixels: np.ndarray, box: Box) -> np.ndarray:
     return _stretched(_resampled(_levels(pixels)[window], (SIDE, SIDE)))
 
 
+def stretched_box(pixels: np.ndarray, box: Box) -> np.ndarray:
+    """As `close_up`, but of the box and a quarter of its size around it, pulled out to a square."""
+    left, top, width, height = box
+    rows, columns = (
+        slice(first := int(np.clip(start - side / 4, 0, size - 1)), max(int(start + 1.25 * side), first + 1))
+        for start, side, size in ((top, height, pixels.shape[0]), (left, width, pixels.shape[1]))
+    )
+    return _stretched(_resampled(_levels(pixels)[rows, columns], (SIDE, SIDE)))
+
+
 def size_for(boxes: Sequence[Box], size: Size) -> Size:
     """The least at which a frame of this size has all the detail that its boxes' close-ups can hold."""
     scale = min(SIDE / min(_crop_side(box, size) for box in boxes), 1)
     return round(size[0] * scale), round(size[1] * scale)
 
 
-def describe_crop(network: VisionTransformer, crop: np.ndarray) -> np.ndarray:
-    """A unit vector, (2 × width,): the class token, then the patch tokens averaged by its attention."""
-    return _unit(_pooled(*network.attend(crop)).ravel())
+def describe_box(network: VisionTransformer, pixels: np.ndarray, box: Box) -> np.ndarray:
+    """A unit vector, (2 × width,): its close-up's class token, then the patch tokens by their attention."""
+    return _unit(_pooled(*network.attend(close_up(pixels, box))).ravel())
 
 
 def find_and_describe(
     network: VisionTransformer, frame: Observation, grey: bool = False
 ) -> tuple[np.ndarray, Box]:
-    """As `describe_crop`, averaged over the whole frame and a close-up of the box that is also returned.
+    """As `describe_box`, averaged over the whole frame and a close-up of the box that is also returned.
 
     The frame's region, weights and gaps say where the object may be. With nowhere to look, the vector is 0.
     """

@@ -55,8 +55,4 @@ class PhotoMatcher:
         if len(frame.shape) == 1:
             raise InputError("these categories are of images, not feature vectors; learn some from vectors")
         vector, box = descriptor.find_and_describe(load(self._weights), frame, self._grey)
-        if folder is None:
-            return Look(vector)
-        return Look(
-            vector, words=siglip.picture_tower(folder).describe(descriptor.close_up(frame.pixels, box))
-        )
+        return Look(vector, words=words.describe_object(folder, frame.pixels, box) if folder else None)

@@ -1,4 +1,4 @@
-"""What SigLIP makes of the names of kinds."""
+"""What SigLIP makes of the names of kinds, and of objects."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,15 +7,23 @@ import numpy as np
 
 from rpca_cli.core.records import ObjectClass
 from rpca_cli.models.categories.classifier import Phrases
+from rpca_cli.models.categories.descriptor import Box, close_up, stretched_box
 from rpca_cli.models.networks import siglip
 
 RIVALS = ObjectClass.ANIMAL.value, ObjectClass.PERSON.value, ObjectClass.VEHICLE.value, "patch of ground"
 """A name must fit an object better than these do. The first three are the classes."""
-_PROMPTS = "a photo of a {}.", "a camera trap photo of a {}.", "a black and white photo of a {} at night."
+_PROMPTS = (
+    "a photo of a {}.",
+    "a camera trap photo of a {}.",
+    "a black and white photo of a {} at night.",
+    "a blurry infrared photo of a {}.",
+)
 # SigLIP's own factor from a cosine to log odds.
 _SCALE = 117.3
 # A species' name beats "animal" by about this much. Names such as "hiker" or "car" say less than that.
 _HANDICAP = 4.0
+# On a real animal, its name beats the other rivals by this much more than it beats "animal".
+_MARGINS = np.array([0, 6, 6, 3])
 
 
 def describe_names(folder: Path, phrases: Sequence[str]) -> np.ndarray:
@@ -23,6 +31,14 @@ def describe_names(folder: Path, phrases: Sequence[str]) -> np.ndarray:
     prompts = [prompt.format(phrase) for phrase in phrases for prompt in _PROMPTS]
     vectors = siglip.describe_phrases(folder, prompts).reshape(len(phrases), len(_PROMPTS), -1).mean(axis=1)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def describe_object(folder: Path, pixels: np.ndarray, box: Box) -> np.ndarray:
+    """A unit vector, (width,). It is the mean of two views, as SigLIP's answer turns on the framing."""
+    vector = np.sum(
+        [siglip.picture_tower(folder).describe(view(pixels, box)) for view in (close_up, stretched_box)], 0
+    )
+    return vector / np.linalg.norm(vector)
 
 
 def class_of_name(vector: np.ndarray, rivals: np.ndarray) -> str:
@@ -36,4 +52,5 @@ def phrases_of(vectors: Sequence[np.ndarray | None], rivals: np.ndarray) -> Phra
     classes = np.array([class_of_name(one, rivals) for one in own])
     is_general = (classes[:, None] == np.array(RIVALS)) & (classes[:, None] != ObjectClass.ANIMAL)
     is_general |= own @ rivals.T > 0.96
-    return Phrases(_SCALE * own, _SCALE * rivals, _HANDICAP * is_general)
+    handicaps = _HANDICAP * is_general - _MARGINS * (classes[:, None] == ObjectClass.ANIMAL)
+    return Phrases(_SCALE * own, _SCALE * rivals, handicaps)

@@ -12,7 +12,7 @@ import numpy as np
 from rpca_cli.core.execution import usable_cores
 from rpca_cli.core.records import Blob, ObjectClass
 from rpca_cli.frames import InputOptions, Reader
-from rpca_cli.models.categories import descriptor
+from rpca_cli.models.categories import descriptor, words
 from rpca_cli.models.categories.classifier import Look
 from rpca_cli.models.networks import siglip
 from rpca_cli.models.networks.weights import FILE, Weights, found_again, load
@@ -63,11 +63,11 @@ class Observer:
         self.is_complete, self._seconds, self._jobs = True, seconds, jobs or usable_cores()
         self._digests = {"crop": weights.sha256} if weights else {}
         self._digests |= {"words": _SIGLIP} if reads_words else {}
-        self._networks: dict[str, Callable[[np.ndarray], np.ndarray]] = {}
+        self._networks: dict[str, Callable[[np.ndarray, descriptor.Box], np.ndarray]] = {}
         if weights and isinstance(found := found_again(weights, fetch=False), Weights):
-            self._networks["crop"] = lambda crop: descriptor.describe_crop(load(found), crop)
+            self._networks["crop"] = lambda pixels, box: descriptor.describe_box(load(found), pixels, box)
         if reads_words and (folder := siglip.find()):
-            self._networks["words"] = lambda crop: siglip.picture_tower(folder).describe(crop)
+            self._networks["words"] = partial(words.describe_object, folder)
         self.lacks_words = reads_words and "words" not in self._networks
 
     def objects(self, results: Results, frames: Sequence[StoredFrame]) -> list[list[SeenObject]]:
@@ -116,9 +116,12 @@ class Observer:
         if picture is None or len(picture.shape) == 1:
             return {}
         scale = picture.pixels.shape[1] / frame.width
-        crops = [descriptor.close_up(picture.pixels, [scale * one for one in box]) for box in boxes]
-        wanted = {part: describe for part, describe in self._networks.items() if part not in known}
-        return {part: np.array(list(map(one, crops)), np.float16) for part, one in wanted.items()}
+        scaled = [[scale * one for one in box] for box in boxes]
+        return {
+            part: np.array([describe(picture.pixels, box) for box in scaled], np.float16)
+            for part, describe in self._networks.items()
+            if part not in known
+        }
 
 
 def _chief_objects(frame: StoredFrame) -> list[tuple[int | None, Blob]]:
