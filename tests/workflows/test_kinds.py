@@ -72,7 +72,7 @@ def colour_words(monkeypatch, tmp_path):
         asked.extend(prompts)
         red, blue = (np.array([word in one for one in prompts]) for word in ("red", "blue"))
         # The last two values make a name less like a picture without colour than its rivals are.
-        return np.column_stack([0.1 * red, 0.1 * blue, 1 - 0.5 * (red | blue), 0.87 * (red | blue)])
+        return np.column_stack([0.2 * red, 0.2 * blue, 1 - 0.5 * (red | blue), 0.87 * (red | blue)])
 
     def describe(crop):
         red, _, blue = (crop > 200).mean(axis=(0, 1))
