@@ -19,6 +19,8 @@ from rpca_cli.models.scene.registration.alignment import moved
 
 # A video's features are computed this often, in seconds.
 _KEY_INTERVAL = 2.0
+# A higher sensitivity can make an object of this presence.
+_NEARLY_FOUND = -1.0
 # In log brightness: a place that differs less from the key frame is as it was.
 _UNCHANGED = 0.08
 # A place gets a close-up if its presence is over this, and it is no part of an object of several patches.
@@ -66,7 +68,7 @@ class Weigher:
             # Moths and flaws of the codec fool the detector, so an event begins only if the head agrees.
             if (
                 not self._is_in_event
-                and logits.presence.max() > 0
+                and logits.presence.max() > _NEARLY_FOUND
                 and frame.scene.is_video(frame.observation)
             ):
                 sight = _seen(frame, evidence_for(frame, around, detected, with_features=False))
