@@ -45,7 +45,6 @@ class Trial(NamedTuple):
     The `shares` of each kind's frames have the same sum.
     """
 
-    camera: int
     setting: str
     evidence: np.ndarray
     truth: np.ndarray
@@ -70,9 +69,9 @@ def looks_by_kind(folder: Path, table: Path, phrases: dict[str, str]) -> dict[st
         }
 
 
-def trials(camera: int, looks: dict[str, list[Look]], vectors: dict[str, np.ndarray]) -> Iterator[Trial]:
+def trials(seed: int, looks: dict[str, list[Look]], vectors: dict[str, np.ndarray]) -> Iterator[Trial]:
     """The labelled frames of a kind follow each other. In half of the draws, some kinds are left unknown."""
-    rng, rivals = np.random.default_rng(camera), np.stack([vectors[rival] for rival in words.RIVALS])
+    rng, rivals = np.random.default_rng(seed), np.stack([vectors[rival] for rival in words.RIVALS])
     for setting, (labelled, has_names, part) in SETTINGS.items():
         for draw in range(_DRAWS):
             count = [len(looks), len(looks), len(looks) - 1, rng.integers(1, len(looks))][draw % 4]
@@ -86,7 +85,7 @@ def trials(camera: int, looks: dict[str, list[Look]], vectors: dict[str, np.ndar
             classifier = KindClassifier.learn(known, examples, phrases)
             truth, tested, shares = zip(*tests, strict=True)
             evidence = np.stack(list(map(classifier.evidence, tested)))
-            yield Trial(camera, setting, evidence, np.array(truth), np.array(shares) / sum(shares))
+            yield Trial(setting, evidence, np.array(truth), np.array(shares) / sum(shares))
 
 
 def fitted(some: Sequence[Trial]) -> np.ndarray:
@@ -106,11 +105,11 @@ def fitted(some: Sequence[Trial]) -> np.ndarray:
     return minimize(loss, WEIGHTS, jac=True).x
 
 
-def outcomes(some: Sequence[Trial], weights: dict[int, np.ndarray]) -> np.ndarray:
+def outcomes(some: Sequence[Trial]) -> np.ndarray:
     """(4, frames): the confidence, whether it is right, whether the kind is known, and the frame's share."""
     parts = []
     for trial in some:
-        chances = np.exp(trial.log_chances(weights[trial.camera]))[:, :-1]
+        chances = np.exp(trial.log_chances(WEIGHTS))[:, :-1]
         is_known = trial.truth < chances.shape[1]
         parts.append([chances.max(axis=1), chances.argmax(axis=1) == trial.truth, is_known, trial.shares])
     return np.hstack(parts)
@@ -125,16 +124,15 @@ def main(names: str, *cameras: str) -> None:
         for number, camera in enumerate(cameras)
         for trial in trials(number, looks_by_kind(*map(Path, camera.split("=")), phrases), vectors)
     ]
-    print(f"The weights that fit all the cameras: {fitted(every).round(2).tolist()}")
-    held_out = {n: fitted([one for one in every if one.camera != n] or every) for n in range(len(cameras))}
+    print(f"The weights that would fit these cameras best: {fitted(every).round(2).tolist()}")
     rows = []
     for setting in SETTINGS:
-        sure, right, known, shares = outcomes([one for one in every if one.setting == setting], held_out)
+        sure, right, known, shares = outcomes([one for one in every if one.setting == setting])
         named = sure >= LEAST_CONFIDENCE
         figures = (right * named, known), ((1 - right) * named, known), (~named, 1 - known)
         rows.append([setting, *(f"{np.average(one, weights=shares * among):.2f}" for one, among in figures)])
     print_table(["given", "named rightly", "named wrongly", "unknown kinds left unnamed"], rows)
-    sure, right, _, shares = outcomes([one for one in every if SETTINGS[one.setting][2] == "crop"], held_out)
+    sure, right, _, shares = outcomes([one for one in every if SETTINGS[one.setting][2] == "crop"])
     bins = {(low, high): (low < sure) & (sure <= high) for low, high in [(0.3, 0.5), (0.5, 0.8), (0.8, 1)]}
     rows = [
         [f"{low} to {high}", *(f"{np.average(one, weights=shares * within):.2f}" for one in (sure, right))]

@@ -11,7 +11,7 @@ LEAST_CONFIDENCE = 0.3
 """Below this, an object stays unnamed."""
 _RIDGE = 0.1
 # The log odds of a kind against "none of them" are a weighted sum of the terms of `KindClassifier.evidence`.
-# `python -m benchmarks.kinds` fits these weights to labelled cameras.
+# They are rounded from a fit to four labelled sets. `python -m benchmarks.kinds` tests and refits them.
 WEIGHTS = np.array([8.9, 4.6, -9.25, 1.15, -3.2, -0.3, -2.7, 4.0, 2.6])
 
 
