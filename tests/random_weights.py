@@ -1,5 +1,7 @@
 """A small network with DINOv2's architecture and random weights, so that `deep` is tested offline."""
 
+import json
+
 import numpy as np
 from safetensors.numpy import save_file
 
@@ -35,8 +37,6 @@ def save_random_weights(folder, seed=0, depth=3, width=384, hidden=64):
 
 def save_random_siglip(folder, width=128, hidden=64):
     """Write the files of a SigLIP with two blocks in each tower, which knows the words `red` and `fox`."""
-    from tokenizers import Tokenizer, models, pre_tokenizers, processors
-
     shapes = {
         "vision_model.embeddings.patch_embedding": (width, 3, 16, 16),
         "vision_model.head.attention.out_proj": (width, width),
@@ -63,8 +63,7 @@ def save_random_siglip(folder, width=128, hidden=64):
         tensors[name] = rng.normal("norm" in name and "weight" in name, spread, shape).astype(np.float32)
     folder.mkdir(parents=True, exist_ok=True)
     save_file(tensors, folder / "model.safetensors")
-    tokenizer = Tokenizer(models.WordLevel({"?": 0, "</s>": 1, "red": 2, "fox": 3}, "?"))
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    tokenizer.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[("</s>", 1)])
-    tokenizer.save(str(folder / "tokenizer.json"))
+    model = {"type": "WordLevel", "vocab": {"?": 0, "</s>": 1, "red": 2, "fox": 3}, "unk_token": "?"}
+    tokenizer = {"version": "1.0", "pre_tokenizer": {"type": "Whitespace"}, "model": model}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     return folder

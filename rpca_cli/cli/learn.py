@@ -40,15 +40,18 @@ def learn(
             from rpca_cli.workflows.categories import learn_per_category
 
             summary = learn_per_category(job, feedback)
-            source = counted(len(summary["categories"]), "category", "categories")
+            examples = counted(sum(summary["categories"].values()), "example")
+            listed = ", ".join(f"{name} ({count})" for name, count in summary["categories"].items())
+            learnt = f"{counted(len(summary['categories']), 'category', 'categories')} from {examples}"
         else:
             from rpca_cli.workflows.learn import learn as learn_one
 
             summary = learn_one(job, feedback)
-            source = counted(summary["frames"], "frame")
+            listed, source = "", counted(summary["frames"], "frame")
+            learnt = f"{summary['method']} at rank {summary['rank']} from {source}"
     console.summarise(
         summary,
-        f"Learnt {summary['method']} at rank {summary['rank']} from {source} in {summary['seconds']:.1f} s",
-        *filter(None, [convergence(summary).capitalize()]),
+        f"Learnt {learnt} in {summary['seconds']:.1f} s",
+        *filter(None, [listed, convergence(summary).capitalize()]),
         f"Saved in {output}",
     )

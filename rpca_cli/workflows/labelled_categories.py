@@ -40,7 +40,7 @@ def learn_labelled(job: Job, folder: Path, feedback: Feedback) -> dict[str, Any]
         remedy = "put its frames back" if given else "give some with `rpca review` or `rpca label`"
         raise InputError(f"{folder} has no labelled kind to learn from; {remedy}")
     if lacking := sorted(given - by_kind.keys()):
-        feedback.warn(f"these kinds are left out, as no picture shows one alone: {', '.join(lacking)}")
+        feedback.warn(f"left out, as they name people or no picture shows one alone: {', '.join(lacking)}")
 
     meta = {"method": "deep", "settings": describe_settings(replace(job.learning, method="deep", grey=False))}
     models = {}

@@ -9,7 +9,7 @@ import pytest
 import rpca_cli
 from rpca_cli.models.categories import descriptor
 from rpca_cli.models.networks import siglip, weights
-from rpca_cli.results.catalogue import Label, Results, labels
+from rpca_cli.results.catalogue import Kind, Label, Results, labels
 from rpca_cli.results.sync import labelling
 from sample_data.generate import save_image
 from tests.running import refusal, rows, rpca, snapshot, summary
@@ -377,3 +377,21 @@ def test_a_saved_table_never_turns_a_guess_into_a_label_even_once_it_has_changed
         labels.rename(results.catalogue, "=fox", "vixen")
     assert "once guessed" in rpca("label", out, tmp_path / name).err
     assert [source == "label" for _, source in sources_in(out)] == [False, True, False]
+
+
+def test_a_persons_name_is_never_learnt_or_carried_on(random_weights, out, tmp_path, monkeypatch):
+    monkeypatch.setenv("RPCA_WEIGHTS", str(random_weights))
+    later(tmp_path / "card", 8, "=fox")
+    rpca("detect-outliers", tmp_path / "card", *DETECT, "-o", out)
+    label(out, "frame,label,kind\n{1},person,Ann Example\n{2},animal,jay\n")
+    assert kinds_in(out) == {1: "Ann Example", 2: "jay"}
+    assert "jay (1)" in rpca("learn", out, "--per-category", "-o", tmp_path / "kinds").out
+    assert snapshot(tmp_path / "kinds").keys() == {"jay.npz"}
+
+
+def test_calling_it_a_person_settles_a_guess_of_person(out):
+    label(out, "frame,label\n{1},person\n")
+    with Results.open(out, live=True) as results:
+        keys = [frame.key for frame in results.frames() if frame.has_objects]
+        labels.store_guesses(results.catalogue, {key: [Kind("person", None, "categorise")] for key in keys})
+    assert kinds_in(out) == {2: "person"}

@@ -69,9 +69,7 @@ def require_tokenizer() -> None:
 
 def describe_phrases(folder: Path, phrases: Sequence[str]) -> np.ndarray:
     """Unit vectors, (phrases, width)."""
-    from tokenizers import Tokenizer
-
-    tensors, tokenizer = Checkpoint(folder / FILE), Tokenizer.from_file(str(folder / _TOKENIZER))
+    tensors = Checkpoint(folder / FILE)
     tower = Transformer(_prepared_tower(tensors, "text_model", "final_layer_norm", Block._fields))
     words, positions, weight, bias = (
         tensors[f"text_model.{name}"]
@@ -80,14 +78,20 @@ def describe_phrases(folder: Path, phrases: Sequence[str]) -> np.ndarray:
             *("head.weight", "head.bias"),
         )
     )
-    # It was trained on texts that are padded to its full length, and reads the last token.
-    tokenizer.enable_truncation(len(positions))
-    tokenizer.enable_padding(pad_id=_END_OF_TEXT, length=len(positions))
-    last = [
-        tower.encoded(words[tokenizer.encode(one).ids] + positions, [tower.depth])[0, -1] for one in phrases
-    ]
+    texts = _token_numbers(folder / _TOKENIZER, phrases, len(positions))
+    last = [tower.encoded(words[text] + positions, [tower.depth])[0, -1] for text in texts]
     vectors = np.stack(last) @ weight.T + bias
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def _token_numbers(file: Path, phrases: Sequence[str], length: int) -> list[list[int]]:
+    """SigLIP was trained on texts that are padded to its full length, and reads the last token."""
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(file))
+    # From version 1 on, only a compiled tokenizer encodes.
+    encoder = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    return [(encoder.encode(one).ids[: length - 1] + [_END_OF_TEXT] * length)[:length] for one in phrases]
 
 
 class PictureTower(Transformer):

@@ -2,9 +2,10 @@
 
 from bisect import bisect
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
+from rpca_cli.core.records import ObjectClass
 from rpca_cli.results.catalogue.label_rows import NOT_ANIMALS, Kind, Label, kind_cells
 
 _WITHOUT_KINDS = kind_cells(())
@@ -43,6 +44,9 @@ def event_cells(frames: Sequence[KindClues], is_timed: bool) -> tuple[dict[str, 
     Frames that are not `is_timed` may be of different visitors, so there each keeps its own guess.
     """
     named = {place: kinds for place, frame in enumerate(frames) if (kinds := frame.named)}
+    # Calling it a person confirms a guess of `person`, which then has no more to say.
+    classes = {frame.given.object_class for frame in frames}.intersection(NOT_ANIMALS)
+    frames = [_without_guesses_of(classes, frame) for frame in frames] if classes else frames
     guessed = {place: frame.guesses for place, frame in enumerate(frames) if frame.guesses}
     if not (guessed or any(frame.given.kinds for frame in frames)):
         return _WITHOUT_KINDS, [_WITHOUT_KINDS] * len(frames)
@@ -52,7 +56,7 @@ def event_cells(frames: Sequence[KindClues], is_timed: bool) -> tuple[dict[str, 
         kinds = named.get(place, ())
         if not (kinds or is_timed) and frame.guesses is not None:
             kinds = frame.guesses
-        elif not kinds:
+        elif not kinds and (is_timed or frame.object_class != ObjectClass.PERSON):
             kinds = sources[0].lend(place, is_timed) or frame.guesses or sources[1].lend(place, False)
         if frame.unnamed and len(kinds) == 1:
             kinds = (kinds[0]._replace(count=frame.unnamed),)
@@ -63,6 +67,12 @@ def event_cells(frames: Sequence[KindClues], is_timed: bool) -> tuple[dict[str, 
     merged = [_merged([kind for kind in everywhere if kind.name == name]) for name in dict.fromkeys(names)]
     cells = [kind_cells(kinds, frame.unnamed) for kinds, frame in zip(each, frames, strict=True)]
     return kind_cells(merged, max(frame.unnamed or 0 for frame in frames) or None), cells
+
+
+def _without_guesses_of(names: Set[str | None], frame: KindClues) -> KindClues:
+    return frame._replace(
+        guesses=frame.guesses and tuple(one for one in frame.guesses if one.name not in names)
+    )
 
 
 class _Neighbours:

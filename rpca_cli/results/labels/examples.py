@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+from rpca_cli.core.records import ObjectClass
 from rpca_cli.results.catalogue import Results, StoredFrame
 from rpca_cli.results.catalogue import kind_queries as queries
 from rpca_cli.results.catalogue.label_rows import NOT_ANIMALS
@@ -13,7 +14,7 @@ _MOST_IN_ALL, _FEWEST_OF_A_KIND, _MOST_OF_AN_EVENT, _MOST_WITHOUT_KIND = 1024, 1
 
 
 def labelled_objects(cameras: Sequence[Results], observer: Observer) -> list[tuple[str, SeenObject]]:
-    """An even spread of each kind's. False alarms, and unnamed people and vehicles, have a blank one."""
+    """An even spread of each kind's. False alarms, people and unnamed vehicles have a blank one."""
     by_kind: dict[str, list[tuple[Results, StoredFrame]]] = {}
     for camera in cameras:
         frames = queries.labelled_frames(camera.catalogue)
@@ -37,7 +38,12 @@ def labelled_objects(cameras: Sequence[Results], observer: Observer) -> list[tup
         examples += [
             (kind, _subject(objects)) for (kind, _), objects in zip(own, seen, strict=True) if objects
         ]
-    return examples
+    # Nobody is identified, so what the user called a person is never learnt.
+    return [
+        ("" if one.object_class == ObjectClass.PERSON else kind, one)
+        for kind, one in examples
+        if one.object_class != ObjectClass.PERSON or one.frame.given_class == ObjectClass.PERSON
+    ]
 
 
 def _kind(frame: StoredFrame) -> str | None:

@@ -128,7 +128,8 @@ class Guesser:
         names, odds = self.classifier.names, self.classifier.log_odds(one.look)
         if given := [name for name, _ in one.frame.given.kinds or () if name]:
             # It is one of the user's kinds for this frame, and the question is only which.
-            return np.where(np.isin(names, given), odds, -np.inf)
+            fitting = [name in given and one.object_class in self.classes[name] for name in names]
+            return np.where(fitting, odds, -np.inf)
         penalty = np.inf if one.frame.given_class in NOT_ANIMALS else _OTHER_CLASS
         return odds - np.where([one.object_class in self.classes[name] for name in names], 0, penalty)
 

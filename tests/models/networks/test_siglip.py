@@ -1,6 +1,8 @@
 """SigLIP's towers, on small random weights."""
 
 import hashlib
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -26,6 +28,17 @@ def test_both_towers_match_the_reference_implementation(folder):
     assert siglip.describe_phrases(folder, ["red fox", "fox " * 99])[0, ::12] == pytest.approx(
         PHRASE, abs=0.001
     )
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_tokenizers_before_and_since_version_1_are_asked_only_for_what_they_have(
+    folder, monkeypatch, is_compiled
+):
+    encoder = SimpleNamespace(encode=lambda text: SimpleNamespace(ids=[2, 3, 1]))
+    loaded = SimpleNamespace(compile=lambda: encoder) if is_compiled else encoder
+    package = SimpleNamespace(Tokenizer=SimpleNamespace(from_file=lambda file: loaded))
+    monkeypatch.setitem(sys.modules, "tokenizers", package)
+    assert siglip.describe_phrases(folder, ["red fox"])[0, ::12] == pytest.approx(PHRASE, abs=0.001)
 
 
 def test_only_the_pinned_files_are_used(folder, monkeypatch):
