@@ -1,15 +1,39 @@
-"""Taking the folders out of paths, for pages that are passed on. They tell of people's names and of sites."""
+"""What pages that are passed on must not tell: the folders in paths, and what people were called."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+from rpca_cli.core.records import ObjectClass
+from rpca_cli.outputs.survey.naming import classes_of_kinds, namings_of
+from rpca_cli.results.catalogue import Results, labels
 
 _SLASH = re.compile(r"[\\/]")
 # From the root, a drive, a share, the home folder or a parent. A space ends it, unless a slash follows soon.
 _PART = r"""[^\s\\/'"`;,:]+"""
 _START = r"(?<![\w.…\\/>)])(?:[A-Za-z]:|~\w*|\.\.)?[\\/]+"
 _FOLDERS = re.compile(rf"{_START}(?:{_PART}(?: (?!\.){_PART}){{0,2}}[\\/]+)+")
+
+
+def withhold_names(cameras: Sequence[Results]) -> None:
+    """Call every kind that may be somebody's name `person`. It changes the cameras' snapshots alone.
+
+    That is a kind that names a person anywhere, or that only frames with a person have.
+    """
+    private, with_people, without = set[str](), set[str](), set[str]()
+    for results in cameras:
+        classes = classes_of_kinds(results)
+        for frame in (frame for frame in results.frames() if frame.kinds):
+            private |= {
+                one.kind for one in namings_of(frame, classes) if one.object_class == ObjectClass.PERSON
+            }
+            seen = with_people if frame.object_class == ObjectClass.PERSON else without
+            seen.update(kind.name for kind in frame.kinds)
+    for results in cameras:
+        assert not results.catalogue.is_stored
+        for kind in sorted((private | (with_people - without)) - {"", ObjectClass.PERSON}):
+            labels.rename(results.catalogue, kind, ObjectClass.PERSON.value)
 
 
 def last_part(path: object) -> str:

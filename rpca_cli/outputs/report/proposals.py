@@ -39,11 +39,18 @@ def progress_of(catalogue: Catalogue) -> dict[str, int]:
 def proposal_for(best: ShownFrame, given: Names) -> list[tuple[str, int]]:
     """The user's kinds or else the guessed ones, each with a count. Without a guess, the kind is blank."""
     assert best.best_of
-    found = Counter[str]()
-    for object_class, kind, count in best.best_of.tallies:
-        found[kind or object_class] += count
-    guessed = {kind.name for kind in best.best_of.kinds} | {name for name in found if name in NOT_ANIMALS}
-    names = [name for name in given if name] or sorted(guessed) or [""]
+    tallies, found = best.best_of.tallies, Counter[str]()
+    # The dog's kind may have been guessed for its walker too.
+    of_animals = {kind for object_class, kind, _ in tallies if object_class not in NOT_ANIMALS}
+    for object_class, kind, count in tallies:
+        is_misplaced = object_class in NOT_ANIMALS and kind in of_animals
+        found[object_class if is_misplaced or not kind else kind] += count
+    classes = {name for name in found if name in NOT_ANIMALS}
+    names = [name for name in given if name]
+    if not names:
+        names = sorted({kind.name for kind in best.best_of.kinds} | classes) or [""]
+    elif found.keys() & set(names) - classes:
+        names += sorted(classes - set(names))
     if len(names) > 1:
         return [(name, given.get(name) or found[name] or 1) for name in names]
     return [(name, given.get(name) or given.get("") or found[name] or found.total() or 1) for name in names]

@@ -17,7 +17,7 @@ from rpca_cli.outputs.report.frame_images import Sides, Status
 from rpca_cli.outputs.report.glance import counts_of, glance_of
 from rpca_cli.outputs.report.page import CameraCard, camera_body, survey_body
 from rpca_cli.outputs.report.priority import by_priority
-from rpca_cli.outputs.report.privacy import PathHider
+from rpca_cli.outputs.report.privacy import PathHider, withhold_names
 from rpca_cli.outputs.report.table import packed, packed_table
 from rpca_cli.outputs.survey import census
 from rpca_cli.results.catalogue import Results, labels, review_queries
@@ -57,6 +57,8 @@ class Report:
         self.title, self.contents = title_of(results), Contents()
         self._told, self._failed = PathHider(results.run, results.folder), dict(results.run.get("failed", {}))
         self.cameras = list(self._opened())
+        if people != "show":
+            withhold_names([camera.results for camera in self.cameras])
         self.census = census(
             ((camera.prefix, camera.results) for camera in self.cameras), progress=workers.progress
         )

@@ -10,7 +10,8 @@ import pytest
 from benchmarks.review_keys import User, wrong_events
 from benchmarks.review_speed import made_up_places
 from rpca_cli.core.records import Blob
-from rpca_cli.results.catalogue import Label, Results
+from rpca_cli.results.catalogue import Label, Results, labels
+from rpca_cli.results.catalogue.label_rows import Kind
 from rpca_cli.workflows.review import reviewing
 from tests.judged import change_rows, frames_of, survey_folder
 from tests.outputs.report.browsing import (
@@ -57,7 +58,33 @@ def test_wrong_crops_are_marked_and_one_key_confirms_the_rest(card, open_review)
     expect(page.locator(".groups button")).to_have_text(["hare? 2", "No guess 23"])
     assert named(card) == {0: {"": 1}, 3: {"fox": 1}, 4: {"fox": None}, 12: {"fox": 2}, 13: {"fox": None}}
     assert frames_of(card)[1].object_class == "person"
+    expect(page.locator(".said:visible")).to_have_text("2 events: fox × 3 in all")
     expect(page.locator("#kinds .progress")).to_have_text("25 events still lack a confirmed kind.")
+
+
+@pytest.mark.parametrize("objects", [(), (1,), (0, 1)])
+def test_a_walker_and_a_dog_are_confirmed_as_one_of_each(card, open_review, objects):
+    both = Blob(2, 2, 20, 40, 800, 0.9, "person", 1.0), Blob(40, 30, 20, 20, 400, 0.9, "animal")
+    change_rows(card, {row: {"blobs": both} for row in (0, 1)})
+    with Results.open(card, live=True) as results:
+        guess = [Kind("dog", None, "categorise", 0.9, False, objects)]
+        labels.store_guesses(results.catalogue, {frame.key: guess for frame in frames_of(card)[:2]})
+    page = open_review(card, "kinds")
+    expect(page.locator("#kinds .accept")).to_contain_text("Confirm 1 as dog and person")
+    press(page, "a")
+    saved(page)
+    assert named(card)[0] == {"dog": 1, "person": 1}
+
+
+def test_a_key_that_comes_before_the_crops_says_that_it_did_nothing(card, serve, visit):
+    store(card, {}, {0: ("fox", 0.9)})
+    page = visit(serve(card))
+    page.route("**/crop.jpg*", lambda route: None)
+    go(page, "kinds")
+    page.keyboard.press("a")
+    expect(page.locator(".said:visible")).to_contain_text("still loading")
+    page.unroute_all(behavior="ignoreErrors")
+    assert named(card) == {}
 
 
 def test_crops_that_were_never_on_the_screen_are_not_confirmed(card, open_review):

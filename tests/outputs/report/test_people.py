@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,6 +51,22 @@ def test_no_picture_of_a_mailed_report_lets_a_person_through(walked, tmp_path, p
     else:
         assert (pixels(pictures[4]["frame"])[WALKER].std() < 4) == (people == "hide")
         assert ("outline" in pictures[4]) == (people == "show")
+
+
+@pytest.mark.parametrize(("people", "output"), [("hide", "r.html"), ("omit", "site/"), ("show", "r.html")])
+def test_a_persons_name_is_withheld_with_their_picture(walked, tmp_path, people, output):
+    given = {
+        4: Label("occupied", "person", (("Jean Dupont", 1),), columns={"notes": "my neighbour"}),
+        7: Label("occupied", "person", (("Ann Other", 1), ("fox", 1))),
+        1: Label(kinds=(("fox", 1),)),
+    }
+    with Results.open(walked, live=True) as results:
+        labels.store(results.catalogue, {frames_of(walked)[row].key: given[row] for row in given}, "test")
+    page = Path(summary("report", walked, "-o", f"{tmp_path}/{output}", "--people", people)["report"])
+    text = page.read_text("utf-8") + str(unpacked(script(page, "table")))
+    assert "fox" in script(page, "about-page") and "my neighbour" not in text
+    assert ("Dupont" in text, "Ann Other" in text) == (people == "show",) * 2
+    assert frames_of(walked)[4].kind == "Jean Dupont"
 
 
 def test_a_site_hides_a_person_who_is_found_later_even_after_the_card_is_wiped(walked, tmp_path):

@@ -2,7 +2,7 @@
 
 import { $, clamp, deliberate } from "./dom.js";
 import { isProposed, labelAsJudged, proposalOf } from "./frames.js";
-import { labelItem, labelKeys, setLabels } from "./labelling.js";
+import { labelItem, labelKeys, sayStillLoading, setLabels } from "./labelling.js";
 import { confirming, judging, naming } from "./labels.js";
 import { place, remember } from "./place.js";
 import { hasPicture, isLoading } from "./stage.js";
@@ -133,7 +133,7 @@ export class Board {
   // A frame that the user cannot see is not confirmed.
   accept() {
     const stages = [...this.tiles.children].map((tile) => $(".stage", tile));
-    if (stages.some(isLoading)) return;
+    if (stages.some(isLoading)) return sayStillLoading();
     const seen = stages.flatMap((stage, at) => (hasPicture(stage) ? this.items[this.start + at].frames : []));
     const frames = seen.filter((frame) => !frame.given.label);
     const said = `Accepted ${counted(frames.length, "frame")} as judged`;

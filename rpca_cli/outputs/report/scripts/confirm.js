@@ -5,8 +5,8 @@ import { Board } from "./board.js";
 import { $, deliberate, fromTemplate, make, on } from "./dom.js";
 import { absorb, lackOf } from "./frames.js";
 import { KindPicker } from "./kindpicker.js";
-import { saving, setLabels } from "./labelling.js";
-import { confirming, labelText } from "./labels.js";
+import { saving, sayStillLoading, setLabels } from "./labelling.js";
+import { confirming, labelText, namesOn, namesText } from "./labels.js";
 import { place, remember } from "./place.js";
 import { ask } from "./server.js";
 import { hasPicture, isLoading, makeStage } from "./stage.js";
@@ -17,6 +17,14 @@ import "./renaming.js";
 const SEEN = 0.7;
 const section = $("#kinds");
 const titleOf = (group) => (group ? `${group}?` : "No guess");
+
+// The kinds of several events, with their counts added up.
+function totalText(items) {
+  const totals = new Map();
+  for (const [name, count] of items.flatMap(({ frames }) => namesOn(frames)))
+    totals.set(name, (totals.get(name) ?? 0) + count);
+  return totals.size ? `${namesText([...totals])}${items.length > 1 ? " in all" : ""}` : "";
+}
 
 // Notes the crops that have been on the screen, above the status bar.
 const sight = new IntersectionObserver(
@@ -108,14 +116,15 @@ class CropBoard extends Board {
   store(items, editFor) {
     const edits = items.map((item) => [item.frames, editFor(item)]);
     const { group } = this;
-    const say = () => `${counted(items.length, "event")}: ${labelText(items[0].frames) || "no label"}`;
+    const say = () =>
+      `${counted(items.length, "event")}: ${totalText(items) || labelText(items[0].frames) || "no label"}`;
     setLabels(edits, say, () => section.hidden || this.items.includes(items[0]) || turnAfterSaving(group));
   }
 
   // A key goes to the marked crops, or else to the one at the cursor.
   labelChosen(editFor, step = 1) {
     const chosen = this.marked.size ? [...this.marked] : [this.items[this.cursor]];
-    if (chosen.some((item) => isLoading(this.stageOf(item)))) return;
+    if (chosen.some((item) => isLoading(this.stageOf(item)))) return sayStillLoading();
     this.store(chosen, editFor);
     this.follow(this.cursor + (this.marked.size ? 0 : step));
     this.marked.clear();
@@ -141,7 +150,7 @@ class CropBoard extends Board {
 
   // A crop that the user cannot see is not confirmed. It is set aside with the marked ones, under "No guess".
   accept() {
-    if (this.isTurning || this.items.some((item) => isLoading(this.stageOf(item)))) return;
+    if (this.isTurning || this.items.some((item) => isLoading(this.stageOf(item)))) return sayStillLoading();
     if (this.firstUnseen()) return this.firstUnseen().scrollIntoView();
     const seen = this.group ? this.rest().filter((item) => hasPicture(this.stageOf(item))) : [];
     if (seen.length) this.store(seen, (item) => confirming(item.proposal, item));
@@ -151,7 +160,8 @@ class CropBoard extends Board {
   }
 
   keys() {
-    if (!this.items.length || this.isTurning) return {};
+    if (this.isTurning) return { a: sayStillLoading };
+    if (!this.items.length) return {};
     return {
       ...super.keys(),
       PageUp: undefined,

@@ -65,6 +65,10 @@ export function setLabels(edits, say, goBack) {
   });
 }
 
+// Nothing is labelled before it can be seen.
+export const sayStillLoading = () =>
+  tell({ said: "Not labelled: a picture is still loading. Try again once you see it." });
+
 export function labelItem(item, edit, goBack) {
   const what = item.number ? `Event ${item.number}, ${counted(item.frames.length, "frame")}` : nameOf(item.best);
   setLabels([[item.frames, edit]], () => `${what}: ${labelText(item.frames) || "no label"}`, goBack);

@@ -3,7 +3,7 @@
 import { $, $$, actOnKey, announce, clamp, deliberate, make, on } from "./dom.js";
 import { alone, classOf, hasObjects, isProposed, neighbour, proposalOf, verdictOf } from "./frames.js";
 import { KindPicker } from "./kindpicker.js";
-import { labelItem, labelKeys, undoKey } from "./labelling.js";
+import { labelItem, labelKeys, sayStillLoading, undoKey } from "./labelling.js";
 import {
   adding,
   confirming,
@@ -218,7 +218,10 @@ async function stepToEvent(by) {
 
 // The viewer stays, since a count or another kind may follow. False if the picture is not there to be seen yet.
 function edit(change) {
-  if (isLoading($("#viewer-picture .stage"))) return false;
+  if (isLoading($("#viewer-picture .stage"))) {
+    sayStillLoading();
+    return false;
+  }
   const [list, place, frame] = [walk, walked, viewed];
   labelItem(target(), change, () => {
     if (!viewer.open || list.items[place] === undefined) return list.follow?.(place);
