@@ -1,7 +1,7 @@
 """What to call each thing that a frame shows, and on whose word."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple
 
 from rpca_cli.core.records import ObjectClass
@@ -46,12 +46,17 @@ class Naming(NamedTuple):
 
 
 def classes_of_kinds(results: Results) -> dict[str, str]:
-    """A kind is an animal's, unless it is a word for people or vehicles, or most of its frames show those."""
+    """A kind is an animal's, unless it is a word for people or vehicles, or most of its frames show those.
+
+    A person's kind may be their name, so a single labelled frame is enough to make it one.
+    """
     votes: dict[str, Counter[str]] = {}
     for kind, object_class, frames in survey_queries.classes_of_kinds(results.catalogue):
         votes.setdefault(kind, Counter())[object_class if object_class in _RECOGNISED else "animal"] += frames
     commonest = {kind: counts.most_common(1)[0] for kind, counts in votes.items()}
-    return {kind: usual for kind, (usual, frames) in commonest.items() if frames >= _LEAST_VOTES}
+    classes = {kind: usual for kind, (usual, frames) in commonest.items() if frames >= _LEAST_VOTES}
+    given = survey_queries.kinds_beside_people(results.catalogue)
+    return classes | {kind: "person" for kind, frames, _, alone in given if 2 * alone >= frames}
 
 
 def namings_of(frame: StoredFrame, classes: Mapping[str, str]) -> list[Naming]:
@@ -62,6 +67,10 @@ def namings_of(frame: StoredFrame, classes: Mapping[str, str]) -> list[Naming]:
     for kind in frame.kinds:
         usual = CLASSES_OF_WORDS.get(kind.name.casefold(), classes.get(kind.name, "animal"))
         objects = tuple(place for place, name in enumerate(kinds) if name == kind.name)
+        if usual == ObjectClass.ANIMAL and _is_on_people(frame, kind.objects):
+            if not kind.is_confirmed:
+                continue
+            usual = ObjectClass.PERSON.value
         if kind.is_confirmed:
             its_class = frame.given_class if frame.given_class and len(frame.kinds) == 1 else usual
             namings.append(Naming(kind.name, its_class, "label", 1.0, kind.count, objects))
@@ -80,6 +89,17 @@ def namings_of(frame: StoredFrame, classes: Mapping[str, str]) -> list[Naming]:
         source = "label" if frame.given_class else "class"
         namings.append(Naming("", object_class, source, frame.score, frame.count, objects))
     return namings
+
+
+def _is_on_people(frame: StoredFrame, places: Container[int]) -> bool:
+    """Whether there is a person and no animal among these objects or, without any, in the frame."""
+    if frame.given_class == ObjectClass.ANIMAL or frame.given.nobody:
+        return False
+    # The label `person` makes a person of every object, even of the dog that it also names.
+    boxes = frame.model_blobs if frame.given_class else frame.blobs
+    own = {box.object_class for place, box in enumerate(boxes) if place in places}
+    found = own or {box.object_class for box in boxes}
+    return ObjectClass.PERSON in found and ObjectClass.ANIMAL not in found
 
 
 def without_guesses(namings: Iterable[Naming], frame: StoredFrame) -> list[Naming]:

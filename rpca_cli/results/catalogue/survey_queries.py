@@ -134,6 +134,23 @@ def classes_of_kinds(catalogue: Catalogue) -> list[tuple[str, str, int]]:
     return [tuple(row) for row in catalogue.select(query)]
 
 
+def kinds_beside_people(catalogue: Catalogue) -> list[tuple[str, int, int, int]]:
+    """The kinds that the user gave to frames with a person, and never called an animal.
+
+    With each come the numbers of its frames: in all, with a person, and with a person but no animal.
+    """
+    query = """SELECT name, count(*), sum(has_person), sum(has_person AND is_alone) FROM (
+        SELECT json_extract(kind.value, '$[0]') AS name,
+            labels.object_class = 'animal' OR labels.nobody AS is_denied,
+            labels.object_class = 'person' OR instr(frames.boxes, '"person"') AS has_person,
+            labels.object_class = 'person' AND json_array_length(labels.kinds) = 1
+                OR NOT instr(frames.boxes, '"animal"') AS is_alone
+        FROM labels, json_each(labels.kinds) AS kind JOIN files ON files.content = labels.content
+        JOIN frames ON frames.file = files.id AND frames.position = labels.position WHERE frames.has_objects
+        ) WHERE name <> '' GROUP BY name HAVING sum(has_person) AND NOT total(is_denied)"""
+    return [tuple(row) for row in catalogue.select(query)]
+
+
 def deployments(catalogue: Catalogue) -> list[dict[str, Any]] | None:
     """None if no table of deployments was ever given. One that was may have had no row for this camera."""
     if not catalogue.note(_IS_STATED):

@@ -1,5 +1,6 @@
 """Who is hidden, left out or kept private, on cards whose judgements are known."""
 
+import re
 import shutil
 from dataclasses import replace
 from datetime import timedelta
@@ -11,7 +12,9 @@ from PIL import Image
 
 from rpca_cli.core.records import Verdict
 from rpca_cli.outputs.people import WHOLE_FRAME, hidden, people_in
-from rpca_cli.results.catalogue import Results
+from rpca_cli.outputs.survey.naming import namings_of
+from rpca_cli.results.catalogue import Results, StoredFrame
+from rpca_cli.results.catalogue.label_rows import Kind
 from tests.judged import write_video
 from tests.outputs.export.surveys import box, card, deployments, files_in, judge, noise, say
 from tests.running import QUICK, picture, refusal, rows, rpca, snapshot
@@ -176,3 +179,37 @@ def test_in_a_video_without_a_date_a_place_is_hidden_only_around_its_time():
             hidden(np.zeros((60, 80), np.uint8), cells) for cells in people_in(results).values()
         )
     assert first[30, [5, 70]].tolist() == last[30, [70, 5]].tolist() == [127, 0]
+
+
+def test_a_kind_where_only_people_were_found_is_a_persons():
+    both = [*WALKER, box("animal", x=50)]
+    card(dict(enumerate([WALKER, [*WALKER, box("vehicle", x=50)], WALKER, WALKER, both, FOX, both])))
+    said = "0.jpg,occupied,Paul Roux,", "1.jpg,occupied,Jean,", "2.jpg,animal,bear,", "3.jpg,occupied,ape,yes"
+    more = "4.jpg,occupied,Rex,", "5.jpg,occupied,fox,", "6.jpg,occupied,Paul Roux,"
+    say(*said, *more, header="frame,label,kind,nobody")
+    rpca("export", "out", "--to", "camtrap-dp", "-o", "dp", *deployments("card,2025-06-01,,51,4,UTC,"))
+    events = [row for row in rows(Path("dp/observations.csv")) if row["observationLevel"] == "event"]
+    assert [row["scientificName"] or row["observationType"] for row in events] == [
+        *("human", "human", "bear", "ape", "Rex", "fox", "human")
+    ]
+    rpca(*SORT, "--people", "hide", "--xmp")
+    assert [name for name in files_in("shared") if name.endswith("jpg")] == [
+        *("ape/3.jpg", "bear/2.jpg", "fox/5.jpg"),
+        *(f"person/{number}.jpg" for number in (0, 1, 4, 6)),
+    ]
+    for path in (*Path("dp").iterdir(), *Path("shared").rglob("*.xmp")):
+        assert path.is_dir() or not re.search("Paul|Jean", path.read_text())
+
+
+@pytest.mark.parametrize(
+    ("found", "places", "names"),
+    [
+        (["person"], (), ["person"]),
+        (["person", "animal"], (0,), ["animal", "person"]),
+        (["person", "animal"], (1,), ["Paul", "person"]),
+    ],
+)
+def test_an_animals_kind_is_not_guessed_on_a_person(found, places, names):
+    kinds, blobs = (Kind("Paul", None, "learnt", 0.9, False, places),), tuple(map(box, found))
+    frame = StoredFrame("a.jpg", "a", "", Verdict.OBJECTS, blobs=blobs, kinds=kinds, object_class="person")
+    assert [naming.name for naming in namings_of(frame, {})] == names
