@@ -34,6 +34,8 @@ def evaluate(found: Path, truth: Path, masks: Path | None, warn: Warn, progress:
         raise UsageError("--masks is for reconstructions and clean images; leave it out")
     if _is_table(found) and not results:
         return score_categories(found, truth, warn)
+    if has_columns(truth, "frame", "xmin"):
+        raise InputError(f"{truth} gives corners; give boxes as frame,{','.join(BOX_COLUMNS)}, in pixels")
     score = score_boxes if has_columns(truth, "frame", *BOX_COLUMNS) else score_verdicts
     return score(results or found, truth, warn)
 

@@ -33,3 +33,8 @@ def test_the_named_frames_are_scored_for_boxes_and_counts(results, tmp_path):
 def test_half_a_box_is_refused_with_its_line(results, tmp_path):
     (tmp_path / "true.csv").write_text("frame,x,y,width,height\na.png,1,2,,\n")
     assert "line 2" in refusal("evaluate", results, tmp_path / "true.csv", code=3)
+
+
+def test_corners_are_refused_with_the_columns_to_give(results, tmp_path):
+    (tmp_path / "true.csv").write_text("frame,xmin,ymin,xmax,ymax\na.png,1,2,3,4\n")
+    assert "frame,x,y,width,height" in refusal("evaluate", results, tmp_path / "true.csv", code=3)
