@@ -14,7 +14,7 @@ from rpca_cli.frames.formats import is_filmed
 from rpca_cli.outputs.export.film import Shot, excerpt, write_film
 from rpca_cli.outputs.export.folders import folder_name
 from rpca_cli.outputs.export.hiding import Censor
-from rpca_cli.outputs.export.shelf import CENSORED, Shelf
+from rpca_cli.outputs.export.shelf import CENSORED, Shelf, identity
 from rpca_cli.outputs.people import PeopleMode
 from rpca_cli.outputs.survey.cameras import Camera
 from rpca_cli.outputs.survey.naming import namings_of
@@ -30,7 +30,7 @@ class _Cut:
     results: Results
     censor: Censor
     shots: list[Shot] = field(default_factory=list)
-    origins: dict[str, None] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict)
     is_whole: bool = True
     omitted: int = 0
 
@@ -42,7 +42,7 @@ class _Cut:
             shot = excerpt(ref, ref.index, max((row.index or 0 for row in rows), default=ref.index), pad)
             cells_at = self.censor.of_video(first.file_id)
             shot = shot._replace(covered=[cells_at(frame.index or 0) for frame, _ in shot.frames])
-            self.origins[ref.path] = None
+            self.origins[ref.path] = identity(first, ref)
         else:
             shot = self._stills([first, *rows])
         if self.censor.mode == "omit":
@@ -63,7 +63,7 @@ class _Cut:
         )
         for row in rows:
             if ref := self.results.locate(row):
-                self.origins[ref.path] = None
+                self.origins[ref.path] = identity(row, ref)
                 frames.append((ref, seconds))
                 covered.append(self.censor.people.get(row.id, 0))
             elif row.has_objects:
@@ -99,7 +99,7 @@ def cut_clips(
             # A clip that lacks frames must never take the place of one that has them.
             subject = f"{prefix}{best.key} {event.start} {event.end}" + ("" if cut.is_whole else " in part")
             subject = subject if people == "show" else f"{CENSORED}{people} {subject}"
-            if shelf.make(_name(camera, event, censor), subject, list(cut.origins), cut.write):
+            if shelf.make(_name(camera, event, censor), subject, cut.origins, cut.write):
                 counts.update(clips=1, hidden=any(any(shot.covered) for shot in cut.shots))
                 partial_clips += not cut.is_whole
             else:

@@ -15,13 +15,12 @@ from rpca_cli.frames import FrameRef
 from rpca_cli.frames.formats import suffix_of
 from rpca_cli.outputs.export.hiding import Censor
 from rpca_cli.outputs.export.keywords import sidecar
-from rpca_cli.outputs.export.shelf import CENSORED, Shelf
+from rpca_cli.outputs.export.shelf import CENSORED, Shelf, identity
 from rpca_cli.outputs.people import PeopleMode
 from rpca_cli.outputs.survey.cameras import Camera
 from rpca_cli.outputs.survey.records import Encounter
 from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
 from rpca_cli.results.catalogue.survey_queries import File
-from rpca_cli.results.store.contents import content_of
 from rpca_cli.results.store.names import portable
 
 _JPEGS = (".jpg", ".jpeg")
@@ -102,7 +101,7 @@ def _shelve(source: _Source, name: str, xmp: bytes, shelf: Shelf, censor: Censor
     if not source.has_people:
         if not (path := Path(ref.path) if ref else next(shelf.earlier(row.content), None)):
             return "gone"
-        shelf.copy(name, path, content_of(str(path)), xmp)
+        shelf.copy(name, path, identity(row, ref), xmp)
         return "copied"
     if censor.mode == "omit" or (source.is_stack and find_spec("av") is None):
         return "omitted"
@@ -117,7 +116,8 @@ def _shelve(source: _Source, name: str, xmp: bytes, shelf: Shelf, censor: Censor
         write = partial(censor.write_still, ref=ref, row=row, is_jpeg=is_jpeg)
         suffixes = list(_JPEGS) if is_jpeg else [".png"]
     name += "" if suffix_of(name) in suffixes else suffixes[0]
-    return "hidden" if shelf.make(name, CENSORED + row.key, [ref.path], write, xmp) else "gone"
+    origins = {ref.path: identity(row, ref)}
+    return "hidden" if shelf.make(name, CENSORED + row.key, origins, write, xmp) else "gone"
 
 
 def folder_name(kind: str) -> str:

@@ -1,9 +1,10 @@
 """A folder of clips or copies. A file in it may outlive its card, so it goes only if it can be made again."""
 
+import hashlib
 import itertools
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -11,8 +12,9 @@ from typing import NamedTuple
 
 from rpca_cli.core import disk
 from rpca_cli.core.errors import InputError, UsageError
-from rpca_cli.frames import COLLECTED_MARKER
+from rpca_cli.frames import COLLECTED_MARKER, FrameRef
 from rpca_cli.frames.naming import as_text
+from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
 from rpca_cli.results.catalogue.scratch import Scratch
 from rpca_cli.results.store.contents import content_of, holds
 from rpca_cli.results.store.documents import PRIVATE_FOLDER
@@ -27,8 +29,9 @@ _RECORD, _SIDECAR = ".rpca-exported.jsonl", ".xmp"
 class Item(NamedTuple):
     """A file that an export wrote, below the shelf's folder.
 
-    Items with the same `subject` show the same thing. `origins` are the path and the content of each file
-    that it was made from. `owner` tells apart the exports that share the folder.
+    Items with the same `subject` show the same thing. `origins` are the path, the content and the
+    `identity` of each file that it was made from. Older records lack the last, and a folder that is to be
+    passed on has blank paths. `owner` tells apart the exports that share the folder.
     """
 
     file: str
@@ -36,6 +39,12 @@ class Item(NamedTuple):
     subject: str
     origins: Sequence[Sequence[str]]
     owner: str
+
+
+def identity(row: StoredFrame, ref: FrameRef | None) -> str:
+    """By this the catalogue finds a frame's file again, even if its metadata has been rewritten."""
+    is_collected_alone = ref and ref.index is None and row.index is not None
+    return row.key if is_collected_alone else row.digest or row.content
 
 
 class Shelf:
@@ -53,9 +62,11 @@ class Shelf:
             if holds(str(path := self._folder / item.file), item.content):
                 yield path
 
-    def copy(self, file: str, source: Path, content: str, xmp: bytes = b"") -> None:
-        """A copy of a file that has this content. `xmp` is its sidecar, if it is to have one."""
-        item = Item(self._writable(file), content, content, [(str(source.absolute()), content)], self._owner)
+    def copy(self, file: str, source: Path, known_as: str, xmp: bytes = b"") -> None:
+        """A copy of a file, whose `identity` is `known_as`. `xmp` is its sidecar, if it is to have one."""
+        content = content_of(str(source))
+        origin = str(source.absolute()), content, known_as
+        item = Item(self._writable(file), content, content, [origin], self._owner)
         if holds(str(self._folder / item.file), content):
             # A file that was there before is not ours to remove later.
             is_ours = any(
@@ -73,16 +84,19 @@ class Shelf:
         self,
         file: str,
         subject: str,
-        origins: Sequence[str],
+        origins: Mapping[str, str],
         write: Callable[[Path], object],
         xmp: bytes = b"",
     ) -> bool:
-        """`write` makes the file at the path that it is given. False if it made none."""
+        """`write` makes the file at the path that it is given. False if it made none.
+
+        `origins` has the `identity` of each file that it reads, by its path.
+        """
         disk.make_folder((staged := next(self._aside)).parent)
         write(staged)
         if not staged.exists():
             return False
-        sources = [(os.path.abspath(path), content_of(path)) for path in origins]  # noqa: PTH100
+        sources = [(os.path.abspath(path), content_of(path), origins[path]) for path in origins]  # noqa: PTH100
         item = Item(self._writable(file), content_of(str(staged)), subject, sources, self._owner)
         self._wanted.add(subject, (item, str(staged)))
         self._add_sidecar(item, xmp)
@@ -91,7 +105,7 @@ class Shelf:
     def _add_sidecar(self, of: Item, xmp: bytes) -> None:
         """Its subject sorts after that of its file, so it is placed once that file's name is settled."""
         if xmp:
-            self.make(of.file + _SIDECAR, of.subject + _SIDECAR, [], partial(disk.write, content=xmp))
+            self.make(of.file + _SIDECAR, of.subject + _SIDECAR, {}, partial(disk.write, content=xmp))
 
     def _writable(self, file: str) -> str:
         top, _, rest = file.partition("/")
@@ -99,21 +113,24 @@ class Shelf:
 
 
 @contextmanager
-def shelf(folder: Path, results: Path, kind: str, is_censored: bool) -> Iterator[Shelf]:
+def shelf(folder: Path, results: Results, kind: str, is_censored: bool) -> Iterator[Shelf]:
     """The new files replace those of the last export of this `kind` from `results`, all or none.
 
     If it `is_censored`, it fails rather than leave an earlier export's picture that may show people.
     """
     disk.require_writable(folder)
-    owner, aside = f"{kind} {as_text(str(results.resolve()))}", folder / PRIVATE_FOLDER / "export.tmp"
+    owner = _without_path(f"{kind} {as_text(str(results.folder.resolve()))}")
+    aside = folder / PRIVATE_FOLDER / "export.tmp"
     is_new = not (folder.is_dir() and any(folder.iterdir()))
     with holding_folder(folder), Scratch[Item]() as earlier, Scratch[tuple[Item, str]]() as wanted:
         for item in _read_record(folder):
-            earlier.add(item.subject, item)
+            earlier.add(item.subject, item._replace(owner=_without_path(item.owner)))
         disk.discard(aside)
         try:
             yield Shelf(folder, owner, earlier, wanted)
-            _commit(folder, owner, is_censored, earlier, wanted)
+            outdated = (item for item in earlier if item.owner == owner and not wanted.under(item.subject))
+            found = _still_there({one[-1] for item in outdated for one in item.origins}, results, folder)
+            _commit(folder, owner, is_censored, earlier, wanted, found)
             if is_new:
                 # So that its pictures are not taken for frames, should it lie among them.
                 disk.write(folder / COLLECTED_MARKER, b"")
@@ -122,9 +139,17 @@ def shelf(folder: Path, results: Path, kind: str, is_censored: bool) -> Iterator
 
 
 def _commit(
-    folder: Path, owner: str, is_censored: bool, earlier: Scratch[Item], wanted: Scratch[tuple[Item, str]]
+    folder: Path,
+    owner: str,
+    is_censored: bool,
+    earlier: Scratch[Item],
+    wanted: Scratch[tuple[Item, str]],
+    found: Set[str],
 ) -> None:
-    """Outdated files are first moved aside, so that their names are free and every step can be undone."""
+    """Outdated files are first moved aside, so that their names are free and every step can be undone.
+
+    `found` are the identities of their origins that are still there.
+    """
     retired = folder / PRIVATE_FOLDER / "export.tmp/retired"
     with Scratch[tuple[Path, Path]]() as moves, Scratch[Item]() as record:
         steps, renamed = itertools.count(1), dict[str, str]()
@@ -139,10 +164,11 @@ def _commit(
                 if any(one.file == item.file and not staged for one, staged in successors):
                     continue
                 is_ours = item.owner == owner and holds(str(folder / item.file), item.content)
-                if is_ours and (successors or _can_be_made_again(item, folder)):
+                if is_ours and (successors or _can_be_made_again(item, folder, found)):
                     move(folder / item.file, retired / str(number))
                 elif os.path.lexists(folder / item.file):
-                    if is_censored and item.origins and not item.subject.startswith(CENSORED):
+                    # What this export copies too shows nobody.
+                    if is_censored and item.origins and not (successors or item.subject.startswith(CENSORED)):
                         raise UsageError(
                             f"{folder / item.file} is from an earlier export, may show people and cannot "
                             "be made again; choose a new folder for what you share"
@@ -160,7 +186,7 @@ def _commit(
                         continue
                     move(Path(staged), folder / item.file)
                 record.add("", item)
-            _write_record(folder, record)
+            _write_record(folder, record, is_censored)
         except BaseException:
             for source, target in moves:
                 disk.move_back(target, source)
@@ -170,12 +196,33 @@ def _commit(
                 disk.discard_empty_parents(folder, [path.relative_to(folder).as_posix() for path in pair])
 
 
-def _can_be_made_again(item: Item, folder: Path) -> bool:
-    inside = folder.resolve()
+def _can_be_made_again(item: Item, folder: Path, found: Set[str]) -> bool:
     return all(
-        holds(path, content) and not Path(path).resolve().is_relative_to(inside)
-        for path, content in item.origins
+        one[-1] in found or (holds(one[0], one[1]) and _is_outside(one[0], folder)) for one in item.origins
     )
+
+
+def _still_there(identities: Set[str], results: Results, folder: Path) -> set[str]:
+    """Those whose pictures the catalogues find outside the folder."""
+    found = set[str]()
+    for prefix, camera in results.each_camera() if identities else ():
+        for name, row in survey_queries.identified(camera.catalogue, identities):
+            refs = (ref for ref, is_same in camera.find(row) if is_same and _is_outside(ref.path, folder))
+            # One frame that was collected does not stand for its whole video.
+            if any(name == row.key or ref.index == row.index for ref in refs):
+                found.add(name)
+        if prefix:
+            camera.close()
+    return found
+
+
+def _is_outside(path: str, folder: Path) -> bool:
+    return not Path(path).resolve().is_relative_to(folder.resolve())
+
+
+def _without_path(owner: str) -> str:
+    """A digest of `KIND PATH`. One that is already a digest, or blank, stays as it is."""
+    return hashlib.sha256(owner.encode()).hexdigest()[:16] if " " in owner else owner
 
 
 def _place(folder: Path, item: Item) -> str:
@@ -197,10 +244,12 @@ def _read_record(folder: Path) -> Iterator[Item]:
         yield from (item for line in lines if disk.is_below((item := Item(*json.loads(line))).file))
 
 
-def _write_record(folder: Path, items: Scratch[Item]) -> None:
+def _write_record(folder: Path, items: Scratch[Item], is_censored: bool) -> None:
     with (
         disk.replacing(folder / _RECORD) as temporary,
         disk.changing(temporary),
         temporary.open("w") as record,
     ):
-        record.writelines(f"{json.dumps(item)}\n" for item in items)
+        for item in items:
+            origins = [("" if is_censored else path, *rest) for path, *rest in item.origins]
+            record.write(f"{json.dumps(item._replace(origins=origins))}\n")

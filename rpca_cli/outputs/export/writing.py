@@ -77,7 +77,7 @@ def _shelved(request: ExportRequest, cameras: Cameras) -> dict[str, Any]:
         raise UsageError("--to clips needs an extra: pip install 'rpca-cli[video]'")
     if request.output.resolve() in [Path(root).resolve() for root in cameras.top.inputs]:
         raise UsageError(f"{request.output} holds the frames themselves; choose another folder")
-    with shelf(request.output, request.folder, request.to, request.people != "show") as opened:
+    with shelf(request.output, cameras.top, request.to, request.people != "show") as opened:
         if request.to == "clips":
             from rpca_cli.outputs.export.clips import cut_clips
 

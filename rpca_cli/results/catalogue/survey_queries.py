@@ -1,6 +1,7 @@
 """What surveys and exports ask of one camera's catalogue. Everything long is streamed."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from datetime import timedelta
 from itertools import count
 from pathlib import PurePosixPath
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 from rpca_cli.core.records import Progress, silent
 from rpca_cli.results.catalogue.database import FRAMES, IN_TIME, Catalogue
-from rpca_cli.results.catalogue.rows import StoredEvent, StoredFrame, stored_frame
+from rpca_cli.results.catalogue.rows import StoredEvent, StoredFrame, split_key, stored_frame
 
 FORMAT_4 = """
 ALTER TABLE deployments ADD COLUMN summer_time INTEGER DEFAULT 0;
@@ -96,6 +97,20 @@ def files(catalogue: Catalogue, progress: Progress = silent) -> Iterator[File]:
         if first.index is not None:
             frames = of_file(catalogue, row["file"])
         yield File(first, counted(frames), row["rival"] is not None, (row["rival"] or 0) < row["file"])
+
+
+def identified(catalogue: Catalogue, names: Set[str]) -> Iterator[tuple[str, StoredFrame]]:
+    """A frame for each name that is a frame's key, or a file's digest, content or first content."""
+    by_file = defaultdict(list)
+    for name in filter(None, names):
+        by_file[split_key(name)[0]].append(name)
+    for file, *known_as in catalogue.paged(
+        "SELECT id, digest, content, first_content FROM files", "files", ["id"], "1"
+    ):
+        for name in (name for one in set(known_as) for name in by_file.get(one, ())):
+            where = "frames.file = ? AND ? IN (-1, frames.position)"
+            if frame := next(_frames(catalogue, ["position"], where, file, split_key(name)[1]), None):
+                yield name, frame
 
 
 def has_obstructed_frames(catalogue: Catalogue) -> bool:

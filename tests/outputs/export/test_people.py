@@ -1,5 +1,6 @@
 """Who is hidden, left out or kept private, on cards whose judgements are known."""
 
+import json
 import re
 import shutil
 from dataclasses import replace
@@ -15,6 +16,7 @@ from rpca_cli.outputs.people import WHOLE_FRAME, hidden, people_in
 from rpca_cli.outputs.survey.naming import namings_of
 from rpca_cli.results.catalogue import Results, StoredFrame
 from rpca_cli.results.catalogue.label_rows import Kind
+from rpca_cli.results.store.contents import digest_of_still
 from tests.judged import write_video
 from tests.outputs.export.surveys import box, card, deployments, files_in, judge, noise, say
 from tests.running import QUICK, picture, refusal, rows, rpca, snapshot
@@ -213,3 +215,53 @@ def test_an_animals_kind_is_not_guessed_on_a_person(found, places, names):
     kinds, blobs = (Kind("Paul", None, "learnt", 0.9, False, places),), tuple(map(box, found))
     frame = StoredFrame("a.jpg", "a", "", Verdict.OBJECTS, blobs=blobs, kinds=kinds, object_class="person")
     assert [naming.name for naming in namings_of(frame, {})] == names
+
+
+@pytest.mark.parametrize("to", ["folders", "clips"])
+def test_a_folder_to_pass_on_holds_no_path_and_still_follows_the_labels(to):
+    if to == "clips":
+        pytest.importorskip("av")
+    card({0: WALKER, 1: FOX, 2: [], 3: []})
+    command = "export", "out", "--to", to, "-o", "shared"
+    rpca(*command)
+    rpca(*command, "--people", "hide")
+    assert len(files_in("shared")) == 2
+    for path in filter(Path.is_file, Path("shared").rglob("*")):
+        assert Path.cwd().name.encode() not in path.read_bytes()
+    say("0.jpg,empty,", "1.jpg,empty,")
+    rpca(*command, "--people", "hide")
+    assert not files_in("shared")
+
+
+def test_the_record_of_an_earlier_release_is_followed_and_loses_its_paths():
+    card({0: WALKER, 1: FOX, 2: [], 3: []})
+    rpca(*SORT)
+    record = Path("shared/.rpca-exported.jsonl")
+    items, owner = map(json.loads, record.read_text().splitlines()), f"folders {Path('out').resolve()}"
+    record.write_text("".join(json.dumps([*one[:3], [one[3][0][:2]], owner]) + "\n" for one in items))
+    rpca(*SORT, "--people", "omit")
+    assert files_in("shared") == ["animal/1.jpg"] and Path.cwd().name not in record.read_text()
+
+
+def test_a_picture_whose_metadata_was_rewritten_is_the_same_frame():
+    def comment(path, text):
+        content = Path(path).read_bytes()
+        Path(path).write_bytes(content[:2] + b"\xff\xfe\x00\x03" + text + content[2:])
+
+    card({0: WALKER, 1: FOX, 2: [], 3: []})
+    with Results.open(Path("out"), live=True) as results, results.catalogue.writing():
+        for frame in list(results.frames()):  # `card` enters its rows without digests.
+            digest = digest_of_still(f"card/{frame.file}")
+            results.catalogue.execute("UPDATE files SET digest = ? WHERE id = ?", digest, frame.file_id)
+    rpca(*SORT)
+    for text in b"a", b"b":
+        comment("card/0.jpg", text)
+        comment("card/1.jpg", text)
+        rpca(*SORT, "--people", "hide")
+        assert files_in("shared") == ["animal/1.jpg", "person/0.jpg"]
+        assert Path("shared/animal/1.jpg").read_bytes() == Path("card/1.jpg").read_bytes()
+        assert picture("shared/person/0.jpg")[INSIDE].std() < 2
+    comment("shared/animal/1.jpg", b"c")
+    edited = Path("shared/animal/1.jpg").read_bytes()
+    rpca(*SORT, "--people", "hide")
+    assert Path("shared/animal/1.jpg").read_bytes() == edited
