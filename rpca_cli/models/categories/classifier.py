@@ -10,6 +10,7 @@ import numpy as np
 LEAST_CONFIDENCE = 0.3
 """Below this, an object stays unnamed."""
 _RIDGE = 0.1
+_LEAST_LEAD = -2.0
 # The log odds of a kind against "none of them" are a weighted sum of the terms of `KindClassifier.evidence`.
 # They are rounded from a fit to four labelled sets. `python -m benchmarks.kinds` tests and refits them.
 WEIGHTS = np.array([8.9, 4.6, -9.25, 1.15, -3.2, -0.3, -2.7, 4.0, 2.6])
@@ -105,6 +106,8 @@ class KindClassifier:
             terms[:, 4] = own.any(axis=1)
             terms[:, 3] = terms[:, 4] * (own @ look.words - (rivals @ look.words - handicaps).max(axis=1))
         has_both = terms[:, 2] * terms[:, 4]
+        # SigLIP sees nothing in a small, dark animal, and must not then overrule the examples.
+        terms[:, 3] = np.where(has_both, terms[:, 3].clip(_LEAST_LEAD), terms[:, 3])
         terms[:, 5:8] = terms[:, [3, 0, 2]] * has_both[:, None]
         terms[:, 8] = np.log(max(terms[:, [2, 4]].any(axis=1).sum(), 1))
         return terms

@@ -23,7 +23,7 @@ _SCALE = 117.3
 # A species' name beats "animal" by about this much. Names such as "hiker" or "car" say less than that.
 _HANDICAP = 4.0
 # On a real animal, its name beats the other rivals by this much more than it beats "animal".
-_MARGINS = np.array([0, 6, 6, 3])
+_MARGINS = np.array([0, 4, 4, 1])
 
 
 def describe_names(folder: Path, phrases: Sequence[str]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Guessing the kinds in one event."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -19,7 +20,8 @@ _FRAMES_OF_AN_EVENT, _FRAMES_OF_A_TRACK, _MOST_FRAMES = 3, 2, 400
 # The log odds against a kind whose examples are all of another class than the detector gives an object.
 _OTHER_CLASS = 4.0
 # An object is of another kind than the rest of its event if that is this likely, and this much likelier.
-_LEAST_TO_DIFFER, _TIMES_LIKELIER = 0.6, 20
+# Animals that share a frame are nearly always of one species, though the young look different.
+_LEAST_TO_DIFFER, _TIMES_LIKELIER, _TIMES_IN_COMPANY = 0.6, 20, 400
 
 
 class Guess(NamedTuple):
@@ -113,12 +115,17 @@ class Guesser:
             return chances(np.average(odds[places], axis=0, weights=weights[places]))
 
         own = {track: pooled(places) for track, places in tracks.items()}
+        animals = Counter(
+            one.frame.id for one in group if one.object_class == "animal" and not one.frame.given.kinds
+        )
+        times = {
+            t: _TIMES_IN_COMPANY if animals[group[at].frame.id] > 1 else _TIMES_LIKELIER
+            for t, (at, *_) in tracks.items()
+        }
         left = list(tracks)
         while left:
             first = int(pooled([at for track in left for at in tracks[track]]).argmax())
-            others = [
-                t for t in left if own[t].max() > max(_LEAST_TO_DIFFER, _TIMES_LIKELIER * own[t][first])
-            ]
+            others = [t for t in left if own[t].max() > max(_LEAST_TO_DIFFER, times[t] * own[t][first])]
             others = others if len(others) < len(left) else left[1:]
             places = [at for track in left if track not in others for at in tracks[track]]
             likely, left = pooled(places), others
