@@ -22,6 +22,7 @@ from rpca_cli.frames.pixel_maps import RegionOfInterest
 from rpca_cli.outputs.survey.naming import classes_of_kinds, namings_of
 from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
 from rpca_cli.results.catalogue.label_rows import NOT_ANIMALS
+from rpca_cli.results.store.model_file import unseen_parts
 
 PeopleMode = Literal["show", "hide", "omit"]
 
@@ -60,9 +61,14 @@ def people_in(
 
     If it `is_strict`, as for a public archive, the faintest sign counts everywhere.
     """
-    finder, unwatched = _PeopleFinder(results, is_strict), _unwatched(results)
+    finder, unwatched = _PeopleFinder(results, is_strict), _left_out_by_options(results)
+    try:
+        unwatched |= _left_out_by_model(results)
+    except InputError as error:
+        warn(f"{results.folder}: only its model knows where people were looked for: {error}")
+        unwatched = WHOLE_FRAME
     if unwatched:
-        warn(f"{results.folder}: what --roi or --ignore left out may show people, in every frame")
+        warn(f"{results.folder}: what --roi, --ignore or the model left out may show people, in every frame")
     if finder.has_outdated:
         warn(
             f"{results.folder}: every frame in which an earlier release found objects may show people; "
@@ -187,17 +193,29 @@ def _around(boxes: Iterable[Blob], frame: StoredFrame) -> Cells:
     return cells
 
 
-def _unwatched(results: Results) -> Cells:
-    """What --roi and --ignore kept the detector from looking at, without strips as thin as a time stamp."""
+def _left_out_by_options(results: Results) -> Cells:
+    """What --roi and --ignore kept the detector from looking at."""
     settings, shape = results.run.get("settings", {}), tuple(results.run.get("shape") or ())
     options = InputOptions(roi=settings.get("roi"), ignore=tuple(settings.get("ignore") or ()))
     try:
         watched = RegionOfInterest(options, shape).flags
     except InputError:  # Its picture is gone.
         return WHOLE_FRAME
-    if watched is None:
+    return 0 if watched is None else _wide_parts(~watched)
+
+
+def _left_out_by_model(results: Results) -> Cells:
+    """A model keeps the region that it was learnt with, also in a run without those options."""
+    path = results.model
+    # A model that this run learnt, and that is gone, had no other region than the run's.
+    if not path or (not path.exists() and path.parent.resolve() == results.folder.resolve()):
         return 0
-    outside = cv2.resize((~watched).astype(np.float32), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    return reduce(or_, map(_wide_parts, unseen_parts(path)), 0)
+
+
+def _wide_parts(flags: np.ndarray) -> Cells:
+    """The cells that `flags`, (height, width), touch, without strips as thin as a time stamp."""
+    outside = cv2.resize(flags.astype(np.float32), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
     wide = cv2.erode((outside > 0.5).astype(np.uint8), np.ones((5, 5), np.uint8), borderValue=0)
     covered = (outside > 0) & (cv2.dilate(wide, np.ones((7, 7), np.uint8)) > 0)
     return int.from_bytes(np.packbits(covered, bitorder="little").tobytes(), "little")

@@ -58,7 +58,7 @@ def label_of(keywords: Sequence[Keyword]) -> Label:
     leaves = [one for one in dict.fromkeys(nested) if not any(one == other[:-1] for other in nested)]
     flat = [one for one in dict.fromkeys(keywords) if len(one) == 1 and one[0].casefold() not in levels]
     has_species = any(one[0].casefold() in _OF_KINDS for one in leaves)
-    names, counts, columns = list[str](), dict[str, int](), dict[str, list[str]]()
+    names, counts, columns = list[str](), dict[str, int](), dict[str, list[Keyword]]()
     for keyword in (*leaves, *flat):
         group, leaf = keyword[0].casefold() if len(keyword) > 1 else "", keyword[-1]
         if group in _OF_COUNTS and leaf.isdecimal():
@@ -66,7 +66,9 @@ def label_of(keywords: Sequence[Keyword]) -> Label:
         elif group in _OF_KINDS or not (has_species or group in (*_OF_COUNTS, *_OF_COLUMNS, *_OF_GUESSES)):
             names.append(leaf.replace(";", ","))
         elif group not in _OF_GUESSES:
-            columns.setdefault(keyword[0] if group not in ("", *_OF_COUNTS) else "keywords", []).append(leaf)
+            columns.setdefault(keyword[0] if group not in ("", *_OF_COUNTS) else "keywords", []).append(
+                keyword
+            )
     words = [_LABELS[name.casefold()] for name in names if name.casefold() in _LABELS]
     kinds = list(
         {name.casefold(): name for name in reversed(names) if name.casefold() not in _LABELS}.values()
@@ -78,7 +80,20 @@ def label_of(keywords: Sequence[Keyword]) -> Label:
         alone = counts.get("") if len(kinds) < 2 else None
         counted = tuple((kind, counts.get(kind, alone)) for kind in kinds[::-1] or [""])
         label = Label("occupied", label.object_class, counted)
-    return label._replace(columns={key: SEPARATOR.join(cells) for key, cells in columns.items()} or None)
+    return label._replace(columns={key: _cell(found, names) for key, found in columns.items()} or None)
+
+
+def _cell(keywords: Sequence[Keyword], names: Sequence[str]) -> str | dict[str, str]:
+    """A column's text. It is by kind if a keyword names one, as `Sex|fox|male` does."""
+    known = {name.casefold(): name for name in reversed(names)}
+    owned = [(known.get("".join(one[1:-1]).casefold()), one[-1]) for one in keywords]
+
+    def text(kind: str | None) -> str:
+        return SEPARATOR.join(leaf for owner, leaf in owned if owner in (None, kind))
+
+    if not any(owner for owner, _ in owned):
+        return text(None)
+    return {kind: text(kind) for kind in known.values() if text(kind)}
 
 
 def sidecar(encounters: Sequence[Encounter]) -> bytes:
@@ -99,7 +114,7 @@ def sidecar(encounters: Sequence[Encounter]) -> bytes:
                 if source == "label"
                 else ("Detected", "Count", *of_kind, str(count))
             )
-        nested += encounter.cells.items()
+        nested += [(heading, *of_kind, cell) for heading, cell in encounter.cells.items()]
     image = exiv2.ImageFactory.create(exiv2.ImageType.xmp)
     lists = {_FLAT: flat}
     for key in _LIGHTROOM, _DIGIKAM:

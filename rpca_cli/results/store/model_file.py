@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -59,23 +60,31 @@ def load_model(path: str | Path) -> Model:
         raise InputError(f"the model {path} is damaged ({fault}); {_REMEDY}") from error
 
 
-def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+def unseen_parts(path: Path) -> list[np.ndarray]:
+    """For each view of a model, where it never looks: (height, width) flags, less the timestamp overlay."""
+    arrays = _read_arrays(path, lambda name: name in ("stamp", "counts") or name.endswith("seen"))
+    overlay = arrays.pop("stamp", np.False_)
+    return [~(np.atleast_3d(seen).any(axis=2) | overlay) for seen in arrays.values() if seen.ndim > 1]
+
+
+def _read_arrays(path: Path, is_wanted: Callable[[str], bool] = bool) -> dict[str, np.ndarray]:
     if path.is_dir():
         raise InputError(f"{path} is a folder, not a model; name the .npz file that `rpca learn` wrote")
     try:
         with path.open("rb") as file:
-            return _unpack(file, path)
+            return _unpack(file, path, is_wanted)
     except OSError as error:
         raise InputError(f"cannot read the model {path}: {error.strerror}; check the path") from error
 
 
-def _unpack(file: io.BufferedReader, path: Path) -> dict[str, np.ndarray]:
+def _unpack(file: io.BufferedReader, path: Path, is_wanted: Callable[[str], bool]) -> dict[str, np.ndarray]:
     try:
         with zipfile.ZipFile(file) as archive:
             if "meta.npy" not in archive.namelist():
                 return {}
             # Reading each member to its end checks its CRC before NumPy trusts its header.
-            members = ((Path(name).stem, archive.read(name)) for name in archive.namelist())
+            names = (name for name in archive.namelist() if is_wanted(Path(name).stem))
+            members = ((Path(name).stem, archive.read(name)) for name in names)
             return {name: np.lib.format.read_array(io.BytesIO(content)) for name, content in members}
     except Exception as error:  # zipfile, zlib and NumPy raise a dozen unrelated kinds on damage.
         raise InputError(f"{path} is cut off, damaged or not an rpca model; {_REMEDY}") from error

@@ -114,3 +114,16 @@ def test_a_published_identifier_outlasts_a_new_keyword():
     exiftool("-overwrite_original", "-XMP-dc:Subject=fox", "card/0.jpg")
     rpca("detect-outliers", "card", "-o", "out", *QUICK)
     assert identifiers() == before
+
+
+def test_columns_stay_with_their_kinds():
+    card({0: FOX, 1: [], 2: [], 3: []})
+    said = "0.jpg,occupied,chevreuil,female,", "0.jpg,occupied,renard,male,limps"
+    say(*said, header="frame,label,kind,sex,notes")
+    rpca(*SORT)
+    shutil.copy("sorted/renard/0.jpg.xmp", "card")
+    tags("out")
+    assert [(row["kind"], row["sex"], row["notes"]) for row in rows(Path("tags.csv"))] == [
+        ("chevreuil", "female", ""),
+        ("renard", "male", "limps"),
+    ]

@@ -265,3 +265,19 @@ def test_a_picture_whose_metadata_was_rewritten_is_the_same_frame():
     edited = Path("shared/animal/1.jpg").read_bytes()
     rpca(*SORT, "--people", "hide")
     assert Path("shared/animal/1.jpg").read_bytes() == edited
+
+
+@pytest.mark.parametrize("method", ["pixels", "pca"])
+def test_a_region_that_only_the_model_holds_is_hidden(method):
+    Path("before").mkdir()
+    for number in range(6):
+        Image.fromarray(noise(0) // 2 + noise(number) // 32 + 40).save(f"before/{number}.png")
+    rpca("learn", "before", "--roi", "48,0,48,72", "--method", method, "-o", "model.npz")
+    rpca("detect-outliers", "before", "-m", "model.npz", "-o", "out")
+    judge({row: [box("animal", x=60)] * (row == 0) for row in range(6)})
+    rpca(*SORT, "--people", "hide")
+    copy = picture("shared/animal/0.png")
+    assert np.unique(copy[:, :48]).size == 1
+    assert np.array_equal(copy[:, 52:], picture("before/0.png")[:, 52:])
+    Path("model.npz").unlink()
+    assert extents() == ["all"] * 6
