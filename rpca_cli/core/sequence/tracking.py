@@ -27,12 +27,46 @@ _SPEED_SECONDS = 0.6
 # How long a track waits for an object that is out of sight, or shares a box with another.
 _LOST_SECONDS, _STOPPED_SECONDS, _SHARED_SECONDS = 1.5, 30.0, 4.0
 _EDGE = 0.005
+# Under this many of its sizes a second, an object has all but stopped.
+_SLOW_SIZES = 0.5
+# A box at the edge is coming in once it has grown back by this share of an object's size.
+_SHARE_RETURNED = 0.15
+# One that turns back at the edge without a pause keeps at least this share in view.
+_SHARE_STAYING = 0.6
 # An object is taken to be hidden in another's box if this share of its predicted box is.
 _SHARE_HIDDEN = 0.3
 # Two boxes that never get this far apart, and are not both seen for this long, are pieces of one object.
 _PIECE_CLEARANCE, _PIECE_SECONDS = 0.3, 1.5
 # What is seen for less than this is no track. Nor is what is seen once, unless in a burst of stills.
 _FLICKER_SECONDS, _LONGEST_BURST = 0.4, 10
+
+
+@dataclass(slots=True)
+class Departure:
+    """An object on its way out of the frame, by the far end of an `axis` or by the near one.
+
+    `box` is its last whole one. `depth` is the least that it has reached into the frame since it met the
+    edge, and `due` the seconds until it should be gone.
+    """
+
+    axis: int
+    is_far: bool
+    box: Box
+    depth: float = inf
+    due: float = 0.0
+
+    def depth_of(self, box: Box) -> float:
+        return 1 - box[self.axis] if self.is_far else box[self.axis] + box[self.axis + 2]
+
+    def is_over(self, found: Box, seconds: float) -> bool:
+        """Whether this box is another object, which comes in where this one has just gone out.
+
+        One that turns back at the edge keeps to its lane, and most of it stays in view.
+        """
+        size, other = self.box[self.axis + 2], 1 - self.axis
+        aside = abs(found[other] - self.box[other] + (found[other + 2] - self.box[other + 2]) / 2)
+        comes_in = self.due < seconds and self.depth_of(found) > self.depth + _SHARE_RETURNED * size
+        return comes_in and (self.depth < _SHARE_STAYING * size or aside > self.box[other + 2] / 2)
 
 
 @dataclass(eq=False, slots=True)
@@ -51,6 +85,7 @@ class Follower:
     missing: float = 0.0
     piece_of: "Follower | None" = None
     beside_for: float = 0.0
+    departure: Departure | None = None
 
     @property
     def whole(self) -> "Follower":
@@ -63,6 +98,11 @@ class Follower:
         x, y, width, height = self.box
         self.unseen += seconds
         self.missing += seconds
+        if self.departure:
+            self.departure.due -= seconds
+            # What lingers at the edge has not left, and may come back.
+            if self.departure.due < -_FLICKER_SECONDS - seconds:
+                self.departure = None
         if self.missing <= max(_LOST_SECONDS, seconds):
             self.box = x + self.across * seconds, y + self.down * seconds, width, height
 
@@ -74,6 +114,25 @@ class Follower:
         self.down += rate * (new_y - y + (new_height - height) / 2)
         self.box, self.missing = found, 0.0
 
+    def has_left(self, found: Box, seconds: float) -> bool:
+        """Whether the box that it was matched with is a newcomer's. If not, note how far out it is."""
+        self.departure = departure = self.departure or self._departure_in(found)
+        if not departure:
+            return False
+        departure.depth = min(departure.depth, departure.depth_of(found))
+        return departure.is_over(found, seconds)
+
+    def _departure_in(self, found: Box) -> Departure | None:
+        """One begins where a moving object that was clear of an edge first touches it."""
+        for axis, speed in enumerate((self.across, self.down)):
+            size, departure = self.box[axis + 2], Departure(axis, speed > 0, self.box)
+            depth = departure.depth_of(found)
+            was_clear = departure.depth_of(self.box) + abs(speed) * self.missing - size >= _EDGE
+            if was_clear and depth - found[axis + 2] < _EDGE and abs(speed) > _SLOW_SIZES * size:
+                departure.due = min(depth, size) / abs(speed)
+                return departure
+        return None
+
     def is_gone(self, seconds: float) -> bool:
         """Whether to stop waiting for an object that this frame does not show. Frames are `seconds` apart."""
         x, y, width, height = self.box
@@ -84,7 +143,7 @@ class Follower:
         if min(x, y, 1 - x - width, 1 - y - height) < _EDGE:
             return self.missing > _FLICKER_SECONDS + 2 * seconds
         # Something that has stopped can fade from the masks, and is waited for as long as it was known.
-        is_slow = hypot(self.across / width, self.down / height) < 0.5
+        is_slow = hypot(self.across / width, self.down / height) < _SLOW_SIZES
         return self.missing > min(_STOPPED_SECONDS if is_slow else _LOST_SECONDS, 2 * self.age) + 2 * seconds
 
 
@@ -135,7 +194,7 @@ class Tracker:
         if not is_close:
             self.forget_the_lost()
             for one in self._followers:
-                one.across = one.down = one.age = 0.0
+                one.across, one.down, one.age, one.departure = 0.0, 0.0, 0.0, None
         owners = self._standing(boxes, thumbnails, is_close)
         sharers: dict[int, list[Follower]] = {}
         if is_close and self._followers:
@@ -201,6 +260,9 @@ class Tracker:
                     owners[at] = one
                 elif not one.piece_of and not one.place.is_parked:
                     sharers.setdefault(at, []).append(one)
+        for at, one in list(owners.items()):
+            if not (one.place.is_parked or at in sharers) and one.has_left(boxes[at], seconds):
+                self._followers.remove(owners.pop(at))
         return sharers
 
     def _begin(self, box: Box, may_be_piece: bool) -> Follower:

@@ -126,3 +126,30 @@ def test_crossings(places, crossed, line):
 def test_a_line_ends_and_may_lie_on_the_ground():
     path = np.array([(0, 50, 30, 60), (200, 50, 30, 60)], float)
     assert [len(list(CountingLine(100, top, 100, 200).crossings(path))) for top in (70, 90)] == [1, 0]
+
+
+def in_view(x, y):
+    """A car at the frame's left edge, which cuts its box."""
+    return [box(max(x, 0), y, min(round(x) + 90, 90), 50)] if x > -88 else []
+
+
+@pytest.mark.parametrize("rate", [5, 25])
+@pytest.mark.parametrize(("lane", "delay"), [(145, 0), (145, 0.2), (145, 0.4), (100, 0.2), (100, 0.4)])
+def test_what_enters_where_another_leaves_is_a_new_track(rate, lane, delay):
+    frames = []
+    for at in range(4 * rate):
+        gone = 225 * (at / rate - 2)
+        cars = in_view(-gone, 100) + in_view(gone - 225 * delay - 90, lane)
+        frames.append([box(*around((one.x, one.y, one.width, one.height) for one in cars))] if cars else [])
+    _, tracks = followed(frames, rate)
+    assert [[way for way, _ in CountingLine(200, 0, 200, 300).crossings(one.path)] for one in tracks] == [
+        ["left"],
+        ["right"],
+    ]
+
+
+@pytest.mark.parametrize(("farthest", "pause"), [(-20, 0), (-60, 20)])
+def test_one_that_turns_back_at_the_edge_keeps_its_track(farthest, pause):
+    way_out = list(range(300, farthest - 1, -10))
+    _, tracks = followed([in_view(x, 100) for x in [*way_out, *[farthest] * pause, *way_out[::-1]]])
+    assert len(tracks) == 1
