@@ -15,6 +15,8 @@ from rpca_cli.cli.options import (
 )
 from rpca_cli.cli.options.durations import parse_duration, parse_half_life
 
+_WHY_NOT = "no file or copy is left, or the model does not know the view"
+
 
 def update(
     frames: Frames,
@@ -86,7 +88,7 @@ def _told(summary: dict[str, Any], output: Path, needed: int) -> str:
         return f"Waiting for {needed} frames to learn from; {summary['waiting']} so far"
     whole = f"{output / 'frames.csv'} has {counted(summary['frames'], 'frame')}"
     if (again := summary["reprocessed"]) and again["frames"]:
-        missing = f", and {again['missing']} left as they were" if again["missing"] else ""
+        missing = f", and {again['missing']} not judged again ({_WHY_NOT})" if again["missing"] else ""
         changed = counted(again["changed"], "verdict")
         whole = f"{counted(again['frames'], 'frame')} judged again, {changed} changed{missing}; {whole}"
     if not new["frames"]:

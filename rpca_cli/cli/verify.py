@@ -51,7 +51,8 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     for one in found["samples"]:
         frames = counted(one["unreviewed"], "empty frame") + (one["camera"] and f" of {one['camera']}")
         if one["bound"] is None:
-            yield f"No sample of the {frames} was looked at; `rpca review` can bound the missed animals"
+            yield f"Nobody has looked at {frames}; a sample in `rpca review` can bound the missed animals"
         else:
-            yield f"At most {one['bound']} of the {frames} that nobody saw hold something, at 95% confidence"
+            most = f"at most {one['bound']} of them hold something, at 95% confidence"
+            yield f"Nobody has looked at {frames}; {most}"
     yield f"Do not wipe {found['card']}" if risks else f"{found['card']} can be wiped"

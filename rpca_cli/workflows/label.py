@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rpca_cli.results.catalogue import Results
+from rpca_cli.results.catalogue import Label, Results
 from rpca_cli.results.labels.tables import read_labels
 from rpca_cli.results.sync import labelling
 from rpca_cli.workflows.feedback import Feedback
@@ -17,5 +17,9 @@ def label(folder: Path, tables: Sequence[Path], feedback: Feedback) -> dict[str,
     given = {camera.prefix: camera.by_key for camera in cameras if camera.labels}
     source = ", ".join(path.name for path in tables)
     summary = labelling.label(folder, given, source, feedback.warn, progress=feedback.progress)
-    counts = Counter(label.label or "unlabelled" for labels in given.values() for label in labels.values())
+    counts = Counter(_counted_as(label) for labels in given.values() for label in labels.values())
     return {"output": folder, **summary, "counts": dict(counts)}
+
+
+def _counted_as(label: Label) -> str:
+    return label.label or ("notes only" if label.columns or label.nobody else "unlabelled")

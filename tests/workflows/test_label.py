@@ -184,3 +184,8 @@ def test_a_renamed_kind_merges_and_is_undone_in_a_later_session(folder):
         labels.undo(results.catalogue, change)
         assert labels.known_kinds(results.catalogue) == ["fxo", "fox", "hare"]
     assert said(folder) == before
+
+
+def test_a_row_with_only_a_note_is_not_called_unlabelled(folder):
+    done = rpca("label", folder, table(folder, "frame,label,notes\n{3},,fog\n{4},unlabelled,\n"))
+    assert "1 notes only, 1 unlabelled" in done.out
