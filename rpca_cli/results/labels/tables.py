@@ -37,6 +37,10 @@ _MOST_COUNTED = 10**6
 Warn = Callable[[str], None]
 
 
+class NoLabelsError(InputError):
+    """The table can be read, but says nothing of any frame."""
+
+
 class LabelledCamera(NamedTuple):
     """`prefix` is `camera/` in a survey, and otherwise empty. `labels` are by place in `rows`."""
 
@@ -304,7 +308,7 @@ class _TableReader:
             row, remedy = (faulty or unknown)[0], "use the names in the `frame` column of frames.csv"
             raise table.error(row.line, f"no frame is called {row['frame']!r}; {remedy}")
         if not (has_labels or self._is_of_events):
-            raise InputError(f"{table.path} has no labels; give rows such as 'IMG_0001.JPG,occupied'")
+            raise NoLabelsError(f"{table.path} has no labels; give rows such as 'IMG_0001.JPG,occupied'")
         if unknown:
             example = f"{len(unknown)}, from {unknown[0]['frame']!r} on line {unknown[0].line}"
             self._warn(f"{table.path}: rows that name no frame of these results are left out: {example}")

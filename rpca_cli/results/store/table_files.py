@@ -139,9 +139,14 @@ def replace_tables(files: Sequence[TableFile], record: Publication, warn: Callab
             disk.move(file.table, kept)
             warn(
                 f"{file.table} was edited, so it is now {kept.name}, and a new one is written. To store "
-                f"its labels and columns, run: rpca label {_quoted(kept.parent)} {_quoted(kept)}"
+                f"its labels and columns, run: {label_command(kept)}"
             )
         disk.move(file.path, file.table)
+
+
+def label_command(table: Path) -> str:
+    """The command that stores an edited table of a result folder."""
+    return f"rpca label {_quoted(table.parent)} {_quoted(table)}"
 
 
 def _quoted(path: Path) -> str:

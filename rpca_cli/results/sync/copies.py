@@ -176,7 +176,13 @@ class Copier:
             return None
         file, content, is_new = put
         self.done["copied"] += is_new
-        return Copy(self._collection.folder / file, content, position, is_new)
+        made = Copy(self._collection.folder / file, content, position, is_new)
+        for old in self._copies(row):
+            is_beside = is_new and old.position == position and old.path != made.path and old.path.exists()
+            # A sound copy of what the original once held is no damaged one.
+            if is_beside and (old.content == content or not holds(str(old.path), old.content)):
+                self._warn(f"the copy {old.path} is damaged or was changed, so {made.path} is a new one")
+        return made
 
     def _file_of(self, row: StoredFrame) -> str:
         """The copy's path. If a camera overwrites one file, it has the time from the frame's NAME."""

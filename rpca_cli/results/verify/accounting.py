@@ -21,6 +21,7 @@ from rpca_cli.results.catalogue.rows import least_wanted
 from rpca_cli.results.catalogue.sync_queries import StoredFile
 from rpca_cli.results.store.contents import content_of, stamp_of
 from rpca_cli.results.verify.card import card_of, files_on, holds_no_picture, lies_on, previews
+from rpca_cli.results.verify.edits import Edits
 
 _AGAIN = "run `detect-outliers` or `update` on it with --collect"
 
@@ -69,7 +70,7 @@ def verify(results: Results, card: Path, progress: Progress = silent) -> Verific
             prefix: opened.enter_context(camera) if prefix else camera
             for prefix, camera in results.each_camera()
         }
-        accountant = _Accountant(cameras, found)
+        accountant = _Accountant(cameras, Edits(results, cameras), found)
         for done, path in enumerate(files):
             progress("reading the card and its copies", done, len(files))
             if reason := accountant.account_for(path):
@@ -91,8 +92,8 @@ def verify(results: Results, card: Path, progress: Progress = silent) -> Verific
 class _Accountant:
     """It counts the safe files in `found`. `pictures` has all files but the indexes and settings."""
 
-    def __init__(self, cameras: dict[str, Results], found: Verification) -> None:
-        self._cameras, self._found, self.pictures = cameras, found, set[Path]()
+    def __init__(self, cameras: dict[str, Results], edits: Edits, found: Verification) -> None:
+        self._cameras, self._edits, self._found, self.pictures = cameras, edits, found, set[Path]()
 
     def account_for(self, path: Path) -> str:
         """Returns why the file is at risk, or nothing if it is safe."""
@@ -113,14 +114,16 @@ class _Accountant:
         recorded = [copy.path for one in known for copy in one.results.copies_of(one.stored.id)]
         # The run may have been made on a copy of the card.
         originals = [Path(one.stored.where) for one in known]
+        is_empty = not any(map(_is_wanted, known))
+        doubt = max((self._edits.doubt(one.results, content) for one in known if is_empty), default="")
         if self._is_among(path, [*recorded, *originals]):
             found.copied += 1
-        elif not any(map(_is_wanted, known)) and any(_is_whole(one, path) for one in known):
+        elif is_empty and not doubt and any(_is_whole(one, path) for one in known):
             found.empty += 1
         elif self._is_among(path, self._collected.get(path.stat().st_size, [])):
             found.copied += 1
         else:
-            return self._reason(path, known, recorded)
+            return doubt or self._reason(path, known, recorded)
         return ""
 
     def _is_among(self, path: Path, copies: Sequence[Path]) -> bool:

@@ -1,5 +1,6 @@
 """`verify` says yes only if wiping the card loses no kept picture."""
 
+import csv
 import json
 import os
 import shutil
@@ -10,10 +11,10 @@ import pytest
 from rpca_cli.results.catalogue import Results
 from rpca_cli.results.store import contents
 from rpca_cli.results.verify import verify
-from tests.running import refusal, rpca
+from tests.running import refusal, rows, rpca
 from tests.workflows.traps import Trap, pixels, stem
 
-FIRST = f"{stem(0)}.png"
+FIRST, SECOND = f"{stem(0)}.png", f"{stem(7)}.png"
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_indexes_settings_and_previews_are_passed_over_and_pictures_never(trap):
         put(trap.card / name, b"text")
     put(trap.cam / f"{stem(0)}.THM", picture[:-1])
     done = rpca("verify", trap.out, trap.card).out
-    assert "2 copied, 2 empty, 5 passed over, 0 at risk" in done and "No sample of the 2 empty frames" in done
+    assert "2 copied, 2 empty, 5 passed over, 0 at risk" in done and "looked at 2 empty frames" in done
     hidden = "IMG.DAT", "camera.cfg", ".Trashes/501/old.png", "DCIM/101MEDIA/a.png", "alone.THM"
     for name in hidden:
         put(trap.card / name, picture + b"other")
@@ -68,8 +69,9 @@ def test_a_copy_that_is_damaged_where_no_sample_looks_is_found_and_made_again(tr
     (trap.keep / FIRST).write_bytes(damaged)
     (trap.keep / f"{stem(21)}.png").unlink()
     assert ["differs" in reason for reason in at_risk(trap).values()] == [True, False]
-    collect(trap, command=command)
-    assert not at_risk(trap)
+    (warning,) = (line for line in collect(trap, command=command).err.splitlines() if "damaged" in line)
+    assert str(trap.keep / FIRST) in warning and str(trap.keep / f"{stem(0)}-2.png") in warning
+    assert not at_risk(trap) and "damaged" not in collect(trap, command=command).err
 
 
 def test_what_could_not_be_read_or_was_left_out_is_at_risk_without_a_copy(trap):
@@ -113,3 +115,69 @@ def test_no_card_and_a_card_that_is_swapped_meanwhile_are_no_yes(trap):
     assert [one.path[-19:] for one in verify(Results.open(trap.out), trap.card, swap).at_risk] == [FIRST]
     shutil.rmtree(trap.card / "DCIM")
     assert "holds no files" in refusal("verify", trap.out, trap.card, code=3)
+
+
+def type_into(table, **cells):
+    """Edit the first row of the second frame, which was judged empty."""
+    typed = rows(table)
+    next(row for row in typed if row["frame"].endswith(SECOND)).update(cells)
+    with table.open("w", newline="") as file:
+        (writer := csv.DictWriter(file, typed[0] | cells)).writeheader()
+        writer.writerows(typed)
+
+
+def label_empty(trap, frame=SECOND):
+    (table := trap.out.with_name("labels.csv")).write_text(f"frame,label\n{frame},empty\n")
+    rpca("label", trap.out, table)
+
+
+@pytest.mark.parametrize("cells", [{"label": "occupied"}, {"kind": "fox"}, {"label": "unsure"}], ids=str)
+def test_a_typed_label_puts_its_file_at_risk_until_it_is_stored(trap, cells):
+    collect(trap)
+    type_into(trap.out / "frames.csv", **cells)
+    assert f"rpca label {trap.out} {trap.out / 'frames.csv'}" in at_risk(trap)[SECOND]
+    collect(trap)
+    risks, moved = at_risk(trap), trap.out / "frames.edited.csv"
+    assert risks.keys() == {SECOND} and f"rpca label {trap.out} {moved}" in risks[SECOND]
+    rpca("label", trap.out, moved)
+    assert not at_risk(trap) and (trap.keep / SECOND).exists()
+    label_empty(trap)
+    assert not at_risk(trap) and not (trap.keep / SECOND).exists()
+    type_into(trap.out / "frames.csv", label="occupied")
+    os.utime(trap.out / "frames.csv", (later := moved.stat().st_mtime + 60, later))
+    assert at_risk(trap).keys() == {SECOND}
+
+
+@pytest.mark.parametrize("word", ["objects", "fox"])
+def test_a_typed_verdict_puts_its_file_at_risk_until_it_is_overruled(trap, word):
+    collect(trap)
+    type_into(table := trap.out / "frames.csv", verdict=word)
+    os.utime(table, (earlier := table.stat().st_mtime - 2, earlier))
+    assert at_risk(trap).keys() == {SECOND}
+    label_empty(trap)
+    assert not at_risk(trap)
+
+
+def test_a_harmless_edit_is_no_risk_and_a_table_that_cannot_be_read_is(trap):
+    collect(trap)
+    for cells in {"notes": ""}, {"notes": "fog"}, {"label": "empty"}:
+        type_into(trap.out / "frames.csv", **cells)
+        assert not at_risk(trap)
+    type_into(trap.out / "frames.csv", label="ocupied")
+    assert "'ocupied' is not a label" in at_risk(trap)[SECOND]
+    (trap.out / "frames.csv").write_bytes(b"PK\3\4\0\0\xff")
+    assert at_risk(trap).keys() == {SECOND, f"{stem(14)}.png"}
+
+
+@pytest.mark.parametrize("edited", ["", "north"])
+def test_a_surveys_tables_and_its_cameras_both_count(tmp_path, edited):
+    trap = Trap(tmp_path)
+    trap.burst(0, "#..#" + "." * 20, "north")
+    options = "--per-camera", "--method", "pixels", "--jobs", 1, "--collect", trap.keep
+    rpca("detect-outliers", trap.cam, "-o", survey := trap.out, *options)
+    assert not at_risk(trap)
+    type_into(table := survey / edited / "frames.csv", label="occupied")
+    for trap.out in survey, survey / "north":
+        assert at_risk(trap).keys() == {SECOND}
+    rpca("label", table.parent, table)
+    assert not at_risk(trap)
