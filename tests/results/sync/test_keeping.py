@@ -270,3 +270,11 @@ def test_on_macos_a_copy_is_flushed_out_of_the_drives_cache(tmp_path, monkeypatc
     monkeypatch.setattr(fcntl, "fcntl", flush := Mock(side_effect=OSError(errno.ENOTSUP, "a share")))
     disk.copy_atomically(tmp_path / "a", tmp_path / "b")
     assert flush.call_args.args[1] == 51 and (tmp_path / "b").read_bytes() == b"a picture"
+
+
+def test_reprocessing_says_why_a_frame_was_left(trap):
+    trap.burst(0, "#.")
+    rpca(*trap.line("update"))
+    (trap.cam / f"{stem(0)}.png").unlink()
+    said = rpca(*trap.line("update", "--sensitivity", 0.9, "--reprocess")).out
+    assert "1 not judged again (no file or copy is left" in said

@@ -181,3 +181,12 @@ def test_a_surveys_tables_and_its_cameras_both_count(tmp_path, edited):
         assert at_risk(trap).keys() == {SECOND}
     rpca("label", table.parent, table)
     assert not at_risk(trap)
+
+
+def test_a_stored_table_of_events_is_no_risk_once_it_is_overruled(trap):
+    collect(trap)
+    (event, *_) = rows(table := trap.out / "events.csv")
+    table.write_text(f"event,start,best_frame,kind\n1,,{event['best_frame']},fox\n")
+    rpca("label", trap.out, table)
+    label_empty(trap, event["best_frame"])
+    assert (trap.out / "events.edited.csv").exists() and not at_risk(trap)
