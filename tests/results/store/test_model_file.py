@@ -30,7 +30,7 @@ def test_numpy_opens_it_without_pickle(model_file):
         shapes = {name: file[name].shape for name in ("mean", "components", "eigenvalues", "coefficients")}
         assert shapes == {"mean": (5,), "components": (2, 5), "eigenvalues": (2,), "coefficients": (6, 2)}
         assert file["noise_variance"] > 0
-        assert json.loads(str(file["meta"]))["format_version"] == 3
+        assert json.loads(str(file["meta"]))["format_version"] == 4
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)

@@ -19,8 +19,8 @@ from rpca_cli.models.scene.registration.alignment import moved
 
 # A video's features are computed this often, in seconds.
 _KEY_INTERVAL = 2.0
-# A higher sensitivity can make an object of this presence.
-_NEARLY_FOUND = -1.0
+# A higher sensitivity can make an object of the first presence. Under the second, the head is sure of none.
+_NEARLY_FOUND, _RULED_OUT = -1.0, -1.5
 # In log brightness: a place that differs less from the key frame is as it was.
 _UNCHANGED = 0.08
 # A place gets a close-up if its presence is over this, and it is no part of an object of several patches.
@@ -65,15 +65,8 @@ class Weigher:
         else:
             logits = Logits(*(moved(plane, frame.offset, outside=-CERTAIN) for plane in detected.logits))
             logits = _carried(*key, frame, logits) if key else logits
-            # Moths and flaws of the codec fool the detector, so an event begins only if the head agrees.
-            if (
-                not self._is_in_event
-                and logits.presence.max() > _NEARLY_FOUND
-                and frame.scene.is_video(frame.observation)
-            ):
-                sight = _seen(frame, evidence_for(frame, around, detected, with_features=False))
-                logits = Logits(logits.outline, np.minimum(logits.presence, dilate(sight.presence, 9)))
-            weighed = Weighed(logits)
+            is_new = not self._is_in_event and frame.scene.is_video(frame.observation)
+            weighed = Weighed(_unless_ruled_out(frame, around, detected, logits) if is_new else logits)
         self._is_in_event = weighed.logits.presence.max() > 0
         return weighed
 
@@ -100,6 +93,15 @@ def _seen(frame: PlacedFrame, evidence: Evidence) -> Sight:
     for plane in sight.logits:
         plane[unknown] = -CERTAIN
     return sight
+
+
+def _unless_ruled_out(frame: PlacedFrame, around: Surroundings, detected: Detected, logits: Logits) -> Logits:
+    """Moths and flaws of the codec fool the detector, so the head can keep an event from beginning."""
+    if not (found := logits.presence > _NEARLY_FOUND).any():
+        return logits
+    sight = _seen(frame, evidence_for(frame, around, detected, with_features=False))
+    best = sight.presence[dilate(found.view(np.uint8), 9) > 0].max()
+    return logits if best > _RULED_OUT else Logits(logits.outline, np.minimum(logits.presence, best))
 
 
 def _key_of(frame: PlacedFrame) -> tuple[int, float] | None:
