@@ -117,7 +117,7 @@ def _placed(scene: Scene, frames: list[Observation]) -> list[PlacedFrame]:
             for index, (at, fault) in enumerate(zip(members.tolist(), faults, strict=True)):
                 placed[at] = PlacedFrame(scene, frames[at], number, aligned[index : index + 1], fault)
 
-    if len(frames) > 2 and all(scene.is_video(frame) for frame in frames):
+    if len(frames) > 2 and all(scene.takes_shortcuts(frame) for frame in frames):
         keys = np.r_[: len(frames) - 1 : _KEY_STRIDE, len(frames) - 1]
         place(keys)
         for first, last in pairwise(keys.tolist()):

@@ -63,8 +63,11 @@ class Scene:
         return max(2 * height, self.space.size[0]), max(2 * width, self.space.size[1])
 
     def is_video(self, frame: Observation) -> bool:
-        """Whether the frame follows the last so closely that much of the work on that one serves again."""
         return self.footage == Footage.STEADY or frame.offset is not None
+
+    def takes_shortcuts(self, frame: Observation) -> bool:
+        """Whether work on nearby frames may serve again. Thumbnails and microscopes are judged in full."""
+        return self.is_video(frame) and self.footage in (Footage.STEADY, Footage.CHANGING)
 
     def detail_of(self, view: int, brightness: np.ndarray, size: Size) -> np.ndarray | float:
         """What a view's background, (height, width), lacks at a larger size. Only the latest view has it."""

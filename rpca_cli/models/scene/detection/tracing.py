@@ -63,7 +63,7 @@ class Tracer:
 def _may_trace(frame: PlacedFrame) -> bool:
     """With features, the head sees every still, and needs the detector's word on it."""
     seen = frame.observation
-    return seen.offset is not None if frame.scene.weights else frame.scene.is_video(seen)
+    return frame.scene.takes_shortcuts(seen) and (seen.offset is not None or not frame.scene.weights)
 
 
 def _busy_box(frame: PlacedFrame, outline: np.ndarray) -> Box:
