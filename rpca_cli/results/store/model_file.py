@@ -64,7 +64,8 @@ def unseen_parts(path: Path) -> list[np.ndarray]:
     """For each view of a model, where it never looks: (height, width) flags, less the timestamp overlay."""
     arrays = _read_arrays(path, lambda name: name in ("stamp", "counts") or name.endswith("seen"))
     overlay = arrays.pop("stamp", np.False_)
-    return [~(np.atleast_3d(seen).any(axis=2) | overlay) for seen in arrays.values() if seen.ndim > 1]
+    maps = (np.atleast_3d(seen) for seen in arrays.values() if seen.ndim > 1)
+    return [(np.count_nonzero(seen, axis=2) == 0) & ~overlay for seen in maps]
 
 
 def _read_arrays(path: Path, is_wanted: Callable[[str], bool] = bool) -> dict[str, np.ndarray]:

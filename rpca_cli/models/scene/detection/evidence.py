@@ -26,7 +26,7 @@ class Surroundings(NamedTuple):
     nearby: Sequence[PlacedFrame] = ()
 
 
-class Detected(NamedTuple):
+class DetectorOutput(NamedTuple):
     """The detector's logits, aligned to the view, and its `inputs`. The tracer leaves those out."""
 
     logits: Logits
@@ -54,13 +54,14 @@ def seconds_apart(first: PlacedFrame, second: PlacedFrame) -> float:
     return np.nan if start is None or end is None else abs(end - start)
 
 
-def by_pixels(frames: Sequence[tuple[PlacedFrame, Surroundings]]) -> list[Detected]:
+def by_pixels(frames: Sequence[tuple[PlacedFrame, Surroundings]]) -> list[DetectorOutput]:
     """What the detector makes of each frame."""
     inputs = network_inputs_of_each(
         [(frame.view, frame.aligned, around.adjacent) for frame, around in frames]
     )
     return [
-        Detected(where_known(frame, detect(one)), one) for (frame, _), one in zip(frames, inputs, strict=True)
+        DetectorOutput(where_known(frame, detect(one)), one)
+        for (frame, _), one in zip(frames, inputs, strict=True)
     ]
 
 
@@ -73,7 +74,7 @@ def where_known(frame: PlacedFrame, logits: Logits) -> Logits:
 
 
 def evidence_for(
-    frame: PlacedFrame, around: Surroundings, detected: Detected, with_features: bool = True
+    frame: PlacedFrame, around: Surroundings, detected: DetectorOutput, with_features: bool = True
 ) -> Evidence:
     if detected.inputs is None:
         (detected,) = by_pixels([(frame, around)])

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from rpca_cli.core.imageops import halve
-from rpca_cli.models.scene.detection.evidence import Detected, Surroundings, by_pixels, where_known
+from rpca_cli.models.scene.detection.evidence import DetectorOutput, Surroundings, by_pixels, where_known
 from rpca_cli.models.scene.detection.inputs import tracer_inputs
 from rpca_cli.models.scene.detection.masks import Box
 from rpca_cli.models.scene.detection.network import CERTAIN, STRIDE, Logits, trace
@@ -33,15 +33,15 @@ class Tracer:
         self._trusted, self._waiting = 0, 2
         self._outline = np.zeros((1, 1), np.float32)
 
-    def detected(self, group: Sequence[tuple[PlacedFrame, Surroundings]]) -> Iterator[Detected]:
+    def detected(self, group: Sequence[tuple[PlacedFrame, Surroundings]]) -> Iterator[DetectorOutput]:
         if not all(_may_trace(frame) for frame, _ in group):
             return iter(by_pixels(group))
         return iter([self._next(frame, around) for frame, around in group])
 
-    def _next(self, frame: PlacedFrame, around: Surroundings) -> Detected:
+    def _next(self, frame: PlacedFrame, around: Surroundings) -> DetectorOutput:
         if self._trusted and not frame.fault and (traced := self._traced(frame)).presence.max() > _SURE:
             self._trusted, self._outline = self._trusted - 1, traced.outline
-            return Detected(traced)
+            return DetectorOutput(traced)
         (detected,) = by_pixels([(frame, around)])
         self._outline = detected.logits.outline
         self._trusted, self._waiting = 0, max(self._waiting - 1, 0)

@@ -10,7 +10,7 @@ from rpca_cli.core.imageops import blur, dilate, size_of
 from rpca_cli.core.maps import resized
 from rpca_cli.models.networks.weights import load
 from rpca_cli.models.scene.detection.close_ups import Window, close_up
-from rpca_cli.models.scene.detection.evidence import Detected, Surroundings, by_pixels, evidence_for
+from rpca_cli.models.scene.detection.evidence import DetectorOutput, Surroundings, by_pixels, evidence_for
 from rpca_cli.models.scene.detection.head import Evidence, HeadInputs, Sight, head_inputs, see
 from rpca_cli.models.scene.detection.network import CERTAIN, Logits
 from rpca_cli.models.scene.features.extraction import patch_grid
@@ -55,7 +55,7 @@ class Weigher:
         self._key: tuple[PlacedFrame, Logits] | None = None
         self._is_in_event = False
 
-    def weighed(self, frame: PlacedFrame, around: Surroundings, detected: Detected) -> Weighed:
+    def weighed(self, frame: PlacedFrame, around: Surroundings, detected: DetectorOutput) -> Weighed:
         key = self._key if self._key and _key_of(frame) is not None else None
         if frame.view.features and not (key and _key_of(frame) == _key_of(key[0])):
             evidence = evidence_for(frame, around, detected)
@@ -95,7 +95,9 @@ def _seen(frame: PlacedFrame, evidence: Evidence) -> Sight:
     return sight
 
 
-def _unless_ruled_out(frame: PlacedFrame, around: Surroundings, detected: Detected, logits: Logits) -> Logits:
+def _unless_ruled_out(
+    frame: PlacedFrame, around: Surroundings, detected: DetectorOutput, logits: Logits
+) -> Logits:
     """Moths and flaws of the codec fool the detector, so the head can keep an event from beginning."""
     if not (found := logits.presence > _NEARLY_FOUND).any():
         return logits
