@@ -19,7 +19,6 @@ from rpca_cli.models.scene.space import carried
 # A nearby frame has its own noise, which the model has not, so it is held to this much of the model's error.
 _HANDICAP = 1.15
 _FAINT = 0.004
-_RIM = 7
 # In the usual noise, and in log brightness.
 _SHADOW_DEVIATIONS, _LEAST_SHADOW = 2.5, 0.1
 # What is still there after this long is no passer-by, if it differs by this share of the model's error.
@@ -34,7 +33,7 @@ class Occupied:
 
     @cached_property
     def objects(self) -> np.ndarray:
-        """(height, width), aligned to the view, with their shadows and a rim that would be left as a halo."""
+        """(height, width), aligned to the view. With a rim, since a blurred edge would be left as a halo."""
         frame = self.placed
         mask = np.zeros(frame.scene.space.size, np.uint8)
         if frame.observation.objects is not None:
@@ -42,17 +41,19 @@ class Occupied:
         else:
             for region in regions_of(aligned_logits(frame)):
                 mask[region.box] |= region.margins > 0
-        return dilate(_with_shadows(mask, frame), _RIM).view(bool) if mask.any() else mask.view(bool)
+        return dilate(mask, 5).view(bool)
 
 
-def _with_shadows(mask: np.ndarray, frame: PlacedFrame) -> np.ndarray:
+def with_shadows(objects: np.ndarray, frame: PlacedFrame) -> np.ndarray:
     """Add what is clearly darker than the background, joins an object, and lies within its width of it."""
+    if not objects.any():
+        return objects
     darkening = blur(frame.background[0] - frame.aligned.planes[0, 0], 3)
     noise = frame.view.subspace.noise[0] * frame.aligned.light.level[0, 0]
-    is_near = cv2.distanceTransform(1 - mask, cv2.DIST_L2, 3) < np.count_nonzero(mask) ** 0.5
+    is_near = cv2.distanceTransform((~objects).view(np.uint8), cv2.DIST_L2, 3) < objects.sum() ** 0.5
     shaded = (darkening > np.maximum(_SHADOW_DEVIATIONS * noise, _LEAST_SHADOW)) & is_near
-    count, (labels,) = regions((shaded | (mask > 0))[None])
-    return (np.bincount(labels[mask > 0], minlength=count) > 0)[labels].view(np.uint8)
+    count, (labels,) = regions((shaded | objects)[None])
+    return dilate((np.bincount(labels[objects], minlength=count) > 0)[labels].view(np.uint8), 3).view(bool)
 
 
 def seam(frame: PlacedFrame, picture: np.ndarray, gaps: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from rpca_cli.core.records import Fill, Observation, Restoration, Verdict
 from rpca_cli.core.sequence.neighbours import neighbourhoods
 from rpca_cli.models.scene.placement import PlacedFrame, placed_frames
 from rpca_cli.models.scene.registration.alignment import moved
-from rpca_cli.models.scene.restoration.filling import Occupied, borrowed, lasting_changes, seam
+from rpca_cli.models.scene.restoration.filling import Occupied, borrowed, lasting_changes, seam, with_shadows
 from rpca_cli.models.scene.restoration.sharpness import lost_detail
 from rpca_cli.models.scene.scene import Scene
 
@@ -34,7 +34,7 @@ def _restored(frame: Occupied, nearby: list[Occupied], fill: Fill) -> Restoratio
     needs_objects = fill == "outliers" or (fill == "all" and bool(nearby))
     objects = frame.objects if needs_objects else np.zeros(scene.space.size, bool)
     if fill == "outliers":
-        objects = objects & ~lasting_changes(frame, nearby)
+        objects = with_shadows(objects & ~lasting_changes(frame, nearby), placed)
     gaps = objects | (placed.aligned.known[0] == 0)
     background = (
         placed.background if fill == "all" else placed.background + seam(placed, placed.background, gaps)
