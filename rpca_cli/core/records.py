@@ -167,7 +167,7 @@ class FrameSource(Protocol):
         """
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Blob:
     """One object of a mask, in the frame's own pixels. `object_class` is blank if none was given.
 

@@ -30,6 +30,13 @@ _FACTS = f"""SELECT frames.*, files.root, files.path, files.gap, files.by_clock,
     LEFT JOIN guesses ON guesses.content = files.content AND guesses.position = frames.position"""
 _ORDER = ", ".join(IN_TIME)
 _BACKWARDS = " DESC, ".join(IN_TIME) + " DESC"
+# An event's frames are all held until it ends, and a busy video's can be hours long. So these are let go.
+_SPENT = {
+    *("boxes", "near_misses", "taught_boxes", "corrected", "taught", "taught_score", "model_verdict"),
+    *("model_score", "is_blank", "is_news", "name", "folded_name", "reason", "judged_by", "time_source"),
+    *("timestamp", "place", "line", "given_label", "given_kinds", "given_columns"),
+    *("taught_kind", "taught_confidence"),
+}
 _AT_ONCE = 500
 _AS_SURE = 0.05
 
@@ -176,16 +183,17 @@ def _facts(stored: sqlite3.Row) -> Facts:
         "label": given.label,
         **event_kinds.own_cells(given),
     }
-    return Facts(row, blobs, cells)
+    return Facts({column: value for column, value in row.items() if column not in _SPENT}, blobs, cells)
 
 
-def _mark(row: Mapping[str, Any], blobs: Sequence[Blob], cells: dict[str, Any]) -> Mark:
+def _mark(row: dict[str, Any], blobs: Sequence[Blob], cells: dict[str, Any]) -> Mark:
+    """It takes the thumbnail out of the row."""
     width, height = row["width"] or 1, row["height"] or 1
     boxes = [
         (blob.x / width, blob.y / height, (blob.width or 1) / width, (blob.height or 1) / height)
         for blob in (blobs if cells["has_objects"] else ())
     ]
-    seen = cells["has_objects"], cells["verdict"] == Verdict.EMPTY, boxes, row["thumbnail"]
+    seen = cells["has_objects"], cells["verdict"] == Verdict.EMPTY, boxes, row.pop("thumbnail")
     return Mark(row["id"], row["seconds"], _pace_of(row), *seen, row["file"], row["offset"] is not None)
 
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
+from operator import attrgetter
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ UNKNOWN = "?"
 """Starts the stand-in for a content that was never recorded."""
 KEPT, KEPT_WITH_EVENTS = 2, 1
 
+blob_values = attrgetter(*Blob.__slots__)
 _BLOBS = json.JSONEncoder(default=lambda number: number.item())
 _STORED_COLUMNS = (
     "id place frame name time time_source timestamp offset width height outlier_fraction score reason burst "
@@ -155,7 +157,7 @@ def decode_path(stored: bytes) -> str:
 
 
 def encode_blobs(blobs: Sequence[Blob]) -> str:
-    return _BLOBS.encode([list(vars(blob).values()) for blob in blobs]) if blobs else ""
+    return _BLOBS.encode(list(map(blob_values, blobs))) if blobs else ""
 
 
 def decode_blobs(stored: str) -> tuple[Blob, ...]:

@@ -14,6 +14,7 @@ from typing import Any
 from rpca_cli.core import disk
 from rpca_cli.core.records import Blob, FrameResult, Verdict
 from rpca_cli.frames import FrameRef
+from rpca_cli.results.catalogue.rows import blob_values
 from rpca_cli.results.store.contents import holds, stamp_of
 from rpca_cli.results.sync.judge import Judged
 
@@ -82,7 +83,7 @@ def _decoded(ref: FrameRef, line: bytes) -> tuple[Judged, int]:
 def _plain(value: Any) -> Any:
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
-    return list(vars(value).values()) if isinstance(value, Blob) else value.item()
+    return blob_values(value) if isinstance(value, Blob) else value.item()
 
 
 def _blobs(listed: list[list[Any]]) -> tuple[Blob, ...]:
