@@ -39,7 +39,11 @@ def read_axes(file: TiffFile) -> list[Axes]:
     """Without a usable description, each page is a time point."""
     pages = [page for page in (one.aspage() for one in file.pages) if not _is_preview(page)]
     pages = pages or [file.pages.first]
-    first, described = pages[0], _described_series(file)
+    first, stated = pages[0], file.imagej_metadata or {}
+    # Of a compressed stack that is cut off, tifffile would give the channels as time points.
+    if stated.get("hyperstack") and not first.is_final and 1 < len(pages) < stated.get("images", 0):
+        raise Unreadable(DAMAGED)
+    described = _described_series(file)
     # Editors keep a description that no longer fits, as on a page that was cut from a stack.
     room = file.filehandle.size - first.dataoffsets[0] if first.is_final else 0
     if not described or (len(pages) == 1 and room < 2 * first.nbytes and first.imagedepth == 1):

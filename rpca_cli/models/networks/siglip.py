@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -90,7 +91,7 @@ def _token_numbers(file: Path, phrases: Sequence[str], length: int) -> list[list
 
     tokenizer = Tokenizer.from_file(str(file))
     # From version 1 on, only a compiled tokenizer encodes.
-    encoder = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    encoder: Any = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     return [(encoder.encode(one).ids[: length - 1] + [_END_OF_TEXT] * length)[:length] for one in phrases]
 
 
