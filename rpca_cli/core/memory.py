@@ -24,6 +24,12 @@ def keep_freed_memory() -> None:
         libc.mallopt(_M_ARENA_MAX, 1 + (os.cpu_count() or 1) // 4)
 
 
+def release_freed_memory() -> None:
+    """Hand back what `keep_freed_memory` has kept. Python's own small objects cannot use it."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
+
+
 def machine_memory(root: Path = Path("/")) -> int:
     """The machine's memory in bytes, or the lowest limit of a control group that this process is in."""
     limits = [_physical_memory()]

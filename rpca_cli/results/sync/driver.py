@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from rpca_cli.core.execution import Executor
+from rpca_cli.core.memory import release_freed_memory
 from rpca_cli.core.records import Verdict
 from rpca_cli.core.sequence.ordered import OrderedStage
 from rpca_cli.frames import FrameRef
@@ -102,6 +103,7 @@ class Driver:
     def finish(self, **notes: Any) -> None:
         """The last commit, with these notes. Then the copies, the masks and the tables follow it."""
         catalogue = self._sync.catalogue
+        release_freed_memory()  # Tracking a long event needs the room that judging no longer does.
         self._commit(is_last=True, **notes)
         if (
             (self._plan.anew or self._reprocessed)
