@@ -116,10 +116,11 @@ class Repository(NamedTuple):
 
     def _download(self, patience: float) -> None:
         import huggingface_hub as hub
+        from huggingface_hub import constants, utils
 
         # Its requests would otherwise name the user's packages, and Xet would talk to further hosts.
-        hub.constants.HF_HUB_DISABLE_TELEMETRY = hub.constants.HF_HUB_DISABLE_XET = True
-        hub.logging.set_verbosity_error()
+        constants.HF_HUB_DISABLE_TELEMETRY = constants.HF_HUB_DISABLE_XET = True
+        utils.logging.set_verbosity_error()
         source: dict[str, Any] = {"revision": self.revision, "endpoint": os.environ.get("HF_ENDPOINT")}
         address, ask = hub.hf_hub_url(self.name, min(self.files), **source), hub.get_hf_file_metadata
         answer: Future[object] = Future()
