@@ -14,13 +14,14 @@ from rpca_cli.results.labels.tables import NoLabelsError, read_labels
 from rpca_cli.results.store.documents import RUN, read_document
 from rpca_cli.results.store.table_files import Publication, TableVersion, label_command
 from rpca_cli.tables.reading import has_columns, read_frame_table
-from rpca_cli.tables.results import EVENTS, FRAMES
+from rpca_cli.tables.results import COLUMNS, EVENTS, FRAMES
 
 _SET_ASIDE = re.compile(r"(frames|events|kinds)\.edited(-\d+)?\.csv")
+_WORKBOOK = re.compile(r"frames.*\.(xls[xmb]?|ods|numbers)", re.IGNORECASE)
 
 
 class Edits:
-    """Why files that were judged empty may not be. `cameras` are those of `results`, by their prefix."""
+    """Reasons to doubt that files are empty. `cameras` has the cameras of `results`, by their prefix."""
 
     def __init__(self, results: Results, cameras: Mapping[str, Results]) -> None:
         self._by_content: dict[str, str] = {}
@@ -55,16 +56,17 @@ class Edits:
                     if prefix in cameras and not _is_settled(cameras[prefix], row, table.stat().st_mtime):
                         self._by_content[row.content] = reason
             except (InputError, OSError) as error:
-                reason = f"an edited table cannot be read ({error}); mend it and run {command}, or delete it"
+                reason = f"an edited table cannot be read ({error}); mend it and run {command}, or remove it"
                 self._by_folder |= {camera.folder: reason for camera in cameras.values()}
 
 
 def _edited_tables(folder: Path) -> list[Path]:
+    """The tables that the user has changed, whether they were saved in place or under another name."""
     record = Publication.read(folder).tables
 
     def is_edited(path: Path) -> bool:
         if path.name not in (FRAMES, EVENTS):
-            return bool(_SET_ASIDE.fullmatch(path.name))
+            return _is_saved_version(path)
         if not (ours := record.get(path.name)):
             # Older formats have no record of their tables, and the oldest have no column for a label.
             return has_columns(path, "label") or has_columns(path, "kind")
@@ -72,7 +74,15 @@ def _edited_tables(folder: Path) -> list[Path]:
             return bool((present := TableVersion.of(path, ours)) and not present.is_among(ours))
         return True
 
-    return sorted(filter(is_edited, folder.glob("*.csv")))
+    return sorted(filter(is_edited, folder.glob("*.*")))
+
+
+def _is_saved_version(path: Path) -> bool:
+    """Whether it is one of our tables under another name. A workbook is known only by its name."""
+    if _SET_ASIDE.fullmatch(path.name) or _WORKBOOK.fullmatch(path.name):
+        return True
+    is_table = path.suffix.lower() in (".csv", ".tsv", ".txt") and path.name not in COLUMNS
+    return is_table and (has_columns(path, "frame", "verdict") or has_columns(path, "event", "best_frame"))
 
 
 def _labelled(results: Results, table: Path) -> Iterator[tuple[str, StoredFrame]]:

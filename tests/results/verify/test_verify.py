@@ -148,6 +148,20 @@ def test_a_typed_label_puts_its_file_at_risk_until_it_is_stored(trap, cells):
     assert at_risk(trap).keys() == {SECOND}
 
 
+def test_a_table_that_was_saved_under_another_name_counts_too(trap):
+    collect(trap)
+    saved = shutil.copy(trap.out / "frames.csv", trap.out / "checked.CSV")
+    for name in "objects.csv", "events.csv":
+        shutil.copy(trap.out / name, trap.out / f"old {name}")
+    assert not at_risk(trap)
+    type_into(saved, kind="fox")
+    assert at_risk(trap).keys() == {SECOND}
+    rpca("label", trap.out, saved)
+    assert not at_risk(trap)
+    put(trap.out / "frames.xlsx", b"PK\3\4\0\0\xff")
+    assert "frames.xlsx is not a text table" in at_risk(trap)[f"{stem(14)}.png"]
+
+
 @pytest.mark.parametrize("word", ["objects", "fox"])
 def test_a_typed_verdict_puts_its_file_at_risk_until_it_is_overruled(trap, word):
     collect(trap)
