@@ -39,6 +39,8 @@ _SHARE_HIDDEN = 0.3
 _PIECE_CLEARANCE, _PIECE_SECONDS = 0.3, 1.5
 # What is seen for less than this is no track. Nor is what is seen once, unless in a burst of stills.
 _FLICKER_SECONDS, _LONGEST_BURST = 0.4, 10
+# In video, what is seen for less than this is a track only if it gets somewhere.
+_GLIMPSE_SECONDS = 1.5
 
 
 @dataclass(slots=True)
@@ -359,6 +361,14 @@ def passages(frames: Sequence[Followed]) -> Iterator[tuple[range, list[list[Sigh
             for index, owner in enumerate(frames[at].owners):
                 tracks[owner.whole][at].objects.append(index)
         least = 1 + (end - start > _LONGEST_BURST)
-        least = round(_FLICKER_SECONDS / interval) if 0 < interval < _SLOW_SECONDS else least
         paths = [list(track.values()) for track in tracks.values()]
+        if 0 < interval < _SLOW_SECONDS:
+            least, glimpse = round(_FLICKER_SECONDS / interval), min(_GLIMPSE_SECONDS / interval, end - start)
+            paths = [one for one in paths if len(one) >= glimpse or _gets_somewhere(one)]
         yield range(start, end), [one for one in paths if sum(bool(step.objects) for step in one) >= least]
+
+
+def _gets_somewhere(path: Sequence[Sighting]) -> bool:
+    """Whether it ends mostly outside the box that it began in. A leg, a shadow or a stalk does not."""
+    first, last = path[0].box, path[-1].box
+    return max(share_inside(first, last), share_inside(last, first)) < _SHARE_HIDDEN

@@ -153,3 +153,11 @@ def test_one_that_turns_back_at_the_edge_keeps_its_track(farthest, pause):
     way_out = list(range(300, farthest - 1, -10))
     _, tracks = followed([in_view(x, 100) for x in [*way_out, *[farthest] * pause, *way_out[::-1]]])
     assert len(tracks) == 1
+
+
+def test_a_glimpse_is_a_track_only_if_it_gets_somewhere():
+    frames = [[box(100 + 2 * at)] for at in range(60)]
+    for at in range(8):
+        frames[10 + at].append(box(500 + at, 300))
+        frames[40 + at].append(box(400 + 25 * at, 300))
+    assert ends(followed(frames)[1]) == [(100, 200), (400, 600)]
