@@ -12,7 +12,7 @@ from rpca_cli.models.scene.features.extraction import Patches, patches_of, pictu
 from rpca_cli.models.scene.footage import Footage, footage_by_look
 from rpca_cli.models.scene.restoration.gaps import GapFiller
 from rpca_cli.models.scene.restoration.sharpness import Sharpness
-from rpca_cli.models.scene.sample import CAPACITY, FrameSample
+from rpca_cli.models.scene.sample import FrameSample
 from rpca_cli.models.scene.space import Space, as_colours
 from rpca_cli.models.scene.view import View
 from rpca_cli.solvers.iteration import Convergence
@@ -112,10 +112,12 @@ class Scene:
         arrays = {"coefficients": self.coefficients, "stamp": self.overlay}
         arrays |= {"sharpness_layer": self.sharpness.layer, "sharpness_guide": self.sharpness.guide}
         arrays |= {f"sighting_{name}": self.sightings[name] for name in ("box", "pattern")}
-        arrays |= self.memory.to_arrays("memory_", CAPACITY)
+        arrays |= self.memory.to_arrays("memory_")
         for index, view in enumerate(self.views):
             arrays |= view.to_arrays(_view_prefix(index))
         del arrays["exemplars"]  # The latest view's follow from the memory.
+        if np.array_equal(arrays.get("features_exemplars", ()), self.memory.features):
+            del arrays["features_exemplars"]
         if self.filler:
             arrays |= self.filler.to_arrays()
         if self.unmatched:
@@ -127,6 +129,7 @@ class Scene:
         # In formats 1 and 2 they may be of another shape, for which this model is no longer asked.
         has_unmatched = "strangers_codes" in arrays and meta["strangers"]["space"] == meta["space"]
         memory = FrameSample.from_arrays(arrays, "memory_")
+        arrays = {"features_exemplars": memory.features, **arrays}
         if "exemplars" not in arrays:
             arrays = {**arrays, "exemplars": memory.exemplars(bool(arrays.get("steady"))).codes}
         scene = cls(

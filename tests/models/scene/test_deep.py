@@ -9,7 +9,7 @@ import pytest
 import rpca_cli
 from rpca_cli.models.scene.features import extraction
 from rpca_cli.models.scene.features.subspaces import learn_features
-from rpca_cli.models.scene.sample import CAPACITY
+from rpca_cli.results.store.model_file import load_model
 from tests.running import copy_frames, refusal, results, rows, rpca, summary
 
 
@@ -56,7 +56,7 @@ def test_the_features_count_and_survive_the_trip_to_a_worker(shots, random_weigh
     assert not np.allclose(rpca_cli.detect_outliers(rpca_cli.learn(frames), frames).score, scores, atol=0.01)
 
 
-def test_update_needs_no_options_after_the_first_run_and_keeps_a_bounded_memory(captures, deep, tmp_path):
+def test_update_needs_no_options_after_the_first_run_and_remembers_the_new_frames(captures, deep, tmp_path):
     command = (
         "update",
         copy_frames(captures, tmp_path / "frames", 22),
@@ -69,7 +69,9 @@ def test_update_needs_no_options_after_the_first_run_and_keeps_a_bounded_memory(
     copy_frames(captures, tmp_path / "frames", 8, 22)
     assert summary(*command)["method"] == "deep" and len(rows(tmp_path / "out/frames.csv")) == 30
     with np.load(tmp_path / "m.npz") as arrays:
-        assert len(arrays["memory_features"]) == CAPACITY and len(arrays["features_exemplars"]) == 30
+        # The view was last learnt from these very frames, so their features are stored once.
+        assert len(arrays["memory_features"]) == 30 and "features_exemplars" not in arrays
+    assert len(load_model(tmp_path / "m.npz")._backend.scene.views[0].features.exemplars) == 30
 
 
 def test_each_camera_gets_a_deep_model(captures, deep, tmp_path):
