@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 
@@ -31,6 +32,7 @@ _SHARES = {
 # A step takes so many groups of whole frames, each of one shape, and one group of close-ups.
 _GROUPS, _FRAMES, _CLOSE_UPS = 3, 3, 12
 _WORDS = slice(layout.COMPARED.stop - 3, layout.COMPARED.stop - 1)
+_DEVIATION = layout.COMPARED.start + 3
 
 
 class Pool:
@@ -55,6 +57,9 @@ class Pool:
                 chance = _SHARES[part.sort] * len(own) ** -0.3 / totals[part.sort]
                 # Most of the close-ups that the product takes show nothing.
                 chance *= 2 if of_close_ups and not (one.labels > UNSCORED).any() else 1
+                # Only real outlines teach legs and tails, since what is pasted has a clean edge.
+                is_outlined = part.sort == "real" and part.source.is_outlined and is_object(one.labels).any()
+                chance *= 1.5 if is_outlined and not of_close_ups else 1
                 self._groups[one.labels.shape].append((one, chance))
         self._chances = [np.array([chance for _, chance in group]) for group in self._groups.values()]
 
@@ -65,6 +70,13 @@ class Pool:
         return [group[place][0] for place in rng.choice(len(group), count, p=self._chances[at] / sums[at])]
 
 
+def _false_alarm(deviation: np.ndarray, rng: Rng) -> np.ndarray:
+    """The words of a detector that takes a frame's largest change for an object. Both are (height, width)."""
+    change = cv2.blur(deviation, (int(rng.integers(5, 20)),) * 2)
+    usual, peak = np.median(change[::8, ::8]), change.max()
+    return rng.uniform(-0.4, 0.9) - rng.uniform(4, 8) * (peak - change) / (peak - usual + 0.05)
+
+
 def _doubted(example: Example, planes: torch.Tensor, patches: torch.Tensor, rng: Rng) -> np.ndarray:
     """Weaken or take away some of the inputs, in place, with their channels last. Returns the labels."""
     labels, chance = example.labels, rng.random()
@@ -73,7 +85,10 @@ def _doubted(example: Example, planes: torch.Tensor, patches: torch.Tensor, rng:
         planes[..., 1:3], planes[..., 4:6] = 0, 0
     if not patches[0, 0, layout.HAS_BACKGROUND]:
         return labels
-    # The detector has seen these cameras, and is less sure on others.
+    # The detector has seen these cameras. On others it is less sure, and has false alarms.
+    if rng.random() < 0.25 and not patches[0, 0, layout.IS_CLOSE_UP]:
+        alarm = torch.from_numpy(_false_alarm(planes[..., _DEVIATION].float().numpy(), rng))
+        planes[..., _WORDS] = planes[..., _WORDS].maximum(alarm[..., None].bfloat16())
     planes[..., _WORDS] *= rng.uniform(0.6, 1.1) * (rng.random() > 0.12)
     planes[..., _WORDS] += rng.normal(0, 0.3)
     if not patches[0, 0, layout.HAS_CODES]:
@@ -124,7 +139,7 @@ def save(network: Head, path: Path) -> None:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--steps", type=int, default=7000)
+    parser.add_argument("--steps", type=int, default=11000)
     parser.add_argument("--stagings", type=int, default=190)
     parser.add_argument("--validate", action="store_true")
     options = parser.parse_args()

@@ -65,7 +65,7 @@ def head_loss(
 ) -> torch.Tensor:
     """`outputs` are the head's. labels: (N, height, width), in the place of the examples' own."""
     shape, presence, classes, recognised = outputs
-    loss = 1.5 * outline_loss(shape[:, 0], labels) + presence_loss(presence[:, 0], labels)
+    loss = 2.5 * outline_loss(shape[:, 0], labels) + presence_loss(presence[:, 0], labels)
 
     body, is_scored = np.stack([one.body for one in examples]), is_object(labels) | is_background(labels)
     weights = is_scored * np.where(body == PARTING, np.float32(8), np.float32(1))
