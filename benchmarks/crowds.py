@@ -88,5 +88,5 @@ def results_of(folder: Path, frames: list[list[Blob]], rate: float) -> Results:
         enter_video(catalogue, frames, rate)
         derive(catalogue)
         renumber(catalogue)
-        catalogue.set_note("run", {"inputs": [], "model": None, "output": str(folder)})
+        catalogue.notes.run = {"inputs": [], "model": None, "output": str(folder)}
     return Results(folder, catalogue)

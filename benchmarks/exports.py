@@ -42,7 +42,7 @@ def write_results(folder: Path, frames: int, **run: object) -> None:
                 given[content] = Label(kinds=((f"kind {number % 7}", None),))
         derive(catalogue)
         labels.store(catalogue, given, "benchmark")
-        catalogue.set_note("run", {"inputs": [], "model": None, "output": str(folder), **run})
+        catalogue.notes.run = {"inputs": [], "model": None, "output": str(folder), **run}
     catalogue.store()
     catalogue.close()
 

@@ -12,7 +12,7 @@ from rpca_cli.core.records import DETECTOR_VERSION, Size, Verdict
 from rpca_cli.frames import Frame, FrameRef, InputOptions, Reader
 from rpca_cli.results.catalogue.results import Results
 from rpca_cli.results.store.contents import read_identified
-from rpca_cli.results.store.results import read_mask
+from rpca_cli.results.store.frame_files import read_mask
 
 _NO_OBJECTS = np.zeros((1, 1), bool)
 

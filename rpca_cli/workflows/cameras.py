@@ -27,10 +27,10 @@ from rpca_cli.results.store.ownership import DETECT, RESULT_FILES, Ownership
 from rpca_cli.results.sync.alerts import UNKNOWN_WORD, News, unknown_words
 from rpca_cli.results.sync.orders import Learnt
 from rpca_cli.results.sync.plan import Plan
-from rpca_cli.results.sync.publish import publish_survey
 from rpca_cli.results.sync.recorder import Recorder
 from rpca_cli.results.sync.scan import require_still_there
 from rpca_cli.results.sync.session import Sync, syncing
+from rpca_cli.results.sync.survey_tables import publish_survey
 from rpca_cli.results.verify.card import card_of
 from rpca_cli.tables import results as tables
 from rpca_cli.workflows import detect
@@ -84,21 +84,17 @@ def detect_per_camera(job: Job, options: DetectOptions, feedback: Feedback) -> d
             name for name in (*top.results.cameras, *top.results.run.get("failed", ())) if name not in done
         ]
         kept = [name for name in earlier if (job.output / name / RUN).exists() and not options.replaces]
-        for name in set(kept) - errors.keys() - set(top.catalogue.note("gone", [])):
+        for name in set(kept) - errors.keys() - set(top.catalogue.notes.gone):
             top.warn(f"{name}: its folder is gone; its results are kept")
-        names = sorted({*done, *kept, *errors}, key=lambda name: natural_key(f"{name}/"))
         run = options.describe(job, DETECT, [str(root)], started) | {
-            "cameras": [name for name in names if name in done or name in kept],
+            "cameras": sorted({*done, *kept}, key=lambda name: natural_key(f"{name}/")),
             "unchanged": [camera.name for camera in cameras if not camera.key],
             "failed": {name: str(error) for name, error in errors.items() if name not in kept},
         }
-        notes: dict[str, Any] = {
-            "all_cameras": names,
-            "gone": kept,
-            "errors": {name: str(error) for name, error in errors.items()},
-        }
-        staged = top.staged_at(job.output, "survey") if dropped else None
-        with top.commit(staged, run=run, warnings=[], **notes):
+        with top.commit(top.staged_at(job.output, "survey") if dropped else None):
+            notes = top.catalogue.notes
+            notes.run, notes.warnings, notes.gone = run, [], kept
+            notes.errors = {name: str(error) for name, error in errors.items()}
             entering.drop_frames(top.catalogue, dropped)
         if dropped:
             top.publish()
@@ -120,7 +116,9 @@ def _require_room(top: Sync, cameras: list[_Camera], options: DetectOptions) -> 
     """Refuse the clashes that show without listing any frames. Returns the ids of the top folder's rows."""
     top.require_free([tables.FRAMES, tables.OBJECTS, tables.EVENTS, tables.CAMERAS, RUN])
     for camera in cameras:
-        Ownership(camera.job.output, DETECT).require_free([*RESULT_FILES, MODEL])
+        # Whose model.npz it is takes the camera's catalogue to tell, which is opened in its turn.
+        has_results = any((camera.job.output / name).exists() for name in (CATALOGUE, RUN))
+        Ownership(camera.job.output, DETECT).require_free([*RESULT_FILES, *[MODEL] * (not has_results)])
     rows, is_record = list(top.catalogue.frames()), top.results.run.get("command") == "update"
     originals = ((top.results.original(row).path, row) for row in rows)
     can_be_made = (
@@ -161,7 +159,7 @@ def _with_key(camera: _Camera, options: DetectOptions, feedback: Feedback) -> _C
             suppress(RpcaError),
             detect.opening(job, feedback.about(f"camera {camera.name}: ")) as (sync, told),
         ):
-            if sync.catalogue.note("fingerprint") == key and _is_up_to_date(sync, job, files, told):
+            if sync.catalogue.notes.fingerprint == key and _is_up_to_date(sync, job, files, told):
                 key = ""
     return camera._replace(key=key, files=one_per_folder)
 

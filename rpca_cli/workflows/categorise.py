@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,10 @@ from rpca_cli.frames import FrameRef, Reader, natural_key
 from rpca_cli.models import Model, leading_each, method_named, with_paths
 from rpca_cli.models.categories.categoriser import Categoriser, Match, deep_categories
 from rpca_cli.models.networks import siglip
-from rpca_cli.results.labels.guessing import MAX_UNCERTAINTY, Budget
+from rpca_cli.results.labels.guessing import Budget
 from rpca_cli.results.store.model_file import load_model
 from rpca_cli.results.store.originals import Originals, require_output_file
+from rpca_cli.results.store.table_files import set_aside
 from rpca_cli.results.sync import labelling
 from rpca_cli.tables.kinds import COLUMNS, EVENT_COLUMNS, KINDS, is_corrected, read_kinds
 from rpca_cli.tables.names import read_names
@@ -153,7 +154,7 @@ def _for_events(
                 Budget(jobs=job.jobs, progress=feedback.progress),
                 deep_categories(models) or None,
             )
-            top.catalogue.set_note(MAX_UNCERTAINTY, question.max_uncertainty)
+            top.catalogue.notes.max_uncertainty = question.max_uncertainty
             unseen = events.guess_by_features(top, cameras, categories, phrases, budget, feedback)
         labelling.publish_opened(top, cameras, feedback.warn)
         if unseen and unseen == total:
@@ -192,8 +193,7 @@ def _require_replaceable(path: Path, results: Path | None) -> None:
 
 def _set_aside_if_edited(path: Path, results: Path, feedback: Feedback) -> None:
     if path.is_file() and path.stat().st_size and _edited_line(path):
-        names = (path.with_name(f"{path.stem}.edited{f'-{n}' * (n > 1)}{path.suffix}") for n in count(1))
-        disk.move(path, aside := next(name for name in names if not name.exists()))
+        aside = set_aside(path)
         feedback.warn(
             f"{path} was edited, and is now {aside.name}; store it with `rpca label {results} {aside}`"
         )

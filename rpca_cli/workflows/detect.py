@@ -22,7 +22,7 @@ from rpca_cli.results.catalogue import sync_queries as queries
 from rpca_cli.results.eigenimages import write_eigenimages
 from rpca_cli.results.store.documents import FORMAT_VERSION, MODEL
 from rpca_cli.results.store.model_file import drop_successor
-from rpca_cli.results.store.ownership import DETECT, claim_model
+from rpca_cli.results.store.ownership import DETECT
 from rpca_cli.results.sync.alerts import UNKNOWN_WORD, News, unknown_words
 from rpca_cli.results.sync.driver import Driver
 from rpca_cli.results.sync.models import ModelTable
@@ -57,7 +57,7 @@ def detect_outliers(job: Job, options: DetectOptions, feedback: Feedback) -> dic
         news = judge_all(sync, job, options, frames, learning, key, executor, feedback, started)
         for word in sorted(unknown_words(sync.catalogue, options.alert_for)):
             feedback.warn(UNKNOWN_WORD.format(word))
-        return {**sync.catalogue.note("run"), "alerts": news.alerts(), "alerting_frames": news.alerting}
+        return {**sync.catalogue.notes.run, "alerts": news.alerts(), "alerting_frames": news.alerting}
 
 
 @contextmanager
@@ -69,7 +69,7 @@ def opening(job: Job, feedback: Feedback) -> Iterator[tuple[Sync, Feedback]]:
 def learn(
     job: Job, frames: FrameSet, model: Model | None, weights: Any, feedback: Feedback, key: str
 ) -> Learnt:
-    """It opens no catalogue, so a worker can do it. weights: (frames,), or None."""
+    """Learn a camera's models. It opens no catalogue, so a worker can do it. weights: (frames,), or None."""
     names = (ref.frame for ref in frames.refs)
     by_frame = None if weights is None else dict(zip(names, weights, strict=True))
     return learn_cameras(job, frames.refs, model, by_frame, feedback, staged=Sync.staged_at(job.output, key))
@@ -96,7 +96,11 @@ def judge_all(
     feedback: Feedback,
     started: float,
 ) -> News:
-    """`key` is the fingerprint, under which an interrupted run goes on. `learning` follows all refusals."""
+    """Judge, commit and publish all of one camera's frames.
+
+    `key` is the run's fingerprint. A later run with the same one goes on from what this one has staged.
+    `learning` is called only once it is known that nothing is in the results' way.
+    """
     roots, originals = frames.roots, job.originals(frames)
     for name in (name for name in queries.outputs(sync.catalogue) if name != MODEL):
         originals.require_replaceable(job.output / name)
@@ -122,9 +126,7 @@ def judge_all(
         )
     run = options.describe(job, DETECT, roots, started, job.model or job.output / MODEL, table.main, sync)
     run["judged"] = driver.verdicts.total()
-    if not job.model:
-        claim_model(job.output)
-    driver.finish(run=run, fingerprint=key, replaces_run=True, warnings=[])
+    driver.finish(run, key)
     if not job.model:
         drop_successor(job.output / MODEL)
     sync.acknowledge(news := News(sync.results, options.alert_for, options.pictures, of_batch=True))

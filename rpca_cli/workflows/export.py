@@ -25,10 +25,10 @@ def export(request: ExportRequest, feedback: Feedback) -> dict[str, Any]:
 def _remember(request: ExportRequest, cameras: Cameras) -> None:
     with Results.open(request.folder, live=True) as results:
         if any(request.project):
-            project = request.project.over(results.catalogue.note("project", {}))
-            results.catalogue.set_note("project", project._asdict())
+            project = request.project.over(results.catalogue.notes.project)
+            results.catalogue.notes.project = project._asdict()
         if request.taxa:
-            results.catalogue.set_note("taxa", cameras.taxa)
+            results.catalogue.notes.taxa = cameras.taxa
         for prefix, camera in results.each_camera():
             with camera:
                 if cameras.deployments:

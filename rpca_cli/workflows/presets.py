@@ -9,8 +9,9 @@ from typing import Any
 from rpca_cli.core.records import DEFAULT_SENSITIVITY
 from rpca_cli.frames import FrameRef
 from rpca_cli.models import Model
+from rpca_cli.results.catalogue.notes import Collecting
+from rpca_cli.results.store.documents import describe_run
 from rpca_cli.results.store.frame_files import MaskOutput
-from rpca_cli.results.store.results import describe_run
 from rpca_cli.results.sync.judge import Judge
 from rpca_cli.results.sync.orders import Learnt, Orders, Upkeep
 from rpca_cli.results.sync.session import Sync
@@ -44,11 +45,24 @@ class DetectOptions:
         """`name` is that of the folder in which the run's files are staged."""
         staged, learning = Sync.staged_at(job.output, name), job.learning
         judge = Judge(staged, self.output, self.sensitivity, learning.min_size, takes_samples=bool(upkeep))
-        # The catalogue keeps these, so that a later label is followed in the same way.
-        collect = {"folder": job.collect, "events": self.collect_events, "channel": job.reading.channel}
-        collect["holds"] = bool(upkeep and self.collect_events)
-        notes = {"event_gap": self.event_gap, "collect": job.collect and collect}
-        return Orders(job.reading, judge, learning.rank, notes, feedback.progress, learn, upkeep=upkeep)
+        collect = None
+        if job.collect:
+            collect = Collecting(
+                folder=str(job.collect),
+                events=self.collect_events,
+                channel=job.reading.channel,
+                holds=bool(upkeep and self.collect_events),
+            )
+        return Orders(
+            job.reading,
+            judge,
+            learning.rank,
+            self.event_gap,
+            collect,
+            feedback.progress,
+            learn,
+            upkeep=upkeep,
+        )
 
     def settings(self, job: Job) -> dict[str, Any]:
         return {

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -19,14 +19,14 @@ from rpca_cli.core.records import Criteria, Restoration
 from rpca_cli.frames import Frame, FrameRef, FrameSet, calibration_of
 from rpca_cli.models import Model
 from rpca_cli.results import pipeline
+from rpca_cli.results.catalogue import Results, sync_queries
 from rpca_cli.results.eigenimages import require_room_for_eigenimages, write_eigenimages
 from rpca_cli.results.store import pictures, reconstructions
-from rpca_cli.results.store.documents import MODEL, RECONSTRUCTIONS, encode_document
+from rpca_cli.results.store.documents import MODEL, RECONSTRUCTIONS, describe_run, encode_document
 from rpca_cli.results.store.model_file import drop_successor, encode_model
 from rpca_cli.results.store.names import with_writable_names
 from rpca_cli.results.store.originals import Originals
 from rpca_cli.results.store.ownership import RECONSTRUCT, Ownership
-from rpca_cli.results.store.results import describe_run
 from rpca_cli.results.store.sequence_files import write_film, write_tiff_stack
 from rpca_cli.results.store.staging import replacing_outputs, write_staged
 from rpca_cli.results.stored_masks import StoredMasks
@@ -49,10 +49,11 @@ def reconstruct(job: Job, options: ReconstructOptions, feedback: Feedback) -> di
         job = replace(job, reading=job.reading.for_model(given.meta)) if given else job
         frames = job.open_frames(given.shape if given else None, feedback)
         frames = replace(frames, refs=with_writable_names(frames.refs, job.output))
-        _require_room(job, options, frames, originals := job.originals(frames))
+        originals, ownership = job.originals(frames), _ownership(job)
+        _require_room(job, options, frames, originals, ownership)
         model, parts = _learn(job, options, frames, given, feedback)
         with replacing_outputs(
-            job.output, RECONSTRUCT, originals, marker=RECONSTRUCTIONS, lasting=[MODEL]
+            job.output, RECONSTRUCT, originals, marker=RECONSTRUCTIONS, lasting=[MODEL], ownership=ownership
         ) as staged:
             executor.require_shared([*frames.roots, frames.refs[0].path, *job.map_paths(), staged])
             skipped = _Rebuilding(job, options, frames, staged, feedback).run(parts, executor)
@@ -77,7 +78,18 @@ def reconstruct(job: Job, options: ReconstructOptions, feedback: Feedback) -> di
     return summary
 
 
-def _require_room(job: Job, options: ReconstructOptions, frames: FrameSet, originals: Originals) -> None:
+def _ownership(job: Job) -> Ownership:
+    """A new model may also replace the one that `detect-outliers` left in the folder."""
+    is_ours = False
+    if not job.model and (job.output / MODEL).exists():
+        with suppress(InputError), Results.open(job.output) as results:
+            is_ours = sync_queries.is_output(results.catalogue, MODEL)
+    return Ownership(job.output, RECONSTRUCT, lambda name: is_ours and name == MODEL)
+
+
+def _require_room(
+    job: Job, options: ReconstructOptions, frames: FrameSet, originals: Originals, ownership: Ownership
+) -> None:
     options.require_fit(frames)
     format = "npz" if len(frames.shape) == 1 else options.format
     suffixes = ["png", "tif"] if format == "png" else [format]
@@ -87,7 +99,7 @@ def _require_room(job: Job, options: ReconstructOptions, frames: FrameSet, origi
     # The commit checks every file against the inputs; this catches the usual mistake.
     for name in (*others, files[0]):
         originals.require_replaceable(job.output / name)
-    Ownership(job.output, RECONSTRUCT).require_free([*files, *others])
+    ownership.require_free([*files, *others])
     if job.eigenimages:
         require_room_for_eigenimages(job.eigenimages)
 

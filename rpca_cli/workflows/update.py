@@ -23,7 +23,7 @@ from rpca_cli.results.store.documents import FORMAT_VERSION, MODEL, RUN, read_do
 from rpca_cli.results.store.locks import holding_model, holding_tables
 from rpca_cli.results.store.model_file import load_model
 from rpca_cli.results.store.originals import Originals
-from rpca_cli.results.store.ownership import claim_model, frame_files
+from rpca_cli.results.store.ownership import frame_files
 from rpca_cli.results.sync.alerts import UNKNOWN_WORD, News, unknown_words
 from rpca_cli.results.sync.dispatch import NEEDED_FOR_ANOTHER_MODEL
 from rpca_cli.results.sync.driver import Driver
@@ -67,11 +67,9 @@ def update(
             sync.warn(f"{job.output} was made with the model {earlier}, not {path}; check -m")
         kept = KeptModel(path, lambda: min(one.modified for one in sync.found.values()))
         kept.recover(sync.catalogue)
-        if not path.exists() and path.resolve() == (job.output / MODEL).resolve():
-            claim_model(job.output)
         model, state = _saved_model(path, job.learning), State.stored_in(sync.catalogue)
         job = replace(job, reading=job.reading.for_model(model.meta)) if model else job
-        sync.said = sync.catalogue.note("said") or list(model.meta.get("advice_given", ()) if model else ())
+        sync.said = sync.catalogue.notes.said or list(model.meta.get("advice_given", ()) if model else ())
         if mark_collect_folder(job, roots, sync.results.folders_of_copies()):
             roots, files, notices = _list(job)
         unknown = sorted(unknown_words(sync.catalogue, options.alert_for))
@@ -111,7 +109,7 @@ def update(
             _finish(sync, path, state, summary)
         disk.discard(orders.judge.staged)
         tell(summary)
-        sync.acknowledge(news, update=vars(state) | {"has_news": False})
+        sync.acknowledge(news, state)
     return summary
 
 

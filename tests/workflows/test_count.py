@@ -74,7 +74,7 @@ class Colony:
 
     def arrive(self, counts):
         with syncing(self.out, print) as sync, sync.commit(None):
-            sync.catalogue.set_note("run", {"inputs": [], "model": None, "output": str(self.out)})
+            sync.catalogue.notes.run = {"inputs": [], "model": None, "output": str(self.out)}
             for count in counts:
                 name, pixels = str(len(self.birds)), self.scene + self.rng.integers(0, 5, self.scene.shape)
                 self.birds.append(

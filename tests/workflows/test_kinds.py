@@ -341,7 +341,7 @@ def test_an_edited_table_is_set_aside_and_label_takes_its_corrections(known, out
 def test_the_table_of_an_earlier_release_is_taken_over_once(out):
     first, second = (event.best_frame for event in Results.open(out).events())
     with Results.open(out, live=True) as results:
-        results.catalogue.set_note("kinds_taken", [])
+        results.catalogue.notes.has_older_kinds = True
     header = "frame,category,uncertainty,event,guess\n"
     (out / "kinds.csv").write_text(f"{header}{first},fox,0.5,1,fox\n{second},crow,0.5,2,jay\n")
     labelling.publish(out, print)

@@ -75,6 +75,27 @@ def test_a_folder_that_has_lost_its_records_keeps_working(trap, first):
     assert (trap.out / "model.npz").exists()
 
 
+@pytest.mark.parametrize("command", ["detect-outliers", "reconstruct"])
+@pytest.mark.parametrize("is_rebuilt", [False, True])
+def test_a_users_model_is_not_ours_for_having_been_applied_in_its_folder(trap, command, is_rebuilt):
+    put(model := trap.out / "model.npz", learnt := trap.model.read_bytes())
+    rpca("detect-outliers", trap.cam, "-m", model, "-o", trap.out)
+    if is_rebuilt:
+        (trap.out / "catalogue.sqlite").unlink()
+    assert "model.npz would be replaced" in rpca(command, trap.cam, *ONLINE, "-o", trap.out, code=2).err
+    assert model.read_bytes() == learnt
+
+
+@pytest.mark.parametrize("is_rebuilt", [False, True])
+def test_a_model_that_one_command_learnt_may_be_replaced_by_the_other(trap, is_rebuilt):
+    for command in "detect-outliers", "reconstruct", "detect-outliers", "detect-outliers":
+        rpca(command, trap.cam, *ONLINE, "-o", trap.out)
+        if is_rebuilt:
+            (trap.out / "catalogue.sqlite").unlink(missing_ok=True)
+    rpca("update", trap.cam, "-m", trap.out / "model.npz", "-o", trap.out)
+    assert "model.npz" in rpca("reconstruct", trap.cam, *ONLINE, "-o", trap.out, code=2).err
+
+
 def test_a_batch_keeps_what_update_judged_and_it_cannot(trap):
     rpca(*trap.line("update", "--overlays"))
     save_image(trap.cam / f"{FIRST}.png", pixels(99, "."))

@@ -47,7 +47,7 @@ class Cameras:
             warn(f"the camera {name} has no results, and is left out")
         names = [*top.cameras, *failed] or None
         self.deployments = read_deployments(request.deployments, names) if request.deployments else []
-        self.taxa = read_taxa(request.taxa) if request.taxa else top.catalogue.note("taxa", {})
+        self.taxa = read_taxa(request.taxa) if request.taxa else top.catalogue.notes.taxa
         labelled = read_labels(top, request.labels, warn) if request.labels else []
         self._labels = {camera.prefix: camera.by_key for camera in labelled}
         self._before = self._frames = 0

@@ -68,7 +68,7 @@ def _package(request: ExportRequest, cameras: Cameras) -> dict[str, Any]:
     with replacing_outputs(request.output, request.to, given, marker=marker) as staged:
         if request.to == "camtrapr":
             return write_camtrapr(cameras, staged, rules, taxa, *tell)
-        project = request.project.over(cameras.top.catalogue.note("project", {}))
+        project = request.project.over(cameras.top.catalogue.notes.project)
         return write_camtrap_dp(cameras, staged, project, rules, taxa, *tell)
 
 

@@ -49,7 +49,7 @@ class Desk:
         A page that polls is also told the labels after the revision `since`, and the `progress`.
         """
         with self.catalogue.reading():
-            counts, version = self.catalogue.counts(), self.catalogue.note("revision", 0)
+            counts, version = self.catalogue.counts(), self.catalogue.notes.revision
             changed = [] if since is None else review_queries.labelled_since(self.catalogue, since)
             if since is not None and self._progress[0] != version:
                 self._progress = version, progress_of(self.catalogue)

@@ -4,7 +4,6 @@ It uses SQLite's rollback journal, which also works on a share. There a reader h
 reads go by pages or work on a snapshot. The commit of a whole card can take many seconds, and others wait.
 """
 
-import json
 import os
 import sqlite3
 import threading
@@ -21,6 +20,7 @@ from rpca_cli.core.records import Verdict
 from rpca_cli.core.sequence.neighbours import batched
 from rpca_cli.frames.naming import folded
 from rpca_cli.results.catalogue.label_rows import LABEL_COLUMNS
+from rpca_cli.results.catalogue.notes import Notes
 from rpca_cli.results.catalogue.rows import (
     Counts,
     StoredEvent,
@@ -29,6 +29,7 @@ from rpca_cli.results.catalogue.rows import (
     stored_event,
     stored_frame,
 )
+from rpca_cli.results.catalogue.schema import MIGRATIONS
 from rpca_cli.results.store import locks
 from rpca_cli.results.store.documents import CATALOGUE, FORMAT_VERSION, PRIVATE_FOLDER, require_known_format
 
@@ -58,9 +59,15 @@ class Catalogue:
         return cls(folder)._migrated(0)
 
     @classmethod
-    def live(cls, folder: Path) -> "Catalogue":
+    def as_stored(cls, folder: Path) -> "Catalogue":
+        """The folder's own catalogue, in whatever format it has. Opening it changes nothing."""
         with _explained(folder / CATALOGUE):
-            catalogue = cls(folder, _connect(_address(folder / CATALOGUE)))
+            return cls(folder, _connect(_address(folder / CATALOGUE)))
+
+    @classmethod
+    def live(cls, folder: Path) -> "Catalogue":
+        """The folder's own catalogue, with today's schema."""
+        catalogue = cls.as_stored(folder)
         return catalogue._migrated(catalogue._version("main"))
 
     @classmethod
@@ -89,8 +96,6 @@ class Catalogue:
 
     def _migrated(self, version: int) -> "Catalogue":
         if version < FORMAT_VERSION:
-            from rpca_cli.results.catalogue.schema import MIGRATIONS  # Its parts import this module.
-
             steps = [script for target, script in MIGRATIONS.items() if target > version]
             with _explained(self.path):
                 script = f"BEGIN IMMEDIATE; {''.join(steps)} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
@@ -122,6 +127,13 @@ class Catalogue:
 
     def close(self) -> None:
         self._connection.close()
+
+    def descriptor(self, frame: int) -> bytes:
+        """The features that were stored for the frame with this id, or none."""
+        if self.is_stored or not self.path.exists():
+            return self.value("SELECT descriptor FROM descriptors WHERE frame = ?", frame) or b""
+        with closing(self.as_stored(self.path.parent)) as stored:  # A snapshot leaves them out.
+            return stored.descriptor(frame)
 
     def reading(self) -> AbstractContextManager[None]:
         return self._transaction("DEFERRED")
@@ -217,16 +229,9 @@ class Catalogue:
                 return
             start, size, sign = [page[-1][column] for column in order], min(4 * size, _LONGEST_PAGE), ">"
 
-    def note(self, key: str, default: Any = None) -> Any:
-        stored = self.value("SELECT value FROM notes WHERE key = ?", key)
-        return default if stored is None else stored if isinstance(stored, bytes) else json.loads(stored)
-
-    def set_note(self, key: str, value: Any) -> None:
-        """`value` is bytes, or what JSON can hold. Nothing is written if it is there already."""
-        stored = value if isinstance(value, bytes) else json.dumps(value, default=str)
-        if stored != self.value("SELECT value FROM notes WHERE key = ?", key):
-            with self.writing():
-                self.execute("REPLACE INTO notes VALUES (?, ?)", key, stored)
+    @property
+    def notes(self) -> Notes:
+        return Notes(self)
 
     def counts(self) -> Counts:
         counts = dict(map(tuple, self.select("SELECT name, count FROM counts")))

@@ -43,7 +43,7 @@ _AS_SURE = 0.05
 
 def derive(catalogue: Catalogue) -> None:
     _pace_stale_files(catalogue)
-    gap, collects = catalogue.note("event_gap"), bool(catalogue.note("collect"))
+    gap, collects = catalogue.notes.event_gap, bool(catalogue.notes.collect)
     before, after = set[int](), set[int]()
     first_stale = f"SELECT line, {_ORDER} FROM frames WHERE stale ORDER BY line, {_ORDER} LIMIT 1"
     has_changed = False
@@ -61,7 +61,7 @@ def derive(catalogue: Catalogue) -> None:
         _save_frames(catalogue, unsaved, collects)
     catalogue.execute_many("DELETE FROM events WHERE id = ?", zip(before - after))
     if has_changed:
-        catalogue.set_note("revision", catalogue.note("revision", 0) + 1)
+        catalogue.notes.revision += 1
 
 
 def derive_as_numbered(catalogue: Catalogue, numbers: Mapping[int, int | None]) -> None:
@@ -80,8 +80,8 @@ def derive_as_numbered(catalogue: Catalogue, numbers: Mapping[int, int | None]) 
     _save_frames(catalogue, [(one, one.row["id"], one.row["id"] in starts) for one in facts], False)
 
 
-def _track_old_events(catalogue: Catalogue) -> None:
-    """Events that were stored before there were tracks keep their frames, and gain theirs."""
+def track_stored_events(catalogue: Catalogue) -> None:
+    """Work out the tracks of the events that have none yet, without changing which frames they have."""
     for id, is_open in catalogue.select("SELECT id, is_open FROM events WHERE individuals IS NULL"):
         members = list(map(_facts, catalogue.paged(_FACTS, "frames", IN_TIME, "frames.event = ?", id)))
         if any(one.cells["has_objects"] for one in members):
@@ -310,7 +310,6 @@ def _save_frames(catalogue: Catalogue, frames: Sequence[tuple[Facts, int, bool]]
 
 def renumber(catalogue: Catalogue) -> None:
     """Number the events and tracks in order of time. This is put off, since one label may shift all."""
-    _track_old_events(catalogue)
     since = catalogue.value("SELECT since FROM unpublished WHERE name = 'events'")
     last = f"SELECT number, tracks_before + tracks FROM events WHERE moment < ? ORDER BY {_BACKWARDS} LIMIT 1"
     number, before = next(map(tuple, catalogue.select(last, since)), (0, 0))

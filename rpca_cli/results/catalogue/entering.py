@@ -67,7 +67,7 @@ def put_files(catalogue: Catalogue, files: Sequence[FileEntry]) -> list[int]:
                 first = "UPDATE files SET first_content = ? WHERE id = ? AND first_content IS NULL"
                 catalogue.execute(first, old, id)
             again = "UPDATE frames SET stale = 1, frame = frame, uncopied = ? WHERE file = ?"
-            catalogue.execute(again, bool(catalogue.note("collect")), id)
+            catalogue.execute(again, bool(catalogue.notes.collect), id)
     catalogue.update_many("files", known)
     ids = iter(catalogue.insert_many("files", new))
     return [file.id or next(ids) for file in files]
@@ -80,7 +80,7 @@ def put_frames(catalogue: Catalogue, frames: Sequence[FrameEntry], judged_by: st
         ON file = json_extract(value, '$[0]') AND position = json_extract(value, '$[1]')"""
     ids = {(file, position): id for file, position, id in catalogue.select(query, json.dumps(keys))}
     places, known, new = count((catalogue.value("SELECT max(place) FROM frames") or 0) + 1), {}, {}
-    flags = {"uncopied": int(bool(catalogue.note("collect"))), "stale": 1}
+    flags = {"uncopied": int(bool(catalogue.notes.collect)), "stale": 1}
     for key, (_, _, row, *_) in zip(keys, frames, strict=True):
         cells = {column: getattr(row, column) for column in _AS_JUDGED} | {
             "folded_name": folded(row.name),
@@ -131,6 +131,26 @@ def put_models(catalogue: Catalogue, staged: Iterable[str], kept: Iterable[str])
     catalogue.execute_many("REPLACE INTO outputs VALUES (?, NULL, 'place')", zip(staged))
 
 
+def put_output(catalogue: Catalogue, path: str) -> None:
+    """Record as ours a file in the result folder that is not staged."""
+    catalogue.execute("INSERT OR IGNORE INTO outputs VALUES (?, NULL, NULL)", path)
+
+
+def put_ledger(catalogue: Catalogue, keys: Iterable[int]) -> None:
+    catalogue.execute_many("REPLACE INTO ledger VALUES (?)", zip(keys))
+
+
+def put_news(catalogue: Catalogue, has_ended: bool, frames: int, began: Iterable[int]) -> None:
+    """Record that the user has heard of everything but the latest `frames` and the events that `began`.
+
+    With `has_ended`, they have also heard of the end of the events that are still open.
+    """
+    catalogue.execute("UPDATE events SET has_alerted = 1, told = 2 - (is_open AND NOT ?)", has_ended)
+    latest = "SELECT id FROM frames ORDER BY place DESC LIMIT ?"
+    catalogue.execute(f"UPDATE frames SET is_news = 1 WHERE id IN ({latest})", frames)
+    catalogue.execute_many("UPDATE events SET has_alerted = 0, told = 0 WHERE number = ?", zip(began))
+
+
 def drop_file(catalogue: Catalogue, file: int) -> None:
     """Remove an unreadable file and its row. It is in no event, so nothing else changes."""
     catalogue.execute("DELETE FROM frames WHERE file = ?", file)
@@ -164,7 +184,7 @@ def order_batch(catalogue: Catalogue, judged: Sequence[int]) -> None:
     catalogue.execute_many("UPDATE frames SET place = ? WHERE id = ?", moved)
     runs = groupby(enumerate(ids, 1), lambda row: row[1] in last)
     spans = [[place for place, _ in rows] for is_judged, rows in runs if is_judged]
-    catalogue.set_note("batch", [(span[0], span[-1]) for span in spans])
+    catalogue.notes.batch = [(span[0], span[-1]) for span in spans]
 
 
 def regroup_all(catalogue: Catalogue) -> None:

@@ -1,9 +1,7 @@
 """What guessing kinds asks of a catalogue, and what it keeps there."""
 
 import json
-import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from itertools import groupby
 from typing import NamedTuple
 
@@ -81,15 +79,6 @@ def labelled_frames(catalogue: Catalogue) -> list[StoredFrame]:
     """Those with a kind or a class, and the false alarms, in order of time."""
     said = "labels.kinds != '[]' OR labels.object_class != '' OR (labels.label = 'empty' AND boxes != '')"
     return list(map(stored_frame, catalogue.paged(FRAMES, "frames", IN_TIME, f"({said})")))
-
-
-def descriptor(catalogue: Catalogue, frame: int) -> bytes | None:
-    """What judging stored of a frame. A snapshot lacks it, so there the folder's own catalogue is asked."""
-    query = "SELECT descriptor FROM descriptors WHERE frame = ?"
-    if catalogue.is_stored or not catalogue.path.exists():
-        return catalogue.value(query, frame)
-    with closing(sqlite3.connect(f"{catalogue.path.absolute().as_uri()}?mode=ro", 60, uri=True)) as stored:
-        return next((row[0] for row in stored.execute(query, [frame])), None)
 
 
 def crop_features(catalogue: Catalogue, key: str, network: str, boxes: object) -> bytes | None:

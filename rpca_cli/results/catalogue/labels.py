@@ -22,61 +22,6 @@ from rpca_cli.results.catalogue.rows import key_of, split_key
 
 _OF_KEY = "content = ? AND position = ?"
 _STORED = "content, position, label, object_class, kinds, nobody, columns, change"
-_LABELS_4 = """
-UPDATE {0} SET kind = CASE WHEN kind != '' OR count THEN json_array(json_array(kind, count)) ELSE '[]' END,
-    count = 0;
-ALTER TABLE {0} RENAME COLUMN kind TO kinds;
-ALTER TABLE {0} RENAME COLUMN count TO nobody;
-ALTER TABLE {0} ADD COLUMN columns TEXT DEFAULT '{{}}';
-"""
-_DERIVED_4 = """
-ALTER TABLE {0} ADD COLUMN kinds TEXT DEFAULT '';
-UPDATE {0} SET kinds = json_array(json_array(kind, count, kind_source, kind_confidence,
-    json(CASE WHEN kind_source = 'label' OR {1} THEN 'true' ELSE 'false' END), json_array()))
-    WHERE kind != '';
-"""
-_IN_NAMED_EVENT = """(SELECT by_clock FROM files WHERE id = frames.file)
-    AND (SELECT kind = frames.kind AND kind_source = 'label' FROM events WHERE id = frames.event)"""
-FORMAT_4 = f"""
--- Every kind in the order of its first use, and every heading of the user's columns.
-CREATE TABLE kinds (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
-INSERT INTO kinds (name) SELECT kind FROM history JOIN labels USING (content, position, kind)
-    WHERE kind != '' GROUP BY kind ORDER BY min(history.change), kind;
-CREATE TABLE headings (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
-ALTER TABLE changes ADD COLUMN renamed TEXT;
-{_LABELS_4.format("labels")} {_LABELS_4.format("history")}
-{_DERIVED_4.format("frames", _IN_NAMED_EVENT)} {_DERIVED_4.format("events", "0")}
-
--- `kinds` has the guesses that are sure enough to show, and `kind` the likeliest, however unsure.
--- One `is_revisable` if the classifier made it, and can make it again.
-ALTER TABLE guesses ADD COLUMN source TEXT DEFAULT 'categorise';
-ALTER TABLE guesses ADD COLUMN kinds TEXT;
-ALTER TABLE guesses ADD COLUMN is_revisable INTEGER DEFAULT 0;
-REPLACE INTO guesses SELECT content, position, taught_kind, taught_confidence, 'learnt', '', 1
-    FROM frames JOIN files ON files.id = frames.file WHERE taught_kind != '';
-UPDATE guesses
-    SET kinds = json_array(json_array(kind, NULL, source, confidence, json('false'), json_array()));
-
--- What `categorise` was told a kind looks like, by a phrase or by another survey's examples.
-CREATE TABLE remembered (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, phrase TEXT, features BLOB, width INTEGER, network TEXT,
-    classes TEXT);
--- The classifier as it was last learnt. The events of the frames up to the id `seen` have its guesses.
-CREATE TABLE guesser (classifier BLOB, about TEXT, seen INTEGER);
-INSERT INTO guesser VALUES (x'', '', 0);
-CREATE TRIGGER boxes_changed AFTER UPDATE OF boxes ON frames WHEN new.boxes IS NOT old.boxes
-    BEGIN UPDATE guesser SET seen = old.id - 1 WHERE seen >= old.id; END;
--- A table that was saved earlier may hold these, and `label` must not take them for the user's word.
-CREATE TABLE past_guesses (
-    frame INTEGER REFERENCES frames ON DELETE CASCADE, kind TEXT, PRIMARY KEY (frame, kind)) WITHOUT ROWID;
-CREATE TRIGGER guess_changed AFTER UPDATE OF kind ON frames
-    WHEN old.kind_source NOT IN ('', 'label') AND new.kind IS NOT old.kind
-    BEGIN INSERT OR IGNORE INTO past_guesses VALUES (old.id, old.kind); END;
--- What a network saw in a frame's objects. It holds while the frame has those `boxes`.
-CREATE TABLE crops (
-    content TEXT, position INTEGER, network TEXT, boxes TEXT, features BLOB,
-    PRIMARY KEY (content, position, network));
-"""
 
 
 def store(catalogue: Catalogue, labels: Mapping[str, Label], source: str) -> int:

@@ -18,7 +18,7 @@ _TEACHING = """SELECT frames.id FROM (SELECT content, position FROM labels
 
 def has_teaching(catalogue: Catalogue) -> bool:
     """Whether it has anything to learn from, or a lesson that may have to go."""
-    return bool(catalogue.note("lesson") or catalogue.value(f"{_TEACHING} LIMIT 1"))
+    return bool(catalogue.notes.lesson or catalogue.value(f"{_TEACHING} LIMIT 1"))
 
 
 def labelled_frames(catalogue: Catalogue) -> list[sqlite3.Row]:
@@ -41,10 +41,6 @@ def labelled_or_clicked(catalogue: Catalogue) -> list[tuple[StoredFrame, int]]:
     order = "substr(files.content, -8), frames.position"
     rows = catalogue.select(f"{query} WHERE frames.id IN ({_TEACHING}) ORDER BY {order}")
     return [(stored_frame(row), row["grouping"]) for row in rows]
-
-
-def descriptor_of(catalogue: Catalogue, frame: int) -> bytes:
-    return catalogue.value("SELECT descriptor FROM descriptors WHERE frame = ?", frame) or b""
 
 
 def unlabelled_descriptors(catalogue: Catalogue, most: int) -> list[bytes]:
@@ -95,7 +91,7 @@ def drop_recounts(catalogue: Catalogue) -> None:
         """UPDATE frames SET stale = 1, taught_boxes = NULL, taught = iif(label = '', NULL, taught),
         taught_score = iif(label = '', NULL, taught_score) WHERE taught_boxes IS NOT NULL"""
     )
-    catalogue.set_note("lesson_applied", None)
+    catalogue.notes.lesson_applied = None
 
 
 def verdicts_and_kinds(catalogue: Catalogue) -> dict[int, tuple[str, str]]:

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from rpca_cli.frames import FrameRef
 from rpca_cli.results.catalogue import sync_queries as queries
 from rpca_cli.results.catalogue.database import Catalogue
 from rpca_cli.results.catalogue.derive import renumber
-from rpca_cli.results.catalogue.kinds import take_kinds
 from rpca_cli.results.catalogue.rows import Copy, StoredEvent, StoredFrame, decode_path
 from rpca_cli.results.store.contents import digest_of_stack, digest_of_still, holds
 from rpca_cli.results.store.documents import (
@@ -24,21 +23,14 @@ from rpca_cli.results.store.documents import (
     PRIVATE_FOLDER,
     RUN,
     UPDATE_FOLDER,
-    read_document,
 )
+from rpca_cli.results.store.frame_files import read_mask
 from rpca_cli.results.store.locks import holding_folder, holding_tables
-from rpca_cli.results.store.results import read_mask
 from rpca_cli.results.store.table_files import Publication
 from rpca_cli.results.store.waiting_room import WaitingRoom
 from rpca_cli.tables.results import FRAMES
 
-if TYPE_CHECKING:
-    from rpca_cli.results.catalogue.from_tables import Written
-
 Warn = Callable[[str], None]
-
-
-_NOT_IN_TABLES = "deployments, the labels' history, or what labels teach from"
 
 
 def _unsaid(warning: str) -> None:
@@ -53,7 +45,7 @@ class Results:
 
     def __init__(self, folder: Path, catalogue: Catalogue, warn: Warn = _unsaid) -> None:
         self.folder, self.catalogue, self.warn = folder, catalogue, cache(warn)
-        run = catalogue.note("run")
+        run = catalogue.notes.run
         self.run: Mapping[str, Any] = {"format_version": FORMAT_VERSION, **run} if run else {}
 
     @classmethod
@@ -68,8 +60,11 @@ class Results:
             if live:
                 store_catalogue(catalogue, folder)
         _require_run(folder, bool(results.run))
-        take_kinds(catalogue, folder, results.warn)
-        if not live or queries.has_untracked_events(catalogue):
+        if catalogue.notes.has_older_kinds:
+            from rpca_cli.results.migration.older_kinds import take_kinds
+
+            take_kinds(catalogue, folder, results.warn)
+        if not live:
             with catalogue.writing():
                 renumber(catalogue)
         return results
@@ -83,7 +78,7 @@ class Results:
             if kind is None and self.catalogue.is_stored and self.catalogue.has_changed:
                 with suppress(RpcaError), holding_tables(self.folder):
                     with self.catalogue.writing():
-                        self.catalogue.set_note("serial", serial := self.catalogue.note("serial", 0) + 1)
+                        self.catalogue.notes.serial = serial = self.catalogue.notes.serial + 1
                     replace(Publication.read(self.folder), serial=serial).write(self.folder)
 
     def close(self) -> None:
@@ -91,15 +86,15 @@ class Results:
 
     @property
     def inputs(self) -> list[str]:
-        return [_followed(self.run["output"], self.folder, path) for path in self.run["inputs"]]
+        return [after_move(self.run["output"], self.folder, path) for path in self.run["inputs"]]
 
     @property
     def model(self) -> Path | None:
-        return self.run["model"] and Path(_followed(self.run["output"], self.folder, self.run["model"]))
+        return self.run["model"] and Path(after_move(self.run["output"], self.folder, self.run["model"]))
 
     @property
     def warnings(self) -> list[str]:
-        return self.catalogue.note("warnings", [])
+        return self.catalogue.notes.warnings
 
     @property
     def cameras(self) -> list[str]:
@@ -170,15 +165,16 @@ class Results:
 
     def folders_of_copies(self) -> set[Path]:
         """Every folder that `--collect` has named."""
-        named = [*self.run.get("collected", ()), (self.catalogue.note("collect") or {}).get("folder")]
+        collect = self.catalogue.notes.collect
+        named = [*self.run.get("collected", ()), collect and collect["folder"]]
         if "collected" not in self.run:
             named += queries.folders_of_copies(self.catalogue)
-        moved = (_followed(self.run.get("output", ""), self.folder, one) for one in filter(None, named))
+        moved = (after_move(self.run.get("output", ""), self.folder, one) for one in filter(None, named))
         return set(map(Path, moved))
 
     def mask(self, name: str) -> np.ndarray | None:
         """A frame's boolean mask. None if it has none that opens, or if a later run has replaced it."""
-        staged = self.folder / PRIVATE_FOLDER / (self.catalogue.note("staged") or "")
+        staged = self.folder / PRIVATE_FOLDER / self.catalogue.notes.staged
         for file in f"masks/{name}.png", f"masks/{name}.npz":
             due = queries.how_due(self.catalogue, file)
             for path in [staged / file] * (due == "place") + [self.folder / file] * (due != "remove"):
@@ -189,10 +185,9 @@ class Results:
         return None
 
     def _was_judged_again(self, name: str) -> bool:
-        """Since this snapshot was made. A run records its tables before it replaces any mask."""
-        if self.catalogue.is_stored or Publication.read(self.folder).serial <= self.catalogue.note(
-            "serial", 0
-        ):
+        """Whether a run has judged the frame again since this snapshot was made."""
+        # A run raises the serial before it replaces any mask.
+        if self.catalogue.is_stored or Publication.read(self.folder).serial <= self.catalogue.notes.serial:
             return False
         with closing(Catalogue.live(self.folder)) as now:
             return queries.judgement_of(now, name) != queries.judgement_of(self.catalogue, name)
@@ -203,86 +198,41 @@ def open_catalogue(folder: Path, warn: Warn, live: bool = True) -> Catalogue:
 
     If there is none, it is a private one, made from any tables. A `live` caller then holds the folder's lock.
     """
-    record, path = Publication.read(folder), folder / CATALOGUE
-    serial = record.serial
-    if path.exists():
-        catalogue = _relocated(Catalogue.live(folder) if live else Catalogue.snapshot(folder), folder)
-        if catalogue.note("tables") is not None and serial <= catalogue.note("serial", 0):
+    serial, catalogue = Publication.read(folder).serial, None
+    if (folder / CATALOGUE).exists():
+        catalogue = Catalogue.live(folder) if live else Catalogue.snapshot(folder)
+        _follow_move(catalogue, folder)
+        if catalogue.notes.tables is not None and serial <= catalogue.notes.serial:
             return catalogue
     elif not any(os.path.lexists(folder / name) for name in (RUN, FRAMES, UPDATE_FOLDER)):
-        catalogue = _relocated(Catalogue.empty(folder), folder)
-        catalogue.set_note("serial", serial)
-        catalogue.set_note("tables", {})
-        return catalogue
-    from rpca_cli.results.catalogue import from_tables, older_tables  # Few runs need these.
+        notes = Catalogue.empty(folder).notes
+        notes.folder, notes.serial, notes.tables = str(folder.absolute()), serial, {}
+        return notes.catalogue
+    from rpca_cli.results.migration.opening import migrated
 
-    if not path.exists():
-        if live:
-            from_tables.finish_format_2(folder)
-        catalogue = from_tables.from_tables(_written(folder))
-        if older_tables.format_of_tables(folder) > 2:
-            warn(f"{path} is missing, and is made again from the tables, without {_NOT_IN_TABLES}")
-    elif serial > catalogue.note("serial", 0) or from_tables.is_behind_in_format_3(catalogue, folder):
-        from_tables.catch_up(catalogue, _written(folder))
-        warn(f"{path} is older than the tables. Their rows and labels are taken, but not {_NOT_IN_TABLES}")
-    if live:
-        with ExitStack() as opened:
-            cameras = {
-                prefix: opened.enter_context(Results.open(folder / prefix)).catalogue
-                for prefix in (f"{name}/" for name in (catalogue.note("run") or {}).get("cameras", ()))
-                if (folder / prefix / RUN).exists()
-            }
-            ours = (
-                {}
-                if record.tables
-                else dict(older_tables.unedited_tables(folder, cameras or {"": catalogue}))
-            )
-    older_tables.take_columns(catalogue, folder)
-    if live:
-        catalogue.set_note("tables", ours)
-    catalogue.set_note("serial", max(serial, catalogue.note("serial", 0)))
-    return catalogue
+    return migrated(folder, catalogue, warn, live)
 
 
 def store_catalogue(catalogue: Catalogue, folder: Path) -> None:
-    """Make a private one the folder's own, in place of any records of formats 1 and 2."""
+    """Make a private catalogue the folder's own, in place of any records of an earlier format."""
     if not catalogue.is_stored:
         catalogue.store()
-        if catalogue.note("has_older_files"):
-            from rpca_cli.results.catalogue.from_tables import remove_format_2
+        if catalogue.notes.has_older_files:
+            from rpca_cli.results.migration import older_records
 
-            remove_format_2(folder)
+            older_records.remove(folder)
 
 
-def _relocated(catalogue: Catalogue, folder: Path) -> Catalogue:
-    """After the folder has moved, store where the frames and copies that moved with it now are."""
-    if (written_to := catalogue.note("folder")) != str(folder.absolute()):
-        follow = partial(_followed, written_to or str(folder), folder)
+def _follow_move(catalogue: Catalogue, folder: Path) -> None:
+    """If the folder has moved, store where the frames and copies that moved with it now are."""
+    notes = catalogue.notes
+    if notes.folder != str(folder.absolute()):
+        follow = partial(after_move, notes.folder or str(folder), folder)
         with catalogue.writing():
             queries.relocate(catalogue, follow)
-            if collect := catalogue.note("collect"):
-                catalogue.set_note("collect", collect | {"folder": follow(collect["folder"])})
-            catalogue.set_note("folder", folder.absolute())
-    return catalogue
-
-
-def _written(folder: Path) -> "Written":
-    from rpca_cli.results.catalogue.from_tables import Written
-
-    run = read_document(folder / RUN) if (folder / RUN).exists() else {}
-    try:
-        inputs = [_followed(run["output"], folder, path) for path in run["inputs"]] if run else []
-        collect = run.get("settings", {}).get("collect")
-        named = filter(None, [*run.get("collected", ()), collect])
-        collected = list(dict.fromkeys(_followed(run["output"], folder, path) for path in named))
-        collect, model = (
-            path and _followed(run["output"], folder, path) for path in (collect, run.get("model"))
-        )
-        return Written(folder, run, inputs, collect, collected, Path(model or ""))
-    except (KeyError, TypeError, AttributeError):
-        raise InputError(
-            f"{folder / RUN} is damaged; delete it and run `rpca detect-outliers` again"
-        ) from None
+            if collect := notes.collect:
+                notes.collect = {**collect, "folder": follow(collect["folder"])}
+            notes.folder = str(folder.absolute())
 
 
 def _require_run(folder: Path, has_run: bool) -> None:
@@ -298,7 +248,7 @@ def _require_run(folder: Path, has_run: bool) -> None:
         raise InputError(f"{folder} has no {RUN}; name a folder that `detect-outliers` or `update` wrote")
 
 
-def _followed(written_to: str, folder: Path, path: str) -> str:
+def after_move(written_to: str, folder: Path, path: str) -> str:
     """Where a path is now, if the results were moved or copied from `written_to` together with it."""
     with suppress(ValueError):
         way = os.path.relpath(path, written_to)

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
 from operator import attrgetter
@@ -122,11 +122,6 @@ class Counts(NamedTuple):
     frames: int
     with_objects: int
     events: int
-
-
-def least_wanted(collect: Mapping[str, Any] | None) -> int:
-    """The lowest `wanted` that gets a copy, by the catalogue's note `collect`."""
-    return KEPT_WITH_EVENTS if collect and collect["events"] else KEPT
 
 
 def file_name(root: str, path: str) -> str:

@@ -1,7 +1,6 @@
 """The catalogue's tables. A later format adds its statements to `MIGRATIONS`, and changes none here."""
 
 from rpca_cli.core.records import Verdict
-from rpca_cli.results.catalogue import labels, review_queries, survey_queries, tracks
 
 _FORMAT_3 = """
 CREATE TABLE notes (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -104,7 +103,7 @@ CREATE TRIGGER event_dropped AFTER DELETE ON events BEGIN {drop_event} END;
 CREATE TRIGGER event_changed AFTER UPDATE OF moment ON events BEGIN {drop_event} {add_event} END;
 """
 
-_FORMAT_4 = """
+_SYNC_4 = """
 -- `judged_by` stands for the detector and the settings. `tried_by` is that of a later attempt that failed.
 ALTER TABLE frames ADD COLUMN judged_by TEXT DEFAULT '';
 ALTER TABLE frames ADD COLUMN tried_by TEXT DEFAULT '';
@@ -119,7 +118,89 @@ INSERT INTO notes SELECT 'has_older_files', 'true' FROM files LIMIT 1;
 -- `offsets` now holds each table's size and checksum at that row.
 DELETE FROM bookmarks;
 """
-_AREAS = (labels, tracks, survey_queries, review_queries)
+_GIVEN_4 = """
+UPDATE {0} SET kind = CASE WHEN kind != '' OR count THEN json_array(json_array(kind, count)) ELSE '[]' END,
+    count = 0;
+ALTER TABLE {0} RENAME COLUMN kind TO kinds;
+ALTER TABLE {0} RENAME COLUMN count TO nobody;
+ALTER TABLE {0} ADD COLUMN columns TEXT DEFAULT '{{}}';
+"""
+_DERIVED_4 = """
+ALTER TABLE {0} ADD COLUMN kinds TEXT DEFAULT '';
+UPDATE {0} SET kinds = json_array(json_array(kind, count, kind_source, kind_confidence,
+    json(CASE WHEN kind_source = 'label' OR {1} THEN 'true' ELSE 'false' END), json_array()))
+    WHERE kind != '';
+"""
+_IN_NAMED_EVENT = """(SELECT by_clock FROM files WHERE id = frames.file)
+    AND (SELECT kind = frames.kind AND kind_source = 'label' FROM events WHERE id = frames.event)"""
+_LABELS_4 = f"""
+-- Every kind in the order of its first use, and every heading of the user's columns.
+CREATE TABLE kinds (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
+INSERT INTO kinds (name) SELECT kind FROM history JOIN labels USING (content, position, kind)
+    WHERE kind != '' GROUP BY kind ORDER BY min(history.change), kind;
+CREATE TABLE headings (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
+ALTER TABLE changes ADD COLUMN renamed TEXT;
+{_GIVEN_4.format("labels")} {_GIVEN_4.format("history")}
+{_DERIVED_4.format("frames", _IN_NAMED_EVENT)} {_DERIVED_4.format("events", "0")}
+
+-- `kinds` has the guesses that are sure enough to show, and `kind` the likeliest, however unsure.
+-- One `is_revisable` if the classifier made it, and can make it again.
+ALTER TABLE guesses ADD COLUMN source TEXT DEFAULT 'categorise';
+ALTER TABLE guesses ADD COLUMN kinds TEXT;
+ALTER TABLE guesses ADD COLUMN is_revisable INTEGER DEFAULT 0;
+REPLACE INTO guesses SELECT content, position, taught_kind, taught_confidence, 'learnt', '', 1
+    FROM frames JOIN files ON files.id = frames.file WHERE taught_kind != '';
+UPDATE guesses
+    SET kinds = json_array(json_array(kind, NULL, source, confidence, json('false'), json_array()));
+
+-- What `categorise` was told a kind looks like, by a phrase or by another survey's examples.
+CREATE TABLE remembered (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, phrase TEXT, features BLOB, width INTEGER, network TEXT,
+    classes TEXT);
+-- The classifier as it was last learnt. The events of the frames up to the id `seen` have its guesses.
+CREATE TABLE guesser (classifier BLOB, about TEXT, seen INTEGER);
+INSERT INTO guesser VALUES (x'', '', 0);
+CREATE TRIGGER boxes_changed AFTER UPDATE OF boxes ON frames WHEN new.boxes IS NOT old.boxes
+    BEGIN UPDATE guesser SET seen = old.id - 1 WHERE seen >= old.id; END;
+-- A table that was saved earlier may hold these, and `label` must not take them for the user's word.
+CREATE TABLE past_guesses (
+    frame INTEGER REFERENCES frames ON DELETE CASCADE, kind TEXT, PRIMARY KEY (frame, kind)) WITHOUT ROWID;
+CREATE TRIGGER guess_changed AFTER UPDATE OF kind ON frames
+    WHEN old.kind_source NOT IN ('', 'label') AND new.kind IS NOT old.kind
+    BEGIN INSERT OR IGNORE INTO past_guesses VALUES (old.id, old.kind); END;
+-- What a network saw in a frame's objects. It holds while the frame has those `boxes`.
+CREATE TABLE crops (
+    content TEXT, position INTEGER, network TEXT, boxes TEXT, features BLOB,
+    PRIMARY KEY (content, position, network));
+"""
+_TRACKS_4 = """
+-- `objects` has each box's track within the event, class and kind. A track's number is its event's
+-- `tracks_before` plus its `ordinal`. An event has no `individuals` until its frames are tracked.
+ALTER TABLE frames ADD COLUMN objects TEXT DEFAULT '';
+ALTER TABLE events ADD COLUMN individuals INTEGER;
+ALTER TABLE events ADD COLUMN tracks INTEGER DEFAULT 0;
+ALTER TABLE events ADD COLUMN tracks_before INTEGER DEFAULT 0;
+CREATE TABLE tracks (
+    event INTEGER REFERENCES events ON DELETE CASCADE, ordinal INTEGER, object_class TEXT, kind TEXT,
+    start TEXT, "end" TEXT, frames INTEGER, first_frame TEXT, last_frame TEXT, points BLOB,
+    PRIMARY KEY (event, ordinal));
+-- An event's individuals by class and kind, or the user's counts. `frame` is the first that shows them.
+CREATE TABLE tallies (
+    event INTEGER REFERENCES events ON DELETE CASCADE, frame TEXT, time TEXT, object_class TEXT, kind TEXT,
+    count INTEGER);
+CREATE INDEX tallies_by_event ON tallies (event);
+-- A frame's objects are the detector's `boxes`, unless a lesson has `taught_boxes` or the user has clicked.
+-- Then `shown_boxes` has them. `offered` are those that the frame had before its first click.
+ALTER TABLE frames ADD COLUMN taught_boxes TEXT;
+ALTER TABLE frames ADD COLUMN shown_boxes TEXT;
+CREATE TABLE clicks (
+    content TEXT, position INTEGER, clicks TEXT, offered TEXT, boxes TEXT, PRIMARY KEY (content, position));
+"""
+_SURVEY_4 = """
+ALTER TABLE deployments ADD COLUMN summer_time INTEGER DEFAULT 0;
+-- The key of one frame from each pause that the user counts as effort after all.
+CREATE TABLE overruled_pauses (key TEXT PRIMARY KEY) WITHOUT ROWID;
+"""
 
 
 def _counted(table: str, row: str, sign: str) -> str:
@@ -141,6 +222,6 @@ MIGRATIONS = {
         drop_event=_counted("events", "old", "-"),
     )
     + "".join(f"INSERT INTO counts VALUES ('{name}', 0);" for name in (*Verdict, "with_objects", "events")),
-    4: _FORMAT_4 + "".join(getattr(area, "FORMAT_4", "") for area in _AREAS),
+    4: _SYNC_4 + _LABELS_4 + _TRACKS_4 + _SURVEY_4,
 }
-"""By the format that each leads to. Formats 1 and 2 had no catalogue, and are read by `from_tables`."""
+"""By the format that each leads to. Formats 1 and 2 had no catalogue, and are read by `migration`."""

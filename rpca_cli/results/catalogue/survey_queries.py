@@ -11,12 +11,6 @@ from rpca_cli.core.records import Progress, silent
 from rpca_cli.results.catalogue.database import FRAMES, IN_TIME, Catalogue
 from rpca_cli.results.catalogue.rows import StoredEvent, StoredFrame, split_key, stored_frame
 
-FORMAT_4 = """
-ALTER TABLE deployments ADD COLUMN summer_time INTEGER DEFAULT 0;
--- The key of one frame from each pause that the user counts as effort after all.
-CREATE TABLE overruled_pauses (key TEXT PRIMARY KEY) WITHOUT ROWID;
-"""
-_IS_STATED = "has_deployments"
 _OTHER_FILES = """FROM files AS other WHERE other.path = files.path AND other.id <> files.id
     AND (length(other.path) OR other.root = files.root)"""
 
@@ -126,20 +120,20 @@ def overrule_pause(catalogue: Catalogue, key: str, is_overruled: bool) -> None:
         catalogue.execute("DELETE FROM overruled_pauses WHERE key = ?", key)
         if is_overruled:
             catalogue.insert("overruled_pauses", {"key": key})
-        _revise(catalogue)
+        catalogue.notes.revision += 1
 
 
 def independence(catalogue: Catalogue) -> timedelta | None:
     """The interval of the last export of records. None if that was the default."""
-    seconds = catalogue.note("independence")
+    seconds = catalogue.notes.independence
     return None if seconds is None else timedelta(seconds=seconds)
 
 
 def keep_independence(catalogue: Catalogue, interval: timedelta | None) -> None:
     if interval != independence(catalogue):
         with catalogue.writing():
-            catalogue.set_note("independence", None if interval is None else interval.total_seconds())
-            _revise(catalogue)
+            catalogue.notes.independence = None if interval is None else interval.total_seconds()
+            catalogue.notes.revision += 1
 
 
 def classes_of_kinds(catalogue: Catalogue) -> list[tuple[str, str, int]]:
@@ -168,7 +162,7 @@ def kinds_beside_people(catalogue: Catalogue) -> list[tuple[str, int, int, int]]
 
 def deployments(catalogue: Catalogue) -> list[dict[str, Any]] | None:
     """None if no table of deployments was ever given. One that was may have had no row for this camera."""
-    if not catalogue.note(_IS_STATED):
+    if not catalogue.notes.has_deployments:
         return None
     return [dict(row) for row in catalogue.select("SELECT * FROM deployments ORDER BY rowid")]
 
@@ -181,13 +175,8 @@ def replace_deployments(catalogue: Catalogue, rows: Iterable[Mapping[str, Any]])
         catalogue.execute("DELETE FROM deployments")
         for row in new:
             catalogue.insert("deployments", row)
-        catalogue.set_note(_IS_STATED, True)
-        _revise(catalogue)
-
-
-def _revise(catalogue: Catalogue) -> None:
-    """Tell open pages that their figures are out of date."""
-    catalogue.set_note("revision", catalogue.note("revision", 0) + 1)
+        catalogue.notes.has_deployments = True
+        catalogue.notes.revision += 1
 
 
 def _with_progress(

@@ -230,7 +230,7 @@ def news(catalogue: Catalogue, of_batch: bool) -> Iterator[sqlite3.Row]:
     if not of_batch:
         yield from catalogue.paged(query, "frames", ["place"], "is_news")
         return
-    for first, last in catalogue.note("batch", []):
+    for first, last in catalogue.notes.batch:
         yield from catalogue.paged(
             query, "frames", ["place"], "has_objects AND place <= ?", last, start=[first]
         )
@@ -305,7 +305,7 @@ def begin_writing(catalogue: Catalogue) -> dict[str, float]:
     """From where on the tables of `frames` and of `events` are out of date; infinite if they are not."""
     if catalogue.value("SELECT 1 FROM unpublished WHERE since < 9e999"):
         catalogue.execute("UPDATE unpublished SET writing = min(writing, since), since = 9e999")
-        catalogue.set_note("serial", catalogue.note("serial", 0) + 1)
+        catalogue.notes.serial += 1
     return dict(map(tuple, catalogue.select("SELECT name, writing FROM unpublished")))
 
 
@@ -319,11 +319,6 @@ def publish_again(catalogue: Catalogue) -> None:
 def has_unwritten_frames(catalogue: Catalogue) -> bool:
     """Whether any frame has changed since the writing of the tables last began."""
     return bool(catalogue.value("SELECT since < 9e999 FROM unpublished WHERE name = 'frames'"))
-
-
-def has_untracked_events(catalogue: Catalogue) -> bool:
-    """Those of an earlier format get their tracks when they are next numbered."""
-    return bool(catalogue.value("SELECT 1 FROM events WHERE individuals IS NULL LIMIT 1"))
 
 
 def how_due(catalogue: Catalogue, path: str) -> str | None:

@@ -7,31 +7,6 @@ import numpy as np
 
 from rpca_cli.results.catalogue.database import Catalogue
 
-FORMAT_4 = """
--- `objects` has each box's track within the event, class and kind. A track's number is its event's
--- `tracks_before` plus its `ordinal`. An event has no `individuals` until its frames are tracked.
-ALTER TABLE frames ADD COLUMN objects TEXT DEFAULT '';
-ALTER TABLE events ADD COLUMN individuals INTEGER;
-ALTER TABLE events ADD COLUMN tracks INTEGER DEFAULT 0;
-ALTER TABLE events ADD COLUMN tracks_before INTEGER DEFAULT 0;
-CREATE INDEX untracked_events ON events (id) WHERE individuals IS NULL;
-CREATE TABLE tracks (
-    event INTEGER REFERENCES events ON DELETE CASCADE, ordinal INTEGER, object_class TEXT, kind TEXT,
-    start TEXT, "end" TEXT, frames INTEGER, first_frame TEXT, last_frame TEXT, points BLOB,
-    PRIMARY KEY (event, ordinal));
--- An event's individuals by class and kind, or the user's counts. `frame` is the first that shows them.
-CREATE TABLE tallies (
-    event INTEGER REFERENCES events ON DELETE CASCADE, frame TEXT, time TEXT, object_class TEXT, kind TEXT,
-    count INTEGER);
-CREATE INDEX tallies_by_event ON tallies (event);
--- A frame's objects are the detector's `boxes`, unless a lesson has `taught_boxes` or the user has clicked.
--- Then `shown_boxes` has them. `offered` are those that the frame had before its first click.
-ALTER TABLE frames ADD COLUMN taught_boxes TEXT;
-ALTER TABLE frames ADD COLUMN shown_boxes TEXT;
-CREATE TABLE clicks (
-    content TEXT, position INTEGER, clicks TEXT, offered TEXT, boxes TEXT, PRIMARY KEY (content, position));
-"""
-
 
 class Track(NamedTuple):
     """One object, followed from frame to frame. `event` is its event's number, and `frames` a count.

@@ -39,8 +39,8 @@ _MOST_KEPT = 2000
 def learn_colony(results: Results, progress: Progress = silent) -> str:
     """Learn from one camera's counts and clicks, and count its frames anew. Returns a line on it, or none."""
     catalogue, (recount, said) = results.catalogue, _learnt(results, progress)
-    catalogue.set_note("recount", stored := recount and recount.to_bytes())
-    if catalogue.note("recount_applied") != stored:
+    catalogue.notes.recount = stored = recount.to_bytes() if recount else None
+    if catalogue.notes.recount_applied != stored:
         ids = [row["id"] for row in queries.described_frames(catalogue, stale_only=False)] if recount else []
         for start in range(0, len(ids), 16):
             progress("counting", start, len(ids))
@@ -49,7 +49,7 @@ def learn_colony(results: Results, progress: Progress = silent) -> str:
             if not recount:
                 queries.drop_recounts(catalogue)
             derive(catalogue)
-            catalogue.set_note("recount_applied", stored)
+            catalogue.notes.recount_applied = stored
     return said
 
 
@@ -57,7 +57,7 @@ def learn_colony(results: Results, progress: Progress = silent) -> str:
 def apply_colony(results: Results, ids: Iterable[int]) -> None:
     """Count these frames by the stored lesson. One whose picture is gone is left as it is."""
     catalogue, features, counted = results.catalogue, _FineFeatures(results), []
-    recount = Recount.from_bytes(catalogue.note("recount"))
+    recount = Recount.from_bytes(catalogue.notes.recount or b"")
     for frame in filter(None, map(catalogue.frame, ids)):
         is_judged = frame.model_verdict in (Verdict.EMPTY, Verdict.OBJECTS)
         if (
@@ -116,9 +116,7 @@ def _sort_of(tallied: Tallied) -> str:
 
 def _detected(results: Results, frame: StoredFrame) -> Detected:
     blobs = frame.model_blobs if frame.model_verdict != Verdict.EMPTY else ()
-    return Detected(
-        blobs, queries.descriptor_of(results.catalogue, frame.id), frame.width or 1, frame.height or 1
-    )
+    return Detected(blobs, results.catalogue.descriptor(frame.id), frame.width or 1, frame.height or 1)
 
 
 def _clicked(results: Results, frame: StoredFrame, tallied: Tallied) -> np.ndarray:

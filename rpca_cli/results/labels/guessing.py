@@ -17,8 +17,6 @@ from rpca_cli.results.labels.examples import labelled_objects
 from rpca_cli.results.labels.guesser import Guess, Guesser, frames_to_look_at
 from rpca_cli.results.labels.looks import Observer
 
-MAX_UNCERTAINTY = "max_uncertainty"
-"""The note in which `categorise` leaves its --max-uncertainty."""
 # A label that comes meanwhile waits for the guesses of this many events to be stored.
 _EVENTS_AT_ONCE = 32
 _NO_WORDS = (
@@ -51,7 +49,7 @@ def learn_and_guess(
         observer = Observer(weights, False, budget.seconds / 2, budget.jobs)
         examples = labelled_objects(cameras, observer)
         guesser = Guesser.learn(examples, queries.remembered(top.catalogue), weights.sha256)
-        if guesser and (uncertainty := top.catalogue.note(MAX_UNCERTAINTY)) is not None:
+        if guesser and (uncertainty := top.catalogue.notes.max_uncertainty) is not None:
             guesser = replace(guesser, least=1 - uncertainty)
         for results in {top, *cameras}:
             queries.store_guesser(results.catalogue, *(guesser.stored() if guesser else (b"", "")))

@@ -24,7 +24,7 @@ def learn_lesson(catalogues: Sequence[Catalogue], progress: Progress = silent) -
 
     counting = {one: learn_colony(Results(one.path.parent, one), progress) for one in catalogues}
     account = _learn_verdicts(catalogues)
-    said = [] if all(one.note("recount") for one in catalogues) else [account]
+    said = [] if all(one.notes.recount for one in catalogues) else [account]
     for one, line in counting.items():
         said += [f"{one.path.parent.name + ' ' if len(catalogues) > 1 else ''}{line}"] * bool(line)
     return "; ".join(said)
@@ -42,18 +42,18 @@ def _learn_verdicts(catalogues: Sequence[Catalogue]) -> str:
     ]
     lesson = teach(examples, others)
     for catalogue in catalogues:
-        catalogue.set_note("lesson", stored := lesson.to_bytes())
-        if catalogue.note("lesson_applied") != stored:
+        catalogue.notes.lesson = stored = lesson.to_bytes()
+        if catalogue.notes.lesson_applied != stored:
             apply_lesson(catalogue, stale_only=False)
-            catalogue.set_note("lesson_applied", stored)
+            catalogue.notes.lesson_applied = stored
     return str(lesson.account)
 
 
 def apply_lesson(catalogue: Catalogue, stale_only: bool) -> None:
     """Apply the stored lessons to the frames of a commit that is under way, or else to all frames."""
-    if not (stored := catalogue.note("lesson")):
+    if not (stored := catalogue.notes.lesson):
         return
-    if stale_only and catalogue.note("recount"):
+    if stale_only and catalogue.notes.recount:
         from rpca_cli.results.labels.colonies import apply_colony
 
         new = [

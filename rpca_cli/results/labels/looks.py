@@ -164,7 +164,7 @@ def _seen(
 
 def _tokens(results: Results, frame: StoredFrame, blobs: Sequence[Blob]) -> list[np.ndarray | None]:
     """For each object, the stored token of the place whose box is nearest to its own."""
-    if not (frame.width and frame.height and (stored := queries.descriptor(results.catalogue, frame.id))):
+    if not (frame.width and frame.height and (stored := results.catalogue.descriptor(frame.id))):
         return [None] * len(blobs)
     places = Places.from_bytes(stored)
     boxes = np.array(list(map(_box, blobs))) / ([frame.width, frame.height] * 2)

@@ -1,7 +1,8 @@
 """The JSON files that describe a finished run, and the version that every stored file carries."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,21 @@ CATALOGUE = "catalogue.sqlite"
 MODEL = "model.npz"
 RUN = "run.json"
 RECONSTRUCTIONS = "reconstructions.json"
+
+
+def describe_run(command: str, folder: Path, inputs: Sequence[str], model: Path | None) -> dict[str, Any]:
+    """The keys of `run.json` that say where things are."""
+    places = {"inputs": list(inputs), "model": model and model.absolute(), "output": folder.absolute()}
+    return {"command": command, **places}
+
+
+def survey_above(folder: Path) -> Path | None:
+    """The folder of the survey of which this result folder is a camera, if there is one."""
+    real = folder.resolve()
+    with suppress(InputError):
+        if real.name in read_document(real.parent / RUN).get("cameras", ()):
+            return real.parent
+    return None
 
 
 def encode_document(content: Mapping[str, Any]) -> bytes:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
+from rpca_cli.core.errors import InputError
 from rpca_cli.core.records import Judgement
-from rpca_cli.frames import Frame, Reader
+from rpca_cli.frames import Frame, Reader, read_image
 from rpca_cli.results.store import pictures
 
 Format = Literal["png", "npz"]
@@ -60,6 +62,17 @@ def mask_file(name: str, judgement: Judgement) -> tuple[str, bytes]:
     return f"masks/{name}.npz", pictures.encode_npz(
         {"mask": judgement.mask > 0, "evidence": judgement.evidence}
     )
+
+
+def read_mask(path: Path) -> np.ndarray:
+    """The flags in a PNG or NPZ mask: (height, width), or (features,) for a feature vector."""
+    if path.suffix != ".npz":
+        return np.atleast_3d(read_image(path)).max(axis=2) > 127
+    try:
+        with np.load(path) as arrays:
+            return arrays["mask"].astype(bool)
+    except Exception as error:  # zipfile and NumPy raise a dozen unrelated kinds on damage.
+        raise InputError(f"{path} is damaged or holds no `mask`; write the masks again") from error
 
 
 def overlay_file(name: str, pixels: np.ndarray, mask: np.ndarray) -> tuple[str, bytes]:

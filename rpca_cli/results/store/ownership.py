@@ -4,7 +4,7 @@ import json
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -52,42 +52,27 @@ def frame_files(name: str) -> tuple[str, str, str]:
     return f"masks/{name}.png", f"masks/{name}.npz", f"overlays/{name}.jpg"
 
 
-def claim_model(folder: Path, is_ours: bool = True) -> None:
-    """Record whether model.npz is rpca's. `reconstruct` must know too, and reads no catalogue."""
-    listing, names = listing_path(folder, DETECT), [MODEL] * is_ours
-    if read_listing(listing) != names:
-        disk.write_atomically(listing, encode_listing(names))
-
-
-def owns_model(folder: Path, kind: str) -> bool:
-    """Whether this command may replace model.npz. `reconstruct` must leave a model of `update` alone."""
-    run = _document(folder / RUN)
-    if run.get("command") == "update" and _names_its_model(run):
-        return kind == DETECT
-    for writer, marker in (DETECT, RUN), (RECONSTRUCT, RECONSTRUCTIONS):
-        listing, document = listing_path(folder, writer), _document(folder / marker)
-        # Format 1 dropped the model from its record after a run with -m.
-        is_unrecorded = not listing.exists() or document.get("format_version") == 1
-        if MODEL in read_listing(listing) or (is_unrecorded and _names_its_model(document)):
-            return True
-    return False
+def names_its_model(document: Mapping[str, Any]) -> bool:
+    """Whether the run that this document describes used the model.npz in its own output folder."""
+    # Either slash, since the folder may have been written on another system.
+    return document.get("model") in [f"{document.get('output')}{slash}{MODEL}" for slash in "/\\"]
 
 
 class Ownership:
     """What the outputs of one `kind` may replace. `detect-outliers` and `update` count as one kind.
 
-    `recorded` has the files that an earlier run listed as its own. A catalogue keeps that list itself, and
-    answers through `is_output`. If the list was deleted with `.rpca/`, a file is known by those beside it.
+    Their files are recorded in the catalogue, which answers through `is_output`. Every other kind keeps a
+    list, `recorded`. If that list was deleted with `.rpca/`, a file is known by those beside it.
     """
 
     def __init__(
         self, folder: Path, kind: str, is_output: Callable[[str], bool] = lambda name: False
     ) -> None:
-        self._folder, self._kind, self._is_output = folder, kind, is_output
+        self.folder, self.kind, self._is_output = folder, kind, is_output
 
     @cached_property
     def recorded(self) -> set[str]:
-        return set(read_listing(listing_path(self._folder, self._kind)))
+        return set(read_listing(listing_path(self.folder, self.kind)))
 
     def require_free(self, names: Iterable[str]) -> None:
         """Refuse if writing these relative paths would replace something that is not ours."""
@@ -95,49 +80,59 @@ class Ownership:
         for name in names:
             parent = name.rpartition("/")[0]
             for above in () if parent in folders else PurePath(name).parents[:-1]:
-                if os.path.lexists(path := self._folder / above) and not path.is_dir():
+                if os.path.lexists(path := self.folder / above) and not path.is_dir():
                     raise UsageError(
                         f"{path} is a file, where a folder is to be written; choose another output"
                     )
             folders.add(parent)
-            if os.path.lexists(f"{self._folder}/{name}") and not self._owns(name):
+            if os.path.lexists(f"{self.folder}/{name}") and not self._owns(name):
                 raise UsageError(
-                    f"{self._folder / name} would be replaced, and is not an earlier output of this command; "
+                    f"{self.folder / name} would be replaced, and is not an earlier output of this command; "
                     "move it away, or choose another output"
                 )
 
     def _owns(self, name: str) -> bool:
-        if name == MODEL and self._kind in (DETECT, RECONSTRUCT):
-            return owns_model(self._folder, self._kind)
+        if name == MODEL and self.kind == RECONSTRUCT:
+            run = _document(self.folder / RUN)
+            if run.get("command") == "update" and names_its_model(run):
+                return False  # It holds all that `update` has learnt.
         if name.startswith(f"{PRIVATE_FOLDER}/") or self._is_output(name):
             return True
-        if self._kind == DETECT:
-            return self._is_table_or_run(name)
+        if self.kind != DETECT:
+            return self._is_listed(name)
+        if name == MODEL:
+            return Ownership(self.folder, RECONSTRUCT)._is_listed(name)
+        return self._is_table_or_run(name)
+
+    def _is_listed(self, name: str) -> bool:
         return name in self.recorded if self.recorded else self._is_vouched_for(name)
 
     def _is_table_or_run(self, name: str) -> bool:
         """Beside a catalogue these are ours, since one that was edited is moved aside and not lost."""
-        if name in (*tables.COLUMNS, RUN) and (self._folder / CATALOGUE).exists():
-            return (self._folder / name).is_file()
+        if name in (*tables.COLUMNS, RUN) and (self.folder / CATALOGUE).exists():
+            return (self.folder / name).is_file()
         if columns := (tables.COLUMNS | tables.columns_in(1)).get(name):
-            return has_columns(self._folder / name, *columns)
-        return name == RUN and bool(_document(self._folder / RUN))
+            return has_columns(self.folder / name, *columns)
+        return name == RUN and bool(_document(self.folder / RUN))
 
     def _is_vouched_for(self, name: str) -> bool:
-        path = self._folder / name
-        if self._kind == RECONSTRUCT:
-            return name.startswith("reconstructions") and self._is_reconstructed
-        if self._kind == "eigenimages":
+        """Whether the files beside it show that it is ours, now that the list is gone."""
+        path = self.folder / name
+        if self.kind == RECONSTRUCT:
+            if name == MODEL:
+                return names_its_model(self._reconstructions)
+            return name.startswith("reconstructions") and bool(self._reconstructions)
+        if self.kind == "eigenimages":
             return bool(_EIGENIMAGE.fullmatch(path.name)) and all(
                 path.with_name(f"{stem}.png").exists() for stem in ("mean", "sheet", "eigenimage-01")
             )
         with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-            return self._kind == "learn" and "meta.npy" in archive.namelist()
+            return self.kind == "learn" and "meta.npy" in archive.namelist()
         return False
 
     @cached_property
-    def _is_reconstructed(self) -> bool:
-        return bool(_document(self._folder / RECONSTRUCTIONS))
+    def _reconstructions(self) -> dict[str, Any]:
+        return _document(self.folder / RECONSTRUCTIONS)
 
 
 def _document(path: Path) -> dict[str, Any]:
@@ -146,8 +141,3 @@ def _document(path: Path) -> dict[str, Any]:
         document = read_document(path)
         return document if {"command", "model", "output"} <= document.keys() else {}
     return {}
-
-
-def _names_its_model(document: dict[str, Any]) -> bool:
-    # Either slash, since the folder may have been written on another system.
-    return bool(document) and document["model"] in (f"{document['output']}{slash}{MODEL}" for slash in "/\\")

@@ -19,12 +19,19 @@ from rpca_cli.results.store.ownership import Ownership, encode_listing, listing_
 
 @contextmanager
 def replacing_outputs(
-    folder: Path, kind: str, originals: Originals, *, marker: str | None = None, lasting: Container[str] = ()
+    folder: Path,
+    kind: str,
+    originals: Originals,
+    *,
+    marker: str | None = None,
+    lasting: Container[str] = (),
+    ownership: Ownership | None = None,
 ) -> Iterator[Path]:
     """Yield an empty folder whose files replace the earlier outputs of this `kind`, unless the block raises.
 
-    It refuses to replace any other file. `marker` is the file that says the outputs are complete: it is the
-    first to go and the last to arrive. Earlier outputs that are in `lasting` by then are not stale, and stay.
+    It refuses to replace any other file, unless a given `ownership` allows it. `marker` is the file that
+    says the outputs are complete: it is the first to go and the last to arrive. Earlier outputs that are in
+    `lasting` by then stay, though this run did not write them.
     """
     disk.require_writable(folder)
     work = folder.absolute() / PRIVATE_FOLDER / f"{kind}.tmp"
@@ -34,7 +41,7 @@ def replacing_outputs(
             disk.make_folder(work / "new")
             with disk.standing_for(work / "new", folder):
                 yield work / "new"
-            _commit(work, folder, kind, originals, marker, lasting)
+            _commit(work, ownership or Ownership(folder, kind), originals, marker, lasting)
         finally:
             disk.discard(work)
 
@@ -47,9 +54,9 @@ def write_staged(staged: Path, name: str, content: bytes) -> None:
 
 
 def _commit(
-    work: Path, folder: Path, kind: str, originals: Originals, marker: str | None, lasting: Container[str]
+    work: Path, ownership: Ownership, originals: Originals, marker: str | None, lasting: Container[str]
 ) -> None:
-    new, ownership, listing = work / "new", Ownership(folder, kind), listing_path(folder, kind)
+    new, folder, listing = work / "new", ownership.folder, listing_path(ownership.folder, ownership.kind)
     staged = sorted(path.relative_to(new).as_posix() for path in new.rglob("*") if path.is_file())
     ownership.require_free(staged)
     earlier = ownership.recorded

@@ -134,14 +134,19 @@ def replace_tables(files: Sequence[TableFile], record: Publication, warn: Callab
                 disk.set_modified(file.table, ours[-1][2])
             continue
         if present and present.size and not present.is_among(ours) and not file.name.startswith("."):
-            names = (f".edited{f'-{number}' * (number > 1)}.csv" for number in count(1))
-            kept = next(path for path in map(file.table.with_suffix, names) if not os.path.lexists(path))
-            disk.move(file.table, kept)
+            kept = set_aside(file.table)
             warn(
                 f"{file.table} was edited, so it is now {kept.name}, and a new one is written. To store "
                 f"its labels and columns, run: {label_command(kept)}"
             )
         disk.move(file.path, file.table)
+
+
+def set_aside(table: Path) -> Path:
+    """Move an edited table to a free name such as frames.edited.csv, and return that."""
+    stems = (f"{table.stem}.edited{f'-{number}' * (number > 1)}" for number in count(1))
+    disk.move(table, kept := next(path for path in map(table.with_stem, stems) if not os.path.lexists(path)))
+    return kept
 
 
 def label_command(table: Path) -> str:

@@ -73,7 +73,7 @@ class News:
 
     def since_last_run(self, silence: float) -> dict[str, Any]:
         """The key `new` of `update`. No frame has arrived for `silence` seconds, which may end an event."""
-        gap = self._results.catalogue.note("event_gap")
+        gap = self._results.catalogue.notes.event_gap
         alerts = [event for event in self._events if self._alerts[event.id] and not event.has_alerted]
         under_way = {
             event.id: event for event in (*queries.unfinished_events(self._results.catalogue), *self._events)

@@ -14,7 +14,7 @@ class Clocks:
     """Collects the dates of a commit's files. With `by_view`, each view counts as a camera of its own."""
 
     def __init__(self, catalogue: Catalogue, by_view: bool) -> None:
-        self._catalogue, self._by_view, self._first = catalogue, by_view, catalogue.note("camera")
+        self._catalogue, self._by_view, self._first = catalogue, by_view, catalogue.notes.camera
         self._seen, self._unreadable = set[int](), dict[int, Timing]()
         self._cameras = defaultdict[str, dict[int, Dated]](dict)
 
@@ -25,7 +25,7 @@ class Clocks:
         self._seen.add(file)
         camera = ref.origin.camera if ref.origin else ""
         if camera and self._first is None and not camera.startswith(BY_VIEW):
-            self._catalogue.set_note("camera", camera)
+            self._catalogue.notes.camera = camera
             self._first = camera
         if row.verdict == Verdict.UNREADABLE and ref.index is None:
             self._unreadable[file] = Timing("", False, modified)

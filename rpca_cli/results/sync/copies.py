@@ -13,7 +13,7 @@ from rpca_cli.frames import InputOptions, Reader
 from rpca_cli.frames.naming import plain_name
 from rpca_cli.results.catalogue import Results, StoredFrame, entering
 from rpca_cli.results.catalogue import sync_queries as queries
-from rpca_cli.results.catalogue.rows import Copy, least_wanted, position_of
+from rpca_cli.results.catalogue.rows import Copy, position_of
 from rpca_cli.results.store.collection import Collection
 from rpca_cli.results.store.contents import (
     content_of,
@@ -54,12 +54,13 @@ class Copier:
         self._made: dict[tuple[str, str], Copy | None] = {}
 
     def _begin(self) -> bool:
-        """Returns whether any copies are asked for."""
-        self._asked = self._catalogue.note("collect")
-        self._least = least_wanted(self._asked)
-        if self._asked:
-            self._collection = Collection(Path(self._asked["folder"]), self._results.folder)
-        return bool(self._asked)
+        """Read what is to be collected, which a commit may have changed. Returns whether anything is."""
+        notes = self._catalogue.notes
+        if not (asked := notes.collect):
+            return False
+        self._asked, self._least = asked, notes.least_wanted
+        self._collection = Collection(Path(asked["folder"]), self._results.folder)
+        return True
 
     def add(self, seconds: float) -> None:
         """Within a commit: make the copies that are due, and withdraw none."""

@@ -25,7 +25,7 @@ from rpca_cli.results.sync.journal import Journal
 from rpca_cli.results.sync.judge import Judged
 from rpca_cli.results.sync.learner import ModelUpdater
 from rpca_cli.results.sync.models import ModelTable, Part
-from rpca_cli.results.sync.orders import Orders, State
+from rpca_cli.results.sync.orders import Orders, State, Upkeep
 from rpca_cli.results.sync.plan import Plan
 from rpca_cli.results.sync.scan import require_still_there
 from rpca_cli.results.sync.session import Sync
@@ -45,14 +45,16 @@ _NO_MODEL = "it has another shape than the model, and is skipped until there are
 _OF_THE_SCENE = (Verdict.EMPTY, Verdict.OBJECTS, Verdict.UNSURE)
 
 Steps = Generator[Sequence[Judged], None, None]
-"""After each, the models agree with the rows so far, so that a commit may follow."""
+"""Judged frames, a few at a time. After each step the models have learnt those frames, and no later ones."""
 
 
 @dataclass
 class Dispatcher:
-    """`total` counts the frames to judge, so far as known, and `waiting` those that lack a first model.
+    """Gives each frame to the model of its camera and shape, and has a model learnt where there is none.
 
-    `declined` has the ids of the rows that `--reprocess` leaves, since the model does not know their scene.
+    `total` counts the frames to judge, so far as they are known. `waiting` counts the frames that there are,
+    while those are too few for a first model. `declined` has the ids of the rows that `--reprocess` leaves,
+    since the model does not know their scene. `views` and `settled` are the catalogue's notes of those names.
     """
 
     sync: Sync
@@ -67,62 +69,82 @@ class Dispatcher:
     declined: list[int] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        note = self.sync.catalogue.note
-        self.notes = {"views": note("views", {}), "settled": 0 if self.plan.anew else note("settled", 0)}
+        notes = self.sync.catalogue.notes
+        self.views, self.settled = notes.views, notes.settled
 
     def judged_by(self) -> str:
         orders, main = self.orders, self.table.main
         return orders.judge.judged_by(main, orders.reading, orders.rank) if main else ""
 
     def steps(self, refs: Sequence[FrameRef]) -> Steps:
-        """Judge these frames, and then those with rows that are due again."""
-        if self.table.main and not self.plan.anew:
-            yield from self._follow(self._chosen(refs))
-        else:
-            yield from self._begin(refs)
-        if self.table.main and (upkeep := self.orders.upkeep):
+        """Judge these frames, and then any earlier ones that are due again."""
+        if not (upkeep := self.orders.upkeep):
+            yield from self._judge_anew(refs)
+            return
+        yield from self._follow(self._arrivals(refs)) if self.table.main else self._begin(refs, upkeep)
+        if self.table.main:
             yield from self._settle()
             yield from self._reprocess() if upkeep.reprocess else ()
 
-    def _chosen(self, refs: Sequence[FrameRef]) -> list[FrameRef]:
-        """Those that --every lets through, with their names. Any clash is refused before the work."""
-        chosen, reading, sync = list(refs), self.orders.reading, self.sync
-        if not self.plan.anew:
-            chosen = [ref for ref in refs if not ref.origin or self.state.offer() % reading.every == 0]
-            for notice in stack_notices(chosen) if not self.state.dtype else ():
-                sync.say_once(notice)
-        # Once cron runs it, a frame whose mask would replace a file gets another name instead.
-        is_watched = not self.plan.anew and bool(sync.catalogue.counts().frames)
-        chosen = self.plan.named(chosen, steps_around=is_watched)
-        if chosen and not is_watched:
-            possible = self.orders.judge.output.possible_files
-            shapes = ((ref.name, ref.origin.layout.shape if ref.origin else (1, 1)) for ref in chosen)
-            sync.require_free(file for name, shape in shapes for file in possible(name, shape))
-            require_channel(chosen, reading.channel)
-        self.total += len(chosen)
-        return chosen
+    def _judge_anew(self, refs: Sequence[FrameRef]) -> Steps:
+        """Learn from the whole input, and judge it part by part. An interrupted run's rows are taken over."""
+        named, staged = self._named(refs, steps_around=False), self.orders.judge.staged
+        parts = _narrowed(self._learn_first(named), named)
+        order = [ref for part in parts for ref in part.refs]
+        self.sync.stage(staged)
+        self.executor.require_shared([*self.orders.shared, order[0].path, staged])
+        self.table.stage(staged)
+        self.journal.resume(order)
+        yield []
+        yield from self._apply(parts, order, done=len(self.journal))
 
-    def _begin(self, refs: Sequence[FrameRef]) -> Steps:
-        """Learn the first models, or ones that were lost, and judge by them. Too few frames wait."""
-        every, upkeep, earlier = self.orders.reading.every, self.orders.upkeep, list[FrameRef]()
-        if upkeep:
-            earlier = self.plan.recent(_FILES_TO_RELEARN_FROM)
-            groups = split_by_camera([*earlier, *(ref for ref in refs if ref.origin)])
-            if (enough := max((len(group.refs) for group in groups), default=0) // every) < FRAMES_NEEDED:
-                self.waiting = enough
-                yield from self._follow(self._chosen(self.plan.keep_waiting(refs)))
-                return
-        chosen = self._chosen(refs)
+    def _arrivals(self, refs: Sequence[FrameRef]) -> list[FrameRef]:
+        """The new frames that --every lets through, with their names."""
+        every = self.orders.reading.every
+        chosen = [ref for ref in refs if not ref.origin or self.state.offer() % every == 0]
+        for notice in stack_notices(chosen) if not self.state.dtype else ():
+            self.sync.say_once(notice)
+        # Once cron runs it, nobody is there to move a file out of the way.
+        return self._named(chosen, steps_around=bool(self.sync.catalogue.counts().frames))
+
+    def _named(self, refs: Sequence[FrameRef], steps_around: bool) -> list[FrameRef]:
+        """Give each frame a `NAME`, and count it as due.
+
+        If a file of the user's is in a mask's way, the run is refused, unless it `steps_around` such files.
+        """
+        named = self.plan.named(refs, steps_around)
+        if named and not steps_around:
+            possible = self.orders.judge.output.possible_files
+            shapes = ((ref.name, ref.origin.layout.shape if ref.origin else (1, 1)) for ref in named)
+            self.sync.require_free(file for name, shape in shapes for file in possible(name, shape))
+            require_channel(named, self.orders.reading.channel)
+        self.total += len(named)
+        return named
+
+    def _begin(self, refs: Sequence[FrameRef], upkeep: Upkeep) -> Steps:
+        """Learn the first model of `update`, or one that was lost. Frames wait until there are enough."""
+        every, earlier = self.orders.reading.every, self.plan.recent(_FILES_TO_RELEARN_FROM)
+        groups = split_by_camera([*earlier, *(ref for ref in refs if ref.origin)])
+        if (enough := max((len(group.refs) for group in groups), default=0) // every) < FRAMES_NEEDED:
+            self.waiting = enough
+            yield from self._follow(self._arrivals(self.plan.keep_waiting(refs)))
+            return
+        chosen, was_lost = self._arrivals(refs), bool(self.state.dtype)
         readable = [at for at, ref in enumerate(chosen, 1) if ref.origin]
-        first = readable[:_FIRST_FRAMES][-1] if upkeep and upkeep.half_life and not earlier else len(chosen)
-        parts, self.notes["views"] = self.orders.learn([*earlier[::every], *chosen[:first]], self.table.main)
-        self._adopt(parts)
-        self.table.camera = parts[0].camera
-        if upkeep and self.state.dtype:
+        first = readable[:_FIRST_FRAMES][-1] if upkeep.half_life and not earlier else len(chosen)
+        parts = self._learn_first([*earlier[::every], *chosen[:first]])
+        if was_lost:
             self.sync.warn(f"{upkeep.model} was gone, and has been learnt anew")
-        self.state.dtype = parts[0].reader.usual.dtype.name if parts[0].reader.usual else ""
         yield from self._apply(parts, chosen[:first])
         yield from self._follow(chosen[first:], known=chosen[:first])
+
+    def _learn_first(self, refs: Sequence[FrameRef]) -> list[Part]:
+        """Fill the empty table with the models for these frames."""
+        parts, views = self.orders.learn(refs, None)
+        self._adopt(parts)
+        self.views, self.table.camera = dict(views), parts[0].camera
+        self.state.dtype = parts[0].reader.usual.dtype.name if parts[0].reader.usual else ""
+        return parts
 
     def _adopt(self, parts: Sequence[Part]) -> None:
         # A model that was learnt from half a card must not be kept.
@@ -131,13 +153,16 @@ class Dispatcher:
         self.table.adopt(parts)
 
     def _follow(self, refs: Sequence[FrameRef], known: Sequence[FrameRef] = ()) -> Steps:
-        """Judge and learn. A new shape or camera gets a model once it has frames enough, earlier or new."""
+        """Judge new frames while the models learn them. `known` are frames of the cameras that have models.
+
+        A new shape or camera gets a model once it has enough frames, and its earlier ones are judged again.
+        """
         if not refs:
             return
         table = self.table
         if table.main:
             self._note_new_views(refs, known)
-        refs = with_views(refs, self.notes["views"])
+        refs = with_views(refs, self.views)
         if table.camera is None:
             table.camera = next((ref.origin.camera for ref in refs if ref.origin), None)
         if strays := list(filter(self._is_stray, refs)):
@@ -168,7 +193,11 @@ class Dispatcher:
         return not file or ref.origin.camera not in ("", self.table.camera_of(file))
 
     def _note_new_views(self, refs: Sequence[FrameRef], known: Sequence[FrameRef]) -> None:
-        """A folder or prefix that shows another view than the model's is another camera."""
+        """Look for a second camera that does not name itself, and add it to `views`.
+
+        Comparing views is slow. So it is done only if several of the latest frames are `camera-moved`, or if
+        many files come from a new folder or with a new start to their names.
+        """
 
         def source(path: str) -> str:
             return "".join(_SOURCE.findall(path)[:1])
@@ -192,24 +221,24 @@ class Dispatcher:
         if known and (new := {start: view for start, view in views.items() if votes[view] <= 0}) != views:
             # The start of a new camera's paths may also be that of the first one's.
             theirs = {start: "" for start in views.keys() - new.keys() if start.startswith(tuple(new))}
-            self.notes["views"] = new | theirs | self.notes["views"]
+            self.views = new | theirs | self.views
 
     def _again(self, rows: Sequence[StoredFrame]) -> dict[FrameRef, StoredFrame]:
-        """Those that can still be seen. A copy is of the camera that its original was."""
+        """The rows whose original or copy is still there, by that file. A copy has its original's camera."""
         found, original = self.plan.again(rows), self.sync.results.original
         originals = [original(row)._replace(origin=ref.origin) for ref, row in found.items()]
-        seen = zip(found.items(), with_views(originals, self.notes["views"]), strict=True)
+        seen = zip(found.items(), with_views(originals, self.views), strict=True)
         return {ref._replace(origin=viewed.origin): row for (ref, row), viewed in seen}
 
     def _settle(self) -> Steps:
         """Judge again, once, the frames that were `unsure` for want of the weights."""
-        catalogue, after = self.sync.catalogue, self.notes["settled"]
+        catalogue, after = self.sync.catalogue, self.settled
         if queries.unsure_frames(catalogue, after, most=1) and models.can_settle(self.table[MODEL]):
             rows = queries.unsure_frames(catalogue, after)
             earlier = {ref: row for ref, row in self._again(rows).items() if self.table.file_for(ref)}
             self.total += len(earlier)
             yield from self._apply(self._parts(list(earlier)), list(earlier), earlier)
-            self.notes["settled"] = rows[-1].place
+            self.settled = rows[-1].place
 
     def _reprocess(self) -> Steps:
         """Judge again the frames whose rows are of another detector or other settings."""
@@ -223,7 +252,7 @@ class Dispatcher:
             rows = [row for row in map(catalogue.frame, stretch) if row and row.judged_by != judged_by]
             if not (earlier := self._again(rows)):
                 continue
-            refs, self.notes["settled"] = list(earlier), min(self.notes["settled"], rows[0].place - 1)
+            refs, self.settled = list(earlier), min(self.settled, rows[0].place - 1)
             empty = sum(row.verdict == Verdict.EMPTY for row in earlier.values())
             is_forgotten = newest - rows[0].place > _REMEMBERED and empty >= FRAMES_NEEDED
             parts = self.orders.learn(refs, self.table.main).parts if is_forgotten else self._parts(refs)
@@ -235,28 +264,21 @@ class Dispatcher:
                     yield [one._replace(is_news=False)]
 
     def _apply(
-        self, parts: Sequence[Part], refs: Sequence[FrameRef], earlier: Mapping[FrameRef, StoredFrame] = {}
+        self,
+        parts: Sequence[Part],
+        refs: Sequence[FrameRef],
+        earlier: Mapping[FrameRef, StoredFrame] = {},
+        done: int = 0,
     ) -> Steps:
-        """Judge `refs` without learning. Each of them is in a part, though perhaps under another name.
+        """Judge `refs` in their order, each by its part's model, which learns nothing from them.
 
-        Frames that arrive one by one keep their order. Others go part by part, on all workers.
+        `earlier` has the rows of those that were judged before. The first `done` frames are passed over.
         """
         if not refs:
             return
         self.sync.stage(self.orders.judge.staged)
-        wanted = {(ref.path, ref.index): ref for ref in refs}
-        parts = [replace(part, refs=list(_among(part.refs, wanted))) for part in parts]
-        order = [ref for part in parts for ref in part.refs] if self.plan.anew else refs
-        if self.plan.anew:
-            self.executor.require_shared([*self.orders.shared, order[0].path, self.orders.judge.staged])
-            self.table.stage(self.orders.judge.staged)
-            self.journal.resume(order)
-            yield []
-        done, streams = (
-            len(self.journal) * self.plan.anew,
-            dict[tuple[str, int | None], Generator[Judged, None, None]](),
-        )
-        order = order[done:]
+        parts, order = _narrowed(parts, refs), refs[done:]
+        streams: dict[tuple[str, int | None], Generator[Judged, None, None]] = {}
         with ExitStack() as running:
             for part in parts:
                 stream = running.enter_context(closing(self.orders.judge.apply(part, self.executor, done)))
@@ -271,7 +293,7 @@ class Dispatcher:
                 yield [judged._replace(earlier=earlier.get(ref))]
 
     def _parts(self, refs: Sequence[FrameRef]) -> list[Part]:
-        """The frames by the models that the table has for them."""
+        """Group the frames by the models that the table has for them."""
         by_file, parts, reading = defaultdict(list), [], self.orders.reading
         for ref in refs:
             by_file[self.table.file_for(ref)].append(ref)
@@ -298,8 +320,13 @@ class Dispatcher:
         return np.clip(seconds / half_life.total_seconds(), 0, _MOST_HALF_LIVES).tolist()
 
 
-def _among(refs: Sequence[FrameRef], wanted: Mapping[tuple[str, int | None], FrameRef]) -> Iterator[FrameRef]:
-    """Those of `refs` that are wanted, with the names that they have there."""
-    for ref in refs:
-        if named := wanted.get((ref.path, ref.index)):
-            yield ref if ref.name == named.name else ref._replace(name=named.name)
+def _narrowed(parts: Sequence[Part], refs: Sequence[FrameRef]) -> list[Part]:
+    """The parts with only these frames, under the names that they have in `refs`."""
+    names = {(ref.path, ref.index): ref.name for ref in refs}
+
+    def renamed(part: Part) -> Iterator[FrameRef]:
+        for ref in part.refs:
+            if (name := names.get((ref.path, ref.index))) is not None:
+                yield ref if ref.name == name else ref._replace(name=name)
+
+    return [replace(part, refs=list(renamed(part))) for part in parts]

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import pairwise
 from typing import Any
@@ -13,7 +13,7 @@ from rpca_cli.core.memory import release_freed_memory
 from rpca_cli.core.records import Verdict
 from rpca_cli.core.sequence.ordered import OrderedStage
 from rpca_cli.frames import FrameRef
-from rpca_cli.results.catalogue import Results
+from rpca_cli.results.catalogue import Results, entering
 from rpca_cli.results.catalogue import sync_queries as queries
 from rpca_cli.results.catalogue.lesson_queries import labelled_frames
 from rpca_cli.results.labels.lessons import learn_lesson
@@ -31,16 +31,17 @@ from rpca_cli.results.sync.session import Sync
 _COMMIT_FRAMES, _COMMIT_SECONDS = 2000, 15
 # A commit takes longer as a video's event grows, so it is given no more than this share of the time.
 _COMMIT_SHARE = 0.05
-# A commit keeps out those who label or read, so a longer copy is made before it.
+# A commit keeps out those who label or read. So copies that take longer than this are made outside it.
 _COPYING_SECONDS = 10
-# One camera is not re-aimed this often.
+# No camera is re-aimed this often. With more changes of view, each view is taken for a camera.
 _MOST_MOVES, _MOST_SHARE_OF_MOVES = 5, 0.1
 
 
 class Driver:
-    """A run that judges its frames `anew` commits once, so that a failure leaves the earlier results whole.
-    Any other commits as it goes. Either way, an interrupted run goes on where it stopped.
+    """Takes the frames that the `Dispatcher` has judged, and commits and publishes them.
 
+    A run that judges its input anew commits once, so that a failure leaves the earlier results whole.
+    `update` commits as it goes. Either way, an interrupted run goes on where it stopped.
     `verdicts` counts those of this run.
     """
 
@@ -56,14 +57,14 @@ class Driver:
         self._reprocessed: dict[int, Verdict] = {}
 
     def judge(self, refs: Sequence[FrameRef]) -> None:
-        """Judge these frames, and whatever else is due. `finish` follows."""
+        """Judge these frames, and any earlier ones that are due again. Call `finish` afterwards."""
         self._refs, journal = refs, self._journal
         stage, done, due = "finding objects", 0, time.monotonic() + _COMMIT_SECONDS
         try:
             with closing(self.dispatcher.steps(refs)) as steps:
                 for step in steps:
                     if len(journal) > done:
-                        # These took no time, and would make the time left seem short.
+                        # An interrupted run judged these. A stage of their own keeps the time left right.
                         stage, done = "going on where the last run stopped", len(journal)
                         for judged in journal:
                             self._note(judged)
@@ -74,7 +75,7 @@ class Driver:
                     self._orders.progress(stage, done, max(self.dispatcher.total, done))
                     if not self._plan.anew and (len(journal) >= _COMMIT_FRAMES or time.monotonic() > due):
                         started = time.monotonic()
-                        self._commit(is_last=False)
+                        self._commit()
                         self._sync.publish()
                         due = time.monotonic() + max(
                             _COMMIT_SECONDS, (time.monotonic() - started) / _COMMIT_SHARE
@@ -100,14 +101,24 @@ class Driver:
         if judged.sample:
             self._state.note(judged.sample, row, self._plan.found[ref.path].modified)
 
-    def finish(self, **notes: Any) -> None:
-        """The last commit, with these notes. Then the copies, the masks and the tables follow it."""
-        catalogue = self._sync.catalogue
+    def finish(self, run: dict[str, Any] | None = None, fingerprint: str = "") -> None:
+        """Make the last commit, and then bring the copies, the masks and the tables up to date.
+
+        A run that has judged its input anew gives the content of its run.json, and its fingerprint.
+        """
+        catalogue, notes = self._sync.catalogue, self._sync.catalogue.notes
+
+        def enter_the_end(recorder: Recorder) -> None:
+            recorder.close(self._refs)
+            if run:
+                notes.run, notes.fingerprint, notes.replaces_run = run, fingerprint, True
+                notes.warnings, notes.settled = [], 0
+
         release_freed_memory()  # Tracking a long event needs the room that judging no longer does.
-        self._commit(is_last=True, **notes)
+        self._commit(enter_the_end)
         if (
             (self._plan.anew or self._reprocessed)
-            and not catalogue.note("lesson")
+            and not catalogue.notes.lesson
             and labelled_frames(catalogue)
         ):
             # These labels came when their frames had no features to learn from.
@@ -126,29 +137,24 @@ class Driver:
         missing = queries.count_outdated(self._sync.catalogue, self.dispatcher.judged_by())
         return {"frames": len(self._reprocessed), "changed": changed, "missing": missing}
 
-    def _commit(self, is_last: bool, **more: Any) -> None:
+    def _commit(self, enter_more: Callable[[Recorder], None] = lambda recorder: None) -> None:
         sync, table, journal, dispatcher = self._sync, self._table, self._journal, self.dispatcher
-        notes, staged = {**self._orders.notes, **dispatcher.notes}, None
+        staged, judged_by = None, dispatcher.judged_by()
         if len(journal) or table.changed:
             staged, self._state.has_news = self._orders.judge.staged, True
             sync.stage(staged)
-            notes |= {"fingerprint": None, **table.stage(staged)}
-        if self._orders.upkeep:
-            notes |= {"update": vars(self._state), "said": sync.said}
+            table.stage(staged)
         moves = sum(one != other for one, other in pairwise(self._views))
-        by_view, judged_by = (
-            moves > max(_MOST_MOVES, _MOST_SHARE_OF_MOVES * len(self._views)),
-            dispatcher.judged_by(),
-        )
+        by_view = moves > max(_MOST_MOVES, _MOST_SHARE_OF_MOVES * len(self._views))
         for seconds in _COPYING_SECONDS, math.inf:
             recorder = Recorder(sync.catalogue, self._plan, self._files)
             try:
-                with sync.commit(staged, seconds, **notes | more):
+                with sync.commit(staged, seconds):
+                    self._enter_notes(has_changes=bool(staged))
                     recorder.enter(journal if by_view else self._with_moves(), judged_by, by_view)
                     queries.mark_tried(sync.catalogue, dispatcher.declined, judged_by)
                     table.enter()
-                    if is_last:
-                        recorder.close(self._refs)
+                    enter_more(recorder)
                 break
             except CopiesDue as copies:
                 copies.make()
@@ -156,8 +162,20 @@ class Driver:
         table.place()
         journal.clear()
 
+    def _enter_notes(self, has_changes: bool) -> None:
+        """Store the options that a later label must follow too, and what the next run needs to know."""
+        notes, orders = self._sync.catalogue.notes, self._orders
+        if orders.event_gap != notes.event_gap:
+            entering.regroup_all(self._sync.catalogue)
+        notes.event_gap, notes.collect = orders.event_gap, orders.collect
+        notes.views, notes.settled = self.dispatcher.views, self.dispatcher.settled
+        if has_changes:
+            notes.fingerprint = ""
+        if orders.upkeep:
+            notes.update, notes.said = vars(self._state), self._sync.said
+
     def _with_moves(self) -> Iterator[Judged]:
-        """The frames, of which the first after a camera was re-aimed is `camera-moved`."""
+        """The journal's frames. The first one after a camera was re-aimed becomes `camera-moved`."""
         stages: dict[object, OrderedStage] = {}
         for judged in self._journal:
             if judged.row.view is not None and not judged.earlier and (origin := judged.ref.origin):

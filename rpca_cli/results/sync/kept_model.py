@@ -39,6 +39,6 @@ class KeptModel:
 
     def recover(self, catalogue: Catalogue) -> None:
         """After a kill: put in place the model that was committed last, and discard any other."""
-        if holds(str(self._successor), catalogue.note("model", "")):
+        if holds(str(self._successor), catalogue.notes.model):
             self.place()
         disk.discard(self._successor)

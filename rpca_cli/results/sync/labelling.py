@@ -13,8 +13,9 @@ from rpca_cli.core.records import Progress, silent
 from rpca_cli.results.catalogue import Label, Results, kind_queries, labels
 from rpca_cli.results.catalogue import lesson_queries as queries
 from rpca_cli.results.labels.lessons import learn_lesson
-from rpca_cli.results.store.documents import CATALOGUE
+from rpca_cli.results.store.documents import CATALOGUE, survey_above
 from rpca_cli.results.sync import publish as publishing
+from rpca_cli.results.sync.survey_tables import publish_survey
 
 Warn = Callable[[str], None]
 
@@ -103,8 +104,16 @@ def publish_opened(top: Results, cameras: Mapping[str, Results], warn: Warn) -> 
         totals.update(publishing.publish(camera, warn, writes_run=True))
         totals["events"] += camera.catalogue.counts().events
     if top.cameras:
-        publishing.publish_survey(top)
-    elif survey := publishing.survey_of(top.folder):
+        publish_survey(top, warn)
+    elif survey := _open_survey(top.folder):
         with survey:
-            publishing.publish_survey(survey)
+            publish_survey(survey, warn)
     return dict(totals)
+
+
+def _open_survey(camera: Path) -> Results | None:
+    """The survey of which this result folder is a camera, if that has a catalogue which opens."""
+    with suppress(InputError):
+        if (folder := survey_above(camera)) and (folder / CATALOGUE).exists():
+            return Results.open(folder, live=True)
+    return None

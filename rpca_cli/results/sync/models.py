@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from rpca_cli.core import disk
 from rpca_cli.core.maps import comparable
@@ -18,7 +17,7 @@ from rpca_cli.results.sync.kept_model import KeptModel
 
 @dataclass
 class Part:
-    """Frames that one model judges. `file` is that model's place in the table, unless it is only borrowed.
+    """Frames that one model judges. If the model was learnt for them, `file` is where it is to be stored.
 
     Without a model they are unreadable, or are skipped for the reason `why`.
     """
@@ -32,10 +31,10 @@ class Part:
 
 
 class ModelTable:
-    """Models by their files in the result folder. The main one is under model.npz, wherever it is kept.
+    """The models of a run, by their files in the result folder. The main one is always under model.npz.
 
-    If it is `kept_at` a path of the user's, the table goes on from the last run's. Otherwise it starts empty.
-    `camera` is the main one's, and None until a model that was given has seen one.
+    `update` keeps the main model at a path of the user's, `kept_at`, and goes on with the last run's other
+    models. Without that, the table starts empty. `camera` is the main model's, or None if it has seen none.
     `changed` has the models that the next commit stores.
     """
 
@@ -45,11 +44,10 @@ class ModelTable:
             main = unknown_views.completed(main, kept_at.path, self._folder, MODEL)
         self._loaded, self.changed = {MODEL: main} if main else {}, dict[str, Model]()
         self._staged = dict[str, Model]()
-        self.camera: str | None = self._catalogue.note("model_camera") if kept_at else None
-        listed = self._catalogue.note("models", []) if kept_at else []
-        self._others: dict[str, Any] = {
-            one["file"]: one for one in listed if (self._folder / one["file"]).exists()
-        }
+        self.camera = self._catalogue.notes.model_camera if kept_at else None
+        listed = self._catalogue.notes.models if kept_at else []
+        self._others = {one["file"]: one for one in listed if (self._folder / one["file"]).exists()}
+        self._kept_content = ""
 
     @property
     def main(self) -> Model | None:
@@ -82,12 +80,12 @@ class ModelTable:
                 if part.file != MODEL:
                     self._others[part.file] = {
                         "camera": part.camera,
-                        "shape": part.model.shape,
+                        "shape": list(part.model.shape),
                         "file": part.file,
                     }
 
     def file_for(self, ref: FrameRef) -> str:
-        """That of its camera's model for its shape, or else of any for that shape; blank if there is none."""
+        """The file of a model of this frame's shape, or blank. That of its own camera is preferred."""
         if not ref.origin or not self.main:
             return ""
         shape = ref.origin.layout.shape
@@ -95,25 +93,28 @@ class ModelTable:
         of_camera = [file for file in others if self._others[file]["camera"] == ref.origin.camera]
         return [*of_camera, *[MODEL] * comparable(self.main.shape, shape), *others, ""][0]
 
-    def stage(self, staged: Path) -> dict[str, str]:
-        """Write the changed models aside. Returns the notes that their commit needs."""
-        notes = {}
+    def stage(self, staged: Path) -> None:
+        """Write the changed models aside, before their commit."""
         for file, model in self.changed.items():
             if file == MODEL and self._kept_at:
-                notes["model"] = self._kept_at.stage(unknown_views.encoded_without(model, self._folder, file))
+                encoded = unknown_views.encoded_without(model, self._folder, file)
+                self._kept_content = self._kept_at.stage(encoded)
             elif self._staged.get(file) is not model:
                 disk.write_atomically(staged / file, unknown_views.encoded_without(model, self._folder, file))
                 self._staged[file] = model
-        return notes
 
     def enter(self) -> None:
-        """Within a commit, once the changed ones are staged."""
+        """Record the models within a commit, once the changed ones are staged."""
+        notes = self._catalogue.notes
         entering.put_models(self._catalogue, self._staged, self._others)
-        self._catalogue.set_note("models", list(self._others.values()))
-        self._catalogue.set_note("model_camera", self.camera)
+        notes.models, notes.model_camera = list(self._others.values()), self.camera
+        if self._kept_at and MODEL in self.changed:
+            notes.model = self._kept_content
+            if self._kept_at.path == (self._folder / MODEL).resolve():
+                entering.put_output(self._catalogue, MODEL)
 
     def place(self) -> None:
-        """After that commit. Those in the result folder are put in place with its masks."""
+        """Put the kept model in place after its commit. The others are published with the masks."""
         if self._kept_at and MODEL in self.changed:
             self._kept_at.place()
         self.changed, self._staged = {}, {}

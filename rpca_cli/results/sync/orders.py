@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rpca_cli.core.records import Progress
 from rpca_cli.core.sequence.freshness import Freshness
 from rpca_cli.frames import FrameRef, InputOptions
 from rpca_cli.models import Model
 from rpca_cli.results.catalogue import Catalogue
+from rpca_cli.results.catalogue.notes import Collecting
 from rpca_cli.results.sync.judge import Judge
 from rpca_cli.results.sync.models import Part
 
@@ -41,16 +42,18 @@ class Upkeep:
 
 @dataclass(frozen=True)
 class Orders:
-    """`learn` gives some frames their models, beside the main one if there is one already.
+    """What one run is to do.
 
-    `notes` are stored with each commit. `shared` are the paths that workers must see. `weights` gives some
-    frames' weights by `frame`. Without `upkeep`, the models stay as they were learnt.
+    `learn` is given frames and the main model, if there is one yet, and finds or learns their models.
+    `shared` are the paths that workers must be able to see. `weights` gives frames' weights by `frame`.
+    With an `upkeep` the models go on learning from each new frame. Without one, the input is judged anew.
     """
 
     reading: InputOptions
     judge: Judge
     rank: int | None
-    notes: Mapping[str, Any]
+    event_gap: float | None
+    collect: Collecting | None
     progress: Progress
     learn: Callable[[Sequence[FrameRef], Model | None], Learnt]
     shared: Sequence[str | Path] = ()
@@ -60,10 +63,11 @@ class Orders:
 
 @dataclass
 class State(Freshness):
-    """With the frames `offered` to --every so far, and the type of their pixels.
+    """What one run of `update` leaves for the next.
 
-    It `has_news` until a run finishes. `names_folders` once two input folders have had a path in common.
-    `judged_by` is that of the last run, which has said whether any rows are out of date.
+    `offered` counts the frames for --every, and `dtype` is the type of their pixels. `has_news` is set from
+    a commit until its run has finished. `names_folders` is set once two input folders have had a path in
+    common. `judged_by` stands for the settings under which the user was last told of outdated rows.
     """
 
     offered: int = 0
@@ -74,7 +78,7 @@ class State(Freshness):
 
     @classmethod
     def stored_in(cls, catalogue: Catalogue) -> "State":
-        stored = catalogue.note("update", {})
+        stored = catalogue.notes.update
         return cls(**{one.name: stored[one.name] for one in fields(cls) if one.name in stored})
 
     def offer(self) -> int:

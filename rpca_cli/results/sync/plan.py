@@ -4,7 +4,6 @@ of their judgements may be entered."""
 import os
 import time
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
 
 from rpca_cli.core.records import Progress, Verdict
 from rpca_cli.core.sequence.zone import local_time
@@ -101,7 +100,7 @@ class Plan:
         """How many of a file's frames are not to be judged."""
         whole = (last.index or 0) + 1
         if not found.stored:
-            return whole if self._was_in_ledger(found) else 0
+            return whole if found.was_left_out else 0
         if found.stored.handled:
             return found.stored.handled
         # We failed on it through no fault of its own. That has been reported once.
@@ -112,17 +111,6 @@ class Plan:
             entering.drop_file(self._catalogue, found.stored.id)
         found.stored = None
         return 0
-
-    def _was_in_ledger(self, found: Scanned) -> bool:
-        if not self._has_older_files:
-            return False
-        from rpca_cli.results.sync.older_files import was_in_ledger
-
-        return was_in_ledger(self._catalogue, found)
-
-    @cached_property
-    def _has_older_files(self) -> bool:
-        return bool(self._catalogue.note("has_older_files"))
 
     def _latest_states(self, files: Sequence[Scanned]) -> list[Scanned]:
         """Leave out a waiting copy that a later file of its name equals, or has grown from."""

@@ -25,6 +25,7 @@ class Scanned:
     """A file of the input. `stored` is its entry in the catalogue.
 
     `content` and `digest` are empty until they are needed. It `is_copy` if `--collect` made it.
+    It `was_left_out` if an earlier release handled it without giving it an entry, as under --every.
     """
 
     file: InputFile
@@ -35,6 +36,7 @@ class Scanned:
     content: str = ""
     digest: str = ""
     is_copy: bool = False
+    was_left_out: bool = False
 
     @property
     def is_handled(self) -> bool:
@@ -110,8 +112,8 @@ def scan(
     for candidates in _in_its_place, _moved, _retagged, partial(_earlier_states, not trusts_stamps):
         for one in (one for one in unsure if not one.stored):
             match(one, candidates(catalogue, one))
-    if any(not one.stored for one in unsure) and catalogue.note("has_older_files"):
-        from rpca_cli.results.sync.older_files import recognised
+    if any(not one.stored for one in unsure) and catalogue.notes.has_older_files:
+        from rpca_cli.results.migration.older_files import recognised
 
         for one, stored in recognised(catalogue, found):
             match(one, [stored])

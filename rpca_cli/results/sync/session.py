@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from rpca_cli.core import disk
 from rpca_cli.core.errors import RpcaError, UsageError
-from rpca_cli.results.catalogue import Results, entering
+from rpca_cli.results.catalogue import Results
 from rpca_cli.results.catalogue import sync_queries as queries
 from rpca_cli.results.catalogue.derive import derive
 from rpca_cli.results.catalogue.results import open_catalogue, store_catalogue
@@ -20,6 +19,7 @@ from rpca_cli.results.store.locks import holding_folder, holding_tables
 from rpca_cli.results.store.ownership import DETECT, RESULT_FILES, Ownership
 from rpca_cli.results.sync.alerts import News
 from rpca_cli.results.sync.copies import Copier
+from rpca_cli.results.sync.orders import State
 from rpca_cli.results.sync.publish import prepare, publish
 from rpca_cli.results.sync.scan import Scanned, require_still_there, went_away
 from rpca_cli.tables.results import FRAMES
@@ -37,7 +37,7 @@ def syncing(folder: Path, warn: Callable[[str], None], keep_lock: bool = False) 
             Ownership(folder, DETECT).require_free([FRAMES, RUN])
         with closing(open_catalogue(folder, warn)) as catalogue:
             sync = Sync(Results(folder, catalogue, warn), warn)
-            if catalogue.note("staged"):
+            if catalogue.notes.staged:
                 sync.publish()
             yield sync
 
@@ -64,7 +64,7 @@ class Sync:
             self.warn(notice)
 
     def _require_original(self, path: str) -> None:
-        """A file that could not be copied may have been deleted or overwritten, but not its whole card."""
+        """Fail if a file could not be copied because its card has gone, and not just the file itself."""
         if found := self.found.get(path):
             require_still_there([path])
             if found.content and found.is_untouched:
@@ -89,52 +89,48 @@ class Sync:
         return folder.absolute() / PRIVATE_FOLDER / f"staged-{name}"
 
     def stage(self, staged: Path) -> None:
-        """Make the folder for the next commit's files. What other runs staged and did not commit goes."""
+        """Make the folder for the next commit's files, and remove what other runs left uncommitted."""
         for other in self.folder.glob(f"{PRIVATE_FOLDER}/staged-*"):
             if other.name != staged.name:
                 disk.discard(other)
         disk.make_folder(staged)
 
     @contextmanager
-    def commit(self, staged: Path | None, copying_seconds: float = math.inf, **notes: Any) -> Iterator[None]:
-        """What the block enters counts all at once or not at all, with the files that were staged for it.
+    def commit(self, staged: Path | None, copying_seconds: float = math.inf) -> Iterator[None]:
+        """One transaction, which holds what the block enters and the files in the folder `staged`.
 
-        No row counts before its copy is made. If those take over `copying_seconds`, nothing is committed,
-        and `CopiesDue` is raised.
+        No row is committed before its copy is made. If the copies take longer than `copying_seconds`,
+        nothing is committed, and `CopiesDue` is raised.
         """
         catalogue = self.catalogue
         with holding_tables(self.folder), catalogue.writing():
-            if "event_gap" in notes and notes["event_gap"] != catalogue.note("event_gap"):
-                entering.regroup_all(catalogue)
-            for key, value in notes.items():
-                catalogue.set_note(key, value)
             yield
             apply_lesson(catalogue, stale_only=True)
             derive(catalogue)
             self._copier.add(copying_seconds)
             prepare(catalogue)
             if staged:
-                catalogue.set_note("staged", staged.name)
+                catalogue.notes.staged = staged.name
             self._keep_warnings()
         store_catalogue(catalogue, self.folder)
 
     def _keep_warnings(self) -> None:
         said = dict.fromkeys([*self.results.warnings, *self._warnings])
-        self.catalogue.set_note("warnings", list(said)[-_MOST_WARNINGS:])
+        self.catalogue.notes.warnings = list(said)[-_MOST_WARNINGS:]
 
     def publish(self) -> None:
         publish(self.results, self.warn)
 
     def mend_copies(self) -> None:
-        """Make the copies that the input's files should have and lack, whenever those were judged."""
+        """Make any copy that a file of the input lacks, even if an earlier run judged the file."""
         ids = [one.stored.id for one in self.found.values() if one.stored and one.content]
         with holding_tables(self.folder):
             self._copier.mend(ids)
 
-    def acknowledge(self, news: News, **notes: Any) -> None:
+    def acknowledge(self, news: News, state: State | None = None) -> None:
         """Record that the user has been told. If this fails, the next run only tells it again."""
         with suppress(RpcaError), self.catalogue.writing():
             news.acknowledge()
             self._keep_warnings()
-            for key, value in notes.items():
-                self.catalogue.set_note(key, value)
+            if state:
+                self.catalogue.notes.update = vars(state) | {"has_news": False}

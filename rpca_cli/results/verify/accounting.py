@@ -17,7 +17,6 @@ from rpca_cli.frames.formats import LISTED, suffix_of
 from rpca_cli.frames.naming import as_text
 from rpca_cli.results.catalogue import Results
 from rpca_cli.results.catalogue import sync_queries as queries
-from rpca_cli.results.catalogue.rows import least_wanted
 from rpca_cli.results.catalogue.sync_queries import StoredFile
 from rpca_cli.results.store.contents import content_of, stamp_of
 from rpca_cli.results.verify.card import card_of, files_on, holds_no_picture, lies_on, previews
@@ -165,7 +164,7 @@ class _Accountant:
 
 def _is_wanted(known: _Known) -> bool:
     catalogue = known.results.catalogue
-    return queries.how_wanted(catalogue, known.stored.id) >= least_wanted(catalogue.note("collect"))
+    return queries.how_wanted(catalogue, known.stored.id) >= catalogue.notes.least_wanted
 
 
 def _is_whole(known: _Known, path: Path) -> bool:

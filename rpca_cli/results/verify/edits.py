@@ -11,7 +11,7 @@ from rpca_cli.core.records import Verdict
 from rpca_cli.results.catalogue import Results, StoredFrame, labels
 from rpca_cli.results.labels.finding import FrameFinder
 from rpca_cli.results.labels.tables import NoLabelsError, read_labels
-from rpca_cli.results.store.documents import RUN, read_document
+from rpca_cli.results.store.documents import survey_above
 from rpca_cli.results.store.table_files import Publication, TableVersion, label_command
 from rpca_cli.tables.reading import has_columns, read_frame_table
 from rpca_cli.tables.results import COLUMNS, EVENTS, FRAMES
@@ -28,11 +28,9 @@ class Edits:
         self._by_folder: dict[Path, str] = {}
         for one in dict.fromkeys([results, *cameras.values()]):
             self._read(one, cameras if one is results else {"": one})
-        survey = results.folder.resolve().parent
-        with suppress(InputError):
-            if (name := results.folder.resolve().name) in read_document(survey / RUN).get("cameras", ()):
-                with Results.open(survey) as top:
-                    self._read(top, {f"{name}/": results})
+        if survey := survey_above(results.folder):
+            with suppress(InputError), Results.open(survey) as top:
+                self._read(top, {f"{results.folder.resolve().name}/": results})
 
     def doubt(self, camera: Results, content: str) -> str:
         """The reason not to trust that this camera's file is empty, or nothing."""

@@ -35,7 +35,7 @@ def table(marks, seconds, source="name", frame="f{}.jpg"):
 def find_events(rows, gap=None, groups=None):
     """The rows with their events, and the events. `groups` has the rows that arrive together, by index."""
     catalogue = Catalogue.empty(Path())
-    catalogue.set_note("event_gap", gap)
+    catalogue.notes.event_gap = gap
     for group in groups or [range(len(rows))]:
         with catalogue.writing():
             for index in group:

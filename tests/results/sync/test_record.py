@@ -21,7 +21,7 @@ from rpca_cli.models.eigenspace import backend
 from rpca_cli.results.catalogue import Label, Results, labels
 from rpca_cli.results.store import locks
 from rpca_cli.results.store.contents import holds
-from rpca_cli.results.sync import driver, labelling, publish
+from rpca_cli.results.sync import driver, labelling, next_tables
 from rpca_cli.results.sync.models import ModelTable
 from sample_data.generate import save_image
 from tests.running import results, rows, rpca, snapshot, summary
@@ -214,7 +214,7 @@ def test_a_table_that_only_grows_is_not_written_again(trap):
 
 
 def test_tables_that_keep_their_first_rows_equal_whole_ones(trap, monkeypatch):
-    monkeypatch.setattr(publish, "_BOOKMARK_ROWS", 2)
+    monkeypatch.setattr(next_tables, "_BOOKMARK_ROWS", 2)
     trap.burst(0, "#.#..")
     rpca(*trap.line("update", "--event-gap", "20s"))
     for second, marks in (30, "#."), (9000, ".#"), (5000, "#"):

@@ -13,10 +13,10 @@ from rpca_cli.results.catalogue import labels
 from rpca_cli.results.catalogue.database import Catalogue
 from rpca_cli.results.catalogue.label_rows import Label, count_cell
 from rpca_cli.results.catalogue.rows import StoredEvent, StoredFrame
-from rpca_cli.results.store.documents import RUN, read_document
+from rpca_cli.results.store.documents import survey_above
 from rpca_cli.results.store.table_files import TableVersion
 from rpca_cli.tables.reading import WrittenTable, read_written
-from rpca_cli.tables.results import COLUMNS, EVENTS, FRAMES, OBJECTS, columns_in
+from rpca_cli.tables.results import COLUMNS, CONTENTS, EVENTS, FRAMES, OBJECTS, columns_in
 
 # The cells by which a row's frame is found, the surest first.
 _KEYS = {FRAMES: ("name", "frame"), EVENTS: ("best_frame",), OBJECTS: ("frame",)}
@@ -28,12 +28,21 @@ def format_of_tables(folder: Path) -> int:
     return 2 if not table or "kind_source" not in table.header else 3 + ("judged_by" in table.header)
 
 
+def is_behind_in_format_3(catalogue: Catalogue, folder: Path) -> bool:
+    """Whether it is from a backup. Format 3 recorded the size and date of a table that no user saves."""
+    if catalogue.notes.tables is None and catalogue.notes.frames_written:
+        (size, modified), *_ = catalogue.notes.frames_written
+        with suppress(OSError):
+            now = (folder / CONTENTS).stat()
+            return now.st_mtime_ns > modified and now.st_size > size
+    return False
+
+
 def take_columns(catalogue: Catalogue, folder: Path) -> None:
-    """From a camera's tables and its survey's. An event's cells go to its best frame."""
+    """Store the user's columns from a camera's tables and its survey's. An event's go to its best frame."""
     places, columns = {folder: ""}, defaultdict[str, dict[str, str]](dict)
-    with suppress(InputError):
-        if (name := folder.resolve().name) in read_document(folder.resolve().parent / RUN).get("cameras", ()):
-            places[folder.resolve().parent] = f"{name}/"
+    if survey := survey_above(folder):
+        places[survey] = f"{folder.resolve().name}/"
     keys: dict[tuple[str, str], str] = {}
     for place, prefix in places.items():
         ours = columns_in(format_of_tables(place))
@@ -58,11 +67,14 @@ def _add(cells: dict[str, str], heading: str, text: str) -> None:
 
 
 def unedited_tables(folder: Path, cameras: Mapping[str, Catalogue]) -> Iterator[tuple[str, TableVersion]]:
-    """Those that hold nothing of the user's. `cameras` has a survey's catalogues, or one's own under ""."""
+    """The tables that hold nothing of the user's, and so may be overwritten.
+
+    `cameras` has a survey's catalogues under `camera/`, or else the folder's own under "".
+    """
     ours = columns_in(format_of_tables(folder))
     # Format 3 recorded the sizes and dates of a camera's tables.
-    notes = (one.note(f"{group}_written", []) for one in cameras.values() for group in ("frames", "events"))
-    untouched = [stamp for note in notes for stamp in note]
+    notes = [one.notes for one in cameras.values()]
+    untouched = [stamp for one in notes for stamp in (*one.frames_written, *one.events_written)]
     for name in COLUMNS:
         table, version = _read(folder, name), TableVersion.of(folder / name)
         if not (table and version) or _added(table, (*ours.get(name, COLUMNS[name]), "camera")):

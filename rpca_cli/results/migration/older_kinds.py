@@ -16,7 +16,6 @@ from rpca_cli.tables.numbers import read_numbers
 from rpca_cli.tables.reading import Names, Row, Table, has_columns
 
 _KEY = re.compile(r"\d+-[0-9a-f]+(#\d+)?")
-_TAKEN = "for good"
 _NOTHING = ("empty", "blank", "nothing")
 _Guess = list[Kind]
 
@@ -26,8 +25,6 @@ def take_kinds(catalogue: Catalogue, folder: Path, warn: Callable[[str], None]) 
 
     A table with a fault changes nothing, and is tried again next time.
     """
-    if catalogue.note("kinds_taken") == _TAKEN:
-        return
     folder = folder.resolve()
     prefixes = {folder / KINDS: ""}
     if (folder.parent / RUN).exists():
@@ -36,10 +33,10 @@ def take_kinds(catalogue: Catalogue, folder: Path, warn: Callable[[str], None]) 
         (path.stat().st_mtime_ns, path.stat().st_size, path) for path in prefixes if path.is_file()
     )
     stamps = [[modified, size] for modified, size, _ in found]
-    if stamps == catalogue.note("kinds_taken", []) or not catalogue.counts().frames:
-        catalogue.set_note("kinds_taken", _TAKEN)
+    if stamps == catalogue.notes.kinds_taken or not catalogue.counts().frames:
+        catalogue.notes.has_older_kinds = False
         return
-    seen, guesses, corrections = catalogue.note("kinds_seen", {}), dict[str, _Guess](), dict[str, Label]()
+    seen, guesses, corrections = catalogue.notes.kinds_seen, dict[str, _Guess](), dict[str, Label]()
     for *_, path in found:
         try:
             if _is_of_events(path, was_taken=bool(seen.get(prefixes[path]))):
@@ -54,7 +51,7 @@ def take_kinds(catalogue: Catalogue, folder: Path, warn: Callable[[str], None]) 
         labels.store_guesses(catalogue, guesses)
         if corrections:
             labels.store(catalogue, corrections, KINDS)
-        catalogue.set_note("kinds_taken", _TAKEN)
+        catalogue.notes.has_older_kinds = False
 
 
 def _read(

@@ -23,12 +23,16 @@ from rpca_cli.results.sync.scan import Scanned
 
 
 def recognised(catalogue: Catalogue, files: Sequence[Scanned]) -> Iterator[tuple[Scanned, StoredFile]]:
-    """The entries of those that have none yet, where one is found."""
+    """Pair the files that have no entry yet with the entries that they are found to have.
+
+    It also sets their `was_left_out`, which holds for those that then still have none.
+    """
     by_folder = defaultdict(list)
     for found in (found for found in files if not found.stored):
+        found.was_left_out = _is_in_ledger(catalogue, found)
         for stored in queries.latest_files_called(catalogue, found.file.file):
             has_no_content = stored.content.startswith(UNKNOWN)
-            if has_no_content and was_in_ledger(catalogue, found):
+            if has_no_content and found.was_left_out:
                 yield found, stored
             elif has_no_content or (stored.digest is None and found.digest):
                 for row in queries.frames_of_file(catalogue, stored.id, 1):
@@ -51,7 +55,7 @@ def recognised(catalogue: Catalogue, files: Sequence[Scanned]) -> Iterator[tuple
             yield from ((found, stored) for found, stored, row in agreeing if is_proven or not row.content)
 
 
-def was_in_ledger(catalogue: Catalogue, found: Scanned) -> bool:
+def _is_in_ledger(catalogue: Catalogue, found: Scanned) -> bool:
     """Whether `update` handled the file in format 1 or 2, with or without giving it a row."""
     with suppress(OSError):
         if queries.in_ledger(catalogue):

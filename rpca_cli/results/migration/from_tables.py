@@ -1,13 +1,9 @@
 """Taking rows from a folder's tables: in formats 1 and 2, or where the catalogue was lost or is older."""
 
-import base64
 import hashlib
-import json
-import math
 import os
-from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -27,20 +23,12 @@ from rpca_cli.results.catalogue.database import Catalogue
 from rpca_cli.results.catalogue.derive import LABELLED, derive, derive_as_numbered
 from rpca_cli.results.catalogue.entering import FileEntry, FrameEntry
 from rpca_cli.results.catalogue.label_rows import Label, counted_in
-from rpca_cli.results.catalogue.older_tables import format_of_tables
 from rpca_cli.results.catalogue.rows import UNKNOWN, Copy, key_of, position_of
+from rpca_cli.results.migration import older_records
+from rpca_cli.results.migration.older_tables import format_of_tables
 from rpca_cli.results.store.collection import read_copies
 from rpca_cli.results.store.contents import content_of, holds
-from rpca_cli.results.store.documents import MODEL, UPDATE_FOLDER
 from rpca_cli.results.store.model_file import successor_of
-from rpca_cli.results.store.ownership import (
-    DETECT,
-    claim_model,
-    frame_files,
-    listing_path,
-    owns_model,
-    read_listing,
-)
 from rpca_cli.tables import results as tables
 from rpca_cli.tables.reading import read_written
 
@@ -78,49 +66,31 @@ class _Row(NamedTuple):
 def from_tables(written: Written) -> Catalogue:
     """Make a private catalogue from the folder's tables."""
     folder, run, _, collect, *_ = written
-    catalogue, settings, state = Catalogue.empty(folder), run.get("settings", {}), _update_state(folder)
+    catalogue, settings = Catalogue.empty(folder), run.get("settings", {})
+    notes, state = catalogue.notes, older_records.update_state(folder)
     is_survey = "cameras" in run if run else (folder / tables.CAMERAS).exists()
     with catalogue.writing():
-        catalogue.set_note("run", run or None)
-        catalogue.set_note("folder", folder.absolute())
+        notes.run, notes.folder, notes.has_older_files = dict(run), str(folder.absolute()), True
+        notes.event_gap = float((settings.get("event_gap") or "0s")[:-1]) or None
+        notes.update = {key: value for key, value in state.items() if not isinstance(value, list | dict)}
         if state.get("model_is_due") and run.get("model"):
-            catalogue.set_note("model", content_of(str(successor_of(written.model.resolve()))))
-        catalogue.set_note("event_gap", float((settings.get("event_gap") or "0s")[:-1]) or None)
-        catalogue.set_note(
-            "update", {key: value for key, value in state.items() if not isinstance(value, list | dict)}
-        )
-        events = {"events": settings.get("collect_events", False), "channel": settings.get("channel")}
-        catalogue.set_note("collect", collect and {"folder": collect, **events})
-        catalogue.set_note("has_older_files", True)
-        with suppress(OSError):
-            keys = (folder / UPDATE_FOLDER / "ledger").read_bytes()
-            catalogue.execute_many(
-                "REPLACE INTO ledger VALUES (?)", zip(array("q", keys[: len(keys) // 8 * 8]))
-            )
+            notes.model = content_of(str(successor_of(written.model.resolve())))
+        if collect:
+            events, channel = settings.get("collect_events", False), settings.get("channel")
+            notes.collect = {"folder": collect, "events": events, "channel": channel, "holds": False}
+        older_records.take_ledger(catalogue, folder)
         if (folder / tables.FRAMES).exists() and not is_survey:
             take_rows(catalogue, written, state)
     return catalogue
-
-
-def is_behind_in_format_3(catalogue: Catalogue, folder: Path) -> bool:
-    """That format recorded the size and date of the one table that no user saves."""
-    (size, modified), *_ = catalogue.note("frames_written", [(0, math.inf)])
-    with suppress(OSError):
-        now = (folder / tables.CONTENTS).stat()
-        return catalogue.note("tables") is None and now.st_mtime_ns > modified and now.st_size > size
-    return False
 
 
 def catch_up(catalogue: Catalogue, written: Written) -> None:
     """Bring a catalogue from a backup up to the tables. A survey's takes its cameras from run.json."""
     with catalogue.writing():
         if written.run:
-            catalogue.set_note(
-                "run", {key: written.run[key] for key in written.run.keys() - {"format_version"}}
-            )
+            catalogue.notes.run = {key: written.run[key] for key in written.run if key != "format_version"}
         if "cameras" in written.run:
-            catalogue.set_note("all_cameras", None)
-            catalogue.set_note("errors", None)
+            catalogue.notes.errors = {}
         elif (written.folder / tables.FRAMES).exists():
             take_rows(catalogue, written, {})
 
@@ -130,7 +100,7 @@ def take_rows(catalogue: Catalogue, written: Written, state: Mapping[str, Any]) 
 
     In a catalogue from a backup, a row makes way if its `NAME` has since passed to another file.
     """
-    catalogue.set_note("has_older_files", True)
+    catalogue.notes.has_older_files = True
     rows, stored = list(_in_files(written)), {row.name: row for row in catalogue.frames()}
     given = {} if format_of_tables(written.folder) < 3 else dict(_new_labels(catalogue, rows))
     frames = {row.frame for row in stored.values()}
@@ -156,7 +126,8 @@ def take_rows(catalogue: Catalogue, written: Written, state: Mapping[str, Any]) 
             labels.store(catalogue, given, tables.FRAMES)
         if rows:
             derive(catalogue)
-            _enter_news(catalogue, state)
+            queries.mark_copied(catalogue)
+            older_records.take_news(catalogue, state)
         _enter_copies(catalogue, written.collected)
 
 
@@ -183,7 +154,8 @@ def _in_files(written: Written) -> Iterator[_Row]:
 
 def _enter_rows(catalogue: Catalogue, written: Written, rows: Sequence[_Row]) -> dict[int, int | None]:
     """Enter rows with their files. Returns each row's event number by its id."""
-    files, outputs = dict.fromkeys(row.file for row in rows), _owned_outputs(written.folder, written.run)
+    files = dict.fromkeys(row.file for row in rows)
+    outputs = older_records.owned_outputs(written.folder, written.run)
     entries = [FileEntry(None, file.ref, file.content, handled=(file.ref.index or 0) + 1) for file in files]
     ids = dict(zip(files, entering.put_files(catalogue, entries), strict=True))
     frames = [FrameEntry(ids[file], ref.index, row, outputs(row)) for file, ref, row, _ in rows]
@@ -224,63 +196,6 @@ def _new_labels(catalogue: Catalogue, rows: Sequence[_Row]) -> Iterator[tuple[st
         # The table does not say whether a class is the user's.
         if not old or (is_behind and (old.label, old.kinds) != (cells["label"], kinds)):
             yield key, Label(cells["label"], cells["class"], kinds)
-
-
-def _owned_outputs(folder: Path, run: Mapping[str, Any]) -> Callable[[FrameResult], list[str]]:
-    """A row's masks and overlays: those on record or, without a record, those that the settings allow."""
-    recorded = set(read_listing(listing_path(folder, DETECT))) - {MODEL}
-    by_update = run.get("command") == "update"
-    try:
-        recorded.update(
-            row["file"] for row in read_written(folder / UPDATE_FOLDER / "files.csv", ["file"]).rows
-        )
-    except InputError:
-        recorded = set() if by_update else recorded
-    # The options of `update` may have changed from run to run.
-    settings = {} if by_update else run.get("settings", {})
-
-    def outputs(row: FrameResult) -> list[str]:
-        *masks, overlay = frame_files(row.name)
-        has_mask = {"none": False, "objects": row.verdict != Verdict.EMPTY}.get(
-            settings.get("masks", ""), True
-        )
-        allowed = [*masks * has_mask, *[overlay] * settings.get("overlays", True)]
-        ours = recorded.intersection([*masks, overlay]) if recorded else allowed
-        return [name for name in ours if disk.is_below(name) and os.path.isfile(f"{folder}/{name}")]  # noqa: PTH113
-
-    return outputs
-
-
-def finish_format_2(folder: Path) -> None:
-    """Carry out the change that a killed `update` had committed in format 1 or 2. The folder is locked."""
-    pending = folder / UPDATE_FOLDER / "pending.json"
-    if not pending.exists():
-        return
-    try:
-        change = json.loads(pending.read_bytes())
-        for number, name in enumerate(change["files"]):
-            if (staged := pending.with_name("staged") / str(number)).exists():
-                disk.move_across(staged, folder / name)
-        for name, (size, tail) in change["appended"].items():
-            if not size or (folder / name).stat().st_size >= size:
-                start = (folder / name).read_bytes()[:size] if size else b""
-                disk.write_atomically(folder / name, start + base64.b64decode(tail))
-        change["state"]["model_is_due"] = change["model"]
-    except (KeyError, TypeError, ValueError, AttributeError, FileNotFoundError):
-        raise InputError(f"{pending} is damaged; delete it and run again") from None
-    disk.write_atomically(pending.with_name("state.json"), json.dumps(change).encode())
-    disk.remove(pending)
-
-
-def remove_format_2(folder: Path) -> None:
-    """Remove the records of formats 1 and 2, once the catalogue is stored. Only the model's entry stays."""
-    records = [
-        folder / UPDATE_FOLDER / name for name in ("ledger", "state.json", "files.csv", "staged", "lock")
-    ]
-    if any(map(os.path.lexists, records)) or set(read_listing(listing_path(folder, DETECT))) - {MODEL}:
-        claim_model(folder, owns_model(folder, DETECT))
-        for path in records:
-            disk.discard(path)
 
 
 def _are_captures(times: Sequence[float]) -> bool:
@@ -376,28 +291,3 @@ def _timestamp(time: str) -> float | None:
     with suppress(ValueError, OverflowError, OSError):
         return unix_time(datetime.fromisoformat(time))
     return None
-
-
-def _update_state(folder: Path) -> dict[str, Any]:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        return dict(json.loads((folder / UPDATE_FOLDER / "state.json").read_bytes())["state"])
-    return {}
-
-
-def _enter_news(catalogue: Catalogue, state: Mapping[str, Any]) -> None:
-    """The user knows of all that is in the tables, but for what a killed `update` had yet to tell.
-
-    Nor are any copies due.
-    """
-    queries.mark_copied(catalogue)
-    catalogue.execute("UPDATE events SET has_alerted = 1, told = 2 - is_open")
-    with suppress(KeyError, TypeError):
-        if all(timeline["has_ended"] for timeline in state["events"]["timelines"]):
-            catalogue.execute("UPDATE events SET told = 2")
-    with suppress(KeyError, TypeError):
-        latest = "SELECT id FROM frames ORDER BY place DESC LIMIT ?"
-        catalogue.execute(
-            f"UPDATE frames SET is_news = 1 WHERE id IN ({latest})", sum(state["new_counts"].values())
-        )
-        began = [[event["event"]] for event in state["began"]]
-        catalogue.execute_many("UPDATE events SET has_alerted = 0, told = 0 WHERE number = ?", began)
