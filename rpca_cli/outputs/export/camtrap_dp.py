@@ -15,7 +15,7 @@ from typing import Any
 
 from rpca_cli.core import disk
 from rpca_cli.core.errors import InputError
-from rpca_cli.core.records import Progress, Verdict
+from rpca_cli.core.records import ObjectClass, Progress, Verdict
 from rpca_cli.frames.formats import VIDEOS, suffix_of
 from rpca_cli.outputs.export.datapackage import DESCRIPTOR, Project, datapackage
 from rpca_cli.outputs.export.deployment_parts import (
@@ -30,7 +30,7 @@ from rpca_cli.outputs.export.taxa import Taxa
 from rpca_cli.outputs.people import people_in
 from rpca_cli.outputs.survey.cameras import Camera
 from rpca_cli.outputs.survey.effort import Effort
-from rpca_cli.outputs.survey.naming import Naming
+from rpca_cli.outputs.survey.naming import Naming, possible_names
 from rpca_cli.outputs.survey.rates import Rules, census
 from rpca_cli.outputs.survey.records import Encounter, Record
 from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
@@ -108,6 +108,11 @@ def write_camtrap_dp(
     )
     for note in (*found.notes, *taxa.notes(), *project.notes()):
         warn(note)
+    if package.withheld:
+        warn(
+            "kinds seen mostly beside people may be their names, and are written as unknown: "
+            f"{', '.join(sorted(package.withheld))}; list those that are animals in --taxa"
+        )
     counts = {name: package.counts[name] for name in (*COLUMNS, "public")}
     return {**counts, **found.doubtful_frames, "missing": project.missing()}
 
@@ -116,8 +121,9 @@ class _Package:
     """The open tables, and what datapackage.json will need."""
 
     def __init__(self, folder: Path, project: Project, taxa: Taxa, opened: ExitStack) -> None:
-        self.project, self.version, self._taxa = project, version("rpca-cli"), taxa
+        self.project, self.version, self.taxa = project, version("rpca-cli"), taxa
         self.counts, self.deployments, self.has_individuals = Counter[str](), list[_Cells](), False
+        self.withheld = set[str]()
         self.events = opened.enter_context(Scratch[tuple[str, Encounter, _Cells]]())
         self._identified, self._records = (opened.enter_context(Scratch[bool]()) for _ in range(2))
         self._tables = {
@@ -141,7 +147,7 @@ class _Package:
         """`cells` say where and when. `place` is that of the box, among its frame's."""
         naming, user = encounter.naming, self.project.labelled_by or "the user of rpca"
         subject = cells.get("mediaID"), cells["eventID"], naming.name, place
-        seen = observation_cells(encounter, self._taxa, tags, user, f"rpca {self.version}")
+        seen = observation_cells(encounter, self.taxa, tags, user, f"rpca {self.version}")
         self.has_individuals |= "individualID" in seen
         self.add("observations", {"observationID": _digest(*subject), **cells, **seen})
 
@@ -164,6 +170,7 @@ class _CameraRows:
         self._camera, self._people, self._package = camera, people, package
         self._parts = {effort.deployment: DeploymentParts(effort) for effort in efforts}
         self._event_ids: dict[tuple[int | None, DeploymentPart], str] = {}
+        self._private = {kind for kind in possible_names(camera.results) if not package.taxa.find(kind)}
 
     def write(self, progress: Progress) -> None:
         catalogue = self._camera.results.catalogue
@@ -183,6 +190,14 @@ class _CameraRows:
         time = placed.deployment.zoned(placed.time)
         return _Visit(part, time, time, {one.name: Encounter.of(self._camera, frame, one) for one in namings})
 
+    def _anonymous(self, encounter: Encounter) -> Encounter:
+        """Without the kinds that may be somebody's name. Only an animal's kind is ever written."""
+        naming, guesses = encounter.naming, encounter.guesses - self._private
+        if naming.kind not in self._private or naming.object_class != ObjectClass.ANIMAL:
+            return replace(encounter, guesses=guesses)
+        self._package.withheld.add(naming.kind)
+        return replace(encounter, naming=naming._replace(object_class=""), columns={})
+
     def _add_event(self, event: int, frames: Iterable[StoredFrame]) -> None:
         """Its id comes from the detector's first frame, so labelling an earlier one does not change it."""
         visits, anchors = dict[DeploymentPart, _Visit](), dict[tuple[DeploymentPart, bool], str]()
@@ -195,7 +210,7 @@ class _CameraRows:
             self._event_ids[event, part] = self._package.identify("event", anchor)
             # Readers find an event's media by its times, so all of its observations have the same.
             cells = self._cells(event, visit) | {"observationLevel": "event"}
-            for encounter in visit.encounters.values():
+            for encounter in map(self._anonymous, visit.encounters.values()):
                 self._package.events.add("", (f"{self._camera.name}/{event}", encounter, cells))
 
     def _add_file(self, file: File) -> None:
@@ -213,7 +228,7 @@ class _CameraRows:
         seen = [(event, one) for event, visit in visits.items() for one in visit.encounters.values()]
         for event, encounter in [one for one in seen if one[1].naming.object_class != "blank"] or seen:
             cells = self._cells(event, visits[event]) | medium | {"observationLevel": "media"}
-            for place, one, box in self._boxes(row, encounter):
+            for place, one, box in self._boxes(row, self._anonymous(encounter)):
                 self._package.observe(one, cells | box, tags if row.index is None else {}, place)
 
     def _add_medium(self, file: File, first: _Visit, is_public: bool) -> _Cells:

@@ -12,7 +12,7 @@ from rpca_cli.core.records import ObjectClass
 from rpca_cli.frames import FrameRef, InputOptions, Reader
 from rpca_cli.outputs.people import WHOLE_FRAME, Cells, PeopleMode, hidden, people_in
 from rpca_cli.outputs.survey.deployments import shown_time
-from rpca_cli.outputs.survey.naming import CLASSES_OF_WORDS, Naming
+from rpca_cli.outputs.survey.naming import Naming, possible_names
 from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
 from rpca_cli.results.store.pictures import viewable
 
@@ -26,13 +26,12 @@ class Censor:
         self.mode, self.people = mode, {} if mode == "show" else people_in(results, warn)
         self._catalogue, settings = results.catalogue, results.run.get("settings", {})
         self.reader = Reader(options=InputOptions(channel=settings.get("channel")))
-        given = [] if mode == "show" else survey_queries.kinds_beside_people(self._catalogue)
-        self._doubtful = {kind for kind, frames, with_person, _ in given if with_person == frames}
+        self._possible_names = possible_names(results)
 
     def anonymous(self, naming: Naming) -> Naming:
-        """A person's kind may be their name. So may one that was given only to frames with a person."""
-        is_doubtful = naming.kind in self._doubtful and naming.kind.casefold() not in CLASSES_OF_WORDS
-        if self.mode == "show" or not (is_doubtful or naming.object_class == ObjectClass.PERSON):
+        """A person's kind may be their name. So may one that was given mostly to frames with a person."""
+        is_private = naming.kind in self._possible_names or naming.object_class == ObjectClass.PERSON
+        if self.mode == "show" or not is_private:
             return naming
         return naming._replace(kind="", guess="", object_class=ObjectClass.PERSON.value)
 

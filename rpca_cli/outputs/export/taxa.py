@@ -55,11 +55,15 @@ class Taxa:
     def __init__(self, listed: Mapping[str, Taxon]) -> None:
         self.listed, self._met = listed, dict[str, Taxon | None]()
 
-    def of(self, kind: str) -> Taxon | None:
+    def find(self, kind: str) -> Taxon | None:
         """A kind that is itself a scientific name needs no row."""
+        own = {"scientificName": kind} if _BINOMIAL.fullmatch(kind) else None
+        return self.listed.get(plain(kind), own)
+
+    def of(self, kind: str) -> Taxon | None:
+        """As `find`, for a kind that the export then holds."""
         if kind and kind not in self._met:
-            is_named = _BINOMIAL.fullmatch(kind)
-            self._met[kind] = self.listed.get(plain(kind)) or ({"scientificName": kind} if is_named else None)
+            self._met[kind] = self.find(kind)
         return self._met.get(kind)
 
     def name_of(self, kind: str) -> str:

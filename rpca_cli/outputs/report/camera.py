@@ -12,7 +12,7 @@ from rpca_cli.outputs.report.frame_images import FrameImages
 from rpca_cli.outputs.report.priority import appeals
 from rpca_cli.outputs.report.privacy import PathHider, last_part
 from rpca_cli.outputs.survey import clock_of
-from rpca_cli.results.catalogue import Results, review_queries
+from rpca_cli.results.catalogue import Results, StoredFrame, review_queries
 from rpca_cli.results.catalogue.review_queries import ShownFrame
 from rpca_cli.results.eigenimages import axis_picture, mean_picture
 
@@ -23,7 +23,10 @@ _FIGURE_SIDE = 320
 
 
 class CameraReport:
-    """`name` is blank outside a survey. `told` makes a text fit for the page's readers."""
+    """`name` is blank outside a survey. `told` makes a text fit for the page's readers.
+
+    `omitted` has the frames that `--people omit` took out of the results.
+    """
 
     def __init__(
         self,
@@ -38,6 +41,7 @@ class CameraReport:
         self.catalogue, self.images = self.results.catalogue, FrameImages(self.results, people, warn)
         self.clock = clock_of(self.results)
         self.told: Callable[[str], str] = PathHider(self.results.run, results.folder) if is_passed_on else str
+        self.omitted: list[StoredFrame] = []
         self.key = digest(str(self.results.folder.resolve()))
 
     def time_of(self, frame: ShownFrame) -> datetime | None:

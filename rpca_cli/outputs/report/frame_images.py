@@ -122,8 +122,7 @@ class FrameImages:
         """A frame's layers, at most `sides.frame` long. There is no background if its side is 0."""
         if (row := self._results.catalogue.frame(id)) is None:
             return FrameLayers(Status.GONE)
-        if (cells := self.to_hide(id)) and self.people == "omit":
-            return FrameLayers(Status.OMITTED)
+        cells = self.to_hide(id)
         model = self.shown_model if sides.background else None
         outline = self.outline(row, sides.frame) if with_outline else None
         status, seen = self._read(row, sides.frame)

@@ -1,13 +1,15 @@
-"""What pages that are passed on must not tell: the folders in paths, and what people were called."""
+"""What pages that are passed on must not tell: the folders in paths, people's names, and when they came."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rpca_cli.core.records import ObjectClass
+from rpca_cli.core.records import ObjectClass, Verdict
 from rpca_cli.outputs.survey.naming import classes_of_kinds, namings_of
-from rpca_cli.results.catalogue import Results, labels
+from rpca_cli.results.catalogue import Results, StoredFrame, labels
+from rpca_cli.results.catalogue.derive import derive
+from rpca_cli.results.catalogue.entering import drop_frames
 
 _SLASH = re.compile(r"[\\/]")
 # From the root, a drive, a share, the home folder or a parent. A space ends it, unless a slash follows soon.
@@ -34,6 +36,16 @@ def withhold_names(cameras: Sequence[Results]) -> None:
         assert not results.catalogue.is_stored
         for kind in sorted((private | (with_people - without)) - {"", ObjectClass.PERSON}):
             labels.rename(results.catalogue, kind, ObjectClass.PERSON.value)
+
+
+def omit_frames(results: Results, ids: Container[int]) -> list[StoredFrame]:
+    """Take these frames out of a snapshot, and return them. The events that are left keep their numbers."""
+    assert not results.catalogue.is_stored
+    frames = [one for one in results.frames() if one.id in ids and one.verdict != Verdict.UNREADABLE]
+    with results.catalogue.writing():
+        drop_frames(results.catalogue, [frame.id for frame in frames])
+        derive(results.catalogue)
+    return frames
 
 
 def last_part(path: object) -> str:

@@ -84,7 +84,9 @@ class Site:
         def draw(batch: Sequence[StoredFrame]) -> list[tuple[StoredFrame, Status, _Files]]:
             return [(row, *self._files(page, row, below)) for row in batch]
 
-        pictures, claimed = Pictures(), list[str]()
+        # An earlier picture that no frame claims is kept, so the omitted frames claim theirs too.
+        claimed = [stem for row in camera.omitted for stem in _stems(camera.images, row, below)]
+        pictures = Pictures()
         with workers.executor.map(draw, batched(rows, _BATCH)) as drawn:
             for row, status, files in chain.from_iterable(drawn):
                 pictures[row.id] = {"status": status}
@@ -102,8 +104,6 @@ class Site:
     def _files(self, page: CameraPage, row: StoredFrame, below: str) -> tuple[Status, _Files]:
         images, sides = page.camera.images, page.sides(row.id, _SIDES, _MOST_BACKGROUNDS)
         cells, stems = images.to_hide(row.id), _stems(images, row, below)
-        if cells and images.people == "omit":
-            return Status.OMITTED, {}
         earlier = sorted(name for stem in stems for name in self._unclaimed.get(stem, ()))
         stems = [f"{stems[0]}-{digest(cells)}"] if cells else stems
         # The frame may be judged again, so its outline goes by the judgement.

@@ -17,7 +17,7 @@ from rpca_cli.outputs.report.frame_images import Sides, Status
 from rpca_cli.outputs.report.glance import counts_of, glance_of
 from rpca_cli.outputs.report.page import CameraCard, camera_body, survey_body
 from rpca_cli.outputs.report.priority import by_priority
-from rpca_cli.outputs.report.privacy import PathHider, withhold_names
+from rpca_cli.outputs.report.privacy import PathHider, omit_frames, withhold_names
 from rpca_cli.outputs.report.table import packed, packed_table
 from rpca_cli.outputs.survey import census
 from rpca_cli.results.catalogue import Results, labels, review_queries
@@ -59,9 +59,12 @@ class Report:
         self.cameras = list(self._opened())
         if people != "show":
             withhold_names([camera.results for camera in self.cameras])
+        # The rates come first, since the effort and the pauses depend on every frame.
         self.census = census(
             ((camera.prefix, camera.results) for camera in self.cameras), progress=workers.progress
         )
+        for camera in self.cameras if people == "omit" else ():
+            camera.omitted = omit_frames(camera.results, camera.images.with_people)
 
     def _opened(self) -> Iterator[CameraReport]:
         for name in self.results.cameras or [""]:
@@ -133,10 +136,11 @@ class CameraPage:
         self._contents.pictures += self._statuses(pictures)
 
     def _with_people(self, pictures: Pictures) -> int:
-        shown = (id for id, one in pictures.items() if "frame" in one or one["status"] == Status.OMITTED)
-        return len(self.camera.images.with_people.keys() & shown)
+        shown = (id for id, one in pictures.items() if "frame" in one)
+        return len(self.camera.images.with_people.keys() & shown) + len(self.camera.omitted)
 
     def _statuses(self, pictures: Pictures) -> Counter[str]:
         counts, statuses = self.camera.catalogue.counts(), Counter(one["status"] for one in pictures.values())
         statuses[Status.LEFT_OUT] = counts.frames - counts.verdicts[Verdict.UNREADABLE] - len(pictures)
+        statuses[Status.OMITTED] += len(self.camera.omitted)
         return statuses

@@ -6,17 +6,10 @@ from typing import NamedTuple
 
 from rpca_cli.core.records import ObjectClass
 from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
-from rpca_cli.results.catalogue.label_rows import SEPARATOR, kinds_of_objects
+from rpca_cli.results.catalogue.label_rows import CLASSES_OF_WORDS, SEPARATOR, kinds_of_objects
 
 UNIDENTIFIED = "unidentified"
 _RECOGNISED = (ObjectClass.ANIMAL, ObjectClass.PERSON, ObjectClass.VEHICLE)
-_WORDS = {
-    "person": "person, people, human, homo sapiens, walker, hiker, hunter, cyclist, rider, runner, "
-    "researcher, ranger, man, woman, child",
-    "vehicle": "vehicle, car, van, truck, tractor, quad, motorbike, bicycle",
-    "": "unknown, unidentified, unsure, other",
-}
-CLASSES_OF_WORDS = {word: name for name, words in _WORDS.items() for word in words.split(", ")}
 # Fewer frames than this may all be mistakes of the detector.
 _LEAST_VOTES = 3
 
@@ -57,6 +50,18 @@ def classes_of_kinds(results: Results) -> dict[str, str]:
     classes = {kind: usual for kind, (usual, frames) in commonest.items() if frames >= _LEAST_VOTES}
     given = survey_queries.kinds_beside_people(results.catalogue)
     return classes | {kind: "person" for kind, frames, _, alone in given if 2 * alone >= frames}
+
+
+def possible_names(results: Results) -> set[str]:
+    """The kinds that may be somebody's name, since most frames that the user gave them to show a person.
+
+    Nothing tells whether "Max" is the walker or the dog.
+    """
+    return {
+        kind
+        for kind, frames, with_person, _ in survey_queries.kinds_beside_people(results.catalogue)
+        if 2 * with_person > frames and kind.casefold() not in CLASSES_OF_WORDS
+    }
 
 
 def namings_of(frame: StoredFrame, classes: Mapping[str, str]) -> list[Naming]:

@@ -85,6 +85,7 @@ class Catalogue:
                 if part["type"] == "table" and part["name"] != "descriptors":
                     copy.execute(f"INSERT INTO main.{part['name']} SELECT * FROM stored.{part['name']}")
         copy.execute("DETACH stored")
+        copy.execute("PRAGMA foreign_keys = ON")
         return copy._migrated(version)
 
     def _version(self, database: str) -> int:

@@ -12,6 +12,14 @@ from rpca_cli.core.records import Blob, ObjectClass
 SEPARATOR = "; "
 """It joins several kinds, and their counts, in one cell of a table."""
 NOT_ANIMALS = (ObjectClass.PERSON, ObjectClass.VEHICLE)
+_WORDS = {
+    "person": "person, people, human, homo sapiens, walker, hiker, hunter, cyclist, rider, runner, "
+    "researcher, ranger, man, woman, child",
+    "vehicle": "vehicle, car, van, truck, tractor, quad, motorbike, bicycle",
+    "": "unknown, unidentified, unsure, other",
+}
+CLASSES_OF_WORDS = {word: name for name, words in _WORDS.items() for word in words.split(", ")}
+"""The class of each kind that plainly is no animal's."""
 LABEL_COLUMNS = """labels.label AS given_label, coalesce(labels.object_class, '') AS given_class,
     labels.kinds AS given_kinds, labels.nobody AS given_nobody, labels.columns AS given_columns"""
 """What a query that joins `labels` selects for `given_label`."""
@@ -118,14 +126,19 @@ def counted_in(kind: str, count: str) -> tuple[Counted, ...]:
 
 
 def kinds_of_objects(blobs: Sequence[Blob], kinds: Sequence[Kind]) -> list[str]:
-    """Each object's kind, or blank. In a frame of a person and a dog, the kind `dog` is not the person's."""
+    """Each object's kind, or blank. Beside a person, `dog` is the animal's kind and `hiker` the person's."""
     placed = {place: kind.name for kind in kinds for place in kind.objects if place < len(blobs)}
     by_class = {blobs[place].object_class: name for place, name in placed.items()}
     left = [kind.name for kind in kinds if not kind.objects]
     is_mixed = len({blob.object_class in NOT_ANIMALS for blob in blobs}) > 1
 
+    def fits(kind: str, blob: Blob) -> bool:
+        if its_class := CLASSES_OF_WORDS.get(kind.casefold()):
+            return blob.object_class == its_class
+        return blob.object_class not in NOT_ANIMALS
+
     def name(blob: Blob) -> str:
-        if len(left) == 1 and not (is_mixed and blob.object_class in NOT_ANIMALS):
+        if len(left) == 1 and (not is_mixed or fits(left[0], blob)):
             return left[0]
         return by_class.get(blob.object_class, "") if len(kinds) == 1 else ""
 

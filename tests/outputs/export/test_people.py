@@ -192,7 +192,7 @@ def test_a_kind_where_only_people_were_found_is_a_persons():
     rpca("export", "out", "--to", "camtrap-dp", "-o", "dp", *deployments("card,2025-06-01,,51,4,UTC,"))
     events = [row for row in rows(Path("dp/observations.csv")) if row["observationLevel"] == "event"]
     assert [row["scientificName"] or row["observationType"] for row in events] == [
-        *("human", "human", "bear", "ape", "Rex", "fox", "human")
+        *("human", "human", "bear", "ape", "unknown", "fox", "human")
     ]
     rpca(*SORT, "--people", "hide", "--xmp")
     assert [name for name in files_in("shared") if name.endswith("jpg")] == [
@@ -201,6 +201,22 @@ def test_a_kind_where_only_people_were_found_is_a_persons():
     ]
     for path in (*Path("dp").iterdir(), *Path("shared").rglob("*.xmp")):
         assert path.is_dir() or not re.search("Paul|Jean", path.read_text())
+
+
+def test_a_kind_beside_both_a_person_and_an_animal_is_a_species_only_with_a_scientific_name():
+    card({hour: [*WALKER, box("animal", x=50)] for hour in range(3)})
+    said = "0.jpg,occupied,Jean Roux,lives nearby", "1.jpg,occupied,hiker,", "2.jpg,occupied,chien,"
+    say(*said, header="frame,label,kind,notes")
+    Path("taxa.csv").write_text("kind,scientificName\nchien,Canis familiaris\n")
+    where = deployments("card,2025-06-01,,51,4,UTC,")
+    warned = rpca("export", "out", "--to", "camtrap-dp", "--taxa", "taxa.csv", "-o", "dp", *where).err
+    assert "written as unknown: Jean Roux;" in " ".join(warned.split())
+    seen = [row for row in rows(Path("dp/observations.csv")) if row["observationLevel"] == "media"]
+    assert [(row["observationType"], row["scientificName"]) for row in seen] == [
+        *(("unknown", ""), ("human", ""), ("animal", "Canis familiaris"))
+    ]
+    assert [round(96 * float(row["bboxX"])) for row in seen[1:]] == [WALKER[0].x, 50]
+    assert not any(re.search("Jean|nearby", path.read_text()) for path in Path("dp").glob("*.[cj]s*"))
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from rpca_cli.core.records import Blob
+from rpca_cli.outputs.people import people_in
 from rpca_cli.outputs.report.frame_images import FrameImages
 from rpca_cli.results.catalogue import Label, Results, labels
 from tests.judged import change_rows, frames_of
@@ -47,10 +48,29 @@ def test_no_picture_of_a_mailed_report_lets_a_person_through(walked, tmp_path, p
     assert any("background" in one for one in pictures.values()) == (people == "show")
     assert ("data:image" in script(page, "about-page")) == (people == "show")
     if people == "omit":
-        assert pictures[4] == {"status": "omitted"}
+        assert 4 not in pictures
     else:
         assert (pixels(pictures[4]["frame"])[WALKER].std() < 4) == (people == "hide")
         assert ("outline" in pictures[4]) == (people == "show")
+
+
+@pytest.mark.parametrize("output", ["r.html", "site/"])
+@pytest.mark.parametrize("walkers", [[4], [2, 4], list(range(10))])
+def test_omit_leaves_out_the_names_times_and_boxes_of_the_frames_with_people(
+    walked, tmp_path, output, walkers
+):
+    change_rows(walked, {row: {"blobs": (Blob(9, 20, 20, 20, 400, 0.9, "person"),)} for row in walkers})
+    frames = frames_of(walked)
+    with Results.open(walked) as results:
+        others = [frame.frame for frame in frames if frame.id not in people_in(results)]
+    said = summary("report", walked, "-o", f"{tmp_path}/{output}", "--people", "omit")
+    page = Path(said["report"])
+    assert unpacked(script(page, "table"))["columns"]["frame"] == others
+    assert said["people"] == said["pictures"]["omitted"] == 10 - len(others) >= len(walkers)
+    assert not any(frames[row].frame in page.read_text("utf-8") for row in walkers)
+    counts = json.loads(script(page, "about-page"))["counts"]
+    assert "person" not in [one["objectClass"] for one in (*counts["totals"], *counts["tracks"])]
+    assert frames_of(walked) == frames
 
 
 @pytest.mark.parametrize(("people", "output"), [("hide", "r.html"), ("omit", "site/"), ("show", "r.html")])
