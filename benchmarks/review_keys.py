@@ -4,8 +4,9 @@
 
 CAMERA has frames/ and a labels.csv with each frame's `kind`; several are joined by `;`. A kind's count is the
 number of objects that outlines.json gives its frame, and 1 where there is no such entry. The user works the
-Kinds view in Chromium against the real server, makes no mistake, and lets the labels teach before turning a
-page. Each typed letter counts. At the end, the stored labels are compared with the truth.
+Kinds view in Chromium against the real server, and makes no mistake. They correct only the crops that are on the
+screen, scroll with a key, and let the labels teach before turning a page. Each typed letter counts. At the end,
+the stored labels are compared with the truth.
 """
 
 import argparse
@@ -40,9 +41,9 @@ _ITEMS = f"""async () => {{
     while (board.isTurning || isLoading()) await pause();
     return board.items.map(({{ frames, proposal }}) => [frames.map(({{ frame }}) => frame), proposal]);
 }}"""
-_HAS_UNSEEN = """async () => {
+_SEEN = """async () => {
     for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame);
-    return Boolean(document.querySelector(".crop:not(.seen)"));
+    return [...document.querySelectorAll(".crop")].flatMap((crop, place) => crop.matches(".seen") ? place : []);
 }"""
 _TAUGHT = """async () => {
     const isBusy = async () => document.querySelector(".statusbar .saved").textContent === "Saving…" ||
@@ -68,28 +69,40 @@ class User:
         self._click("nav a[href='#kinds']", "turning pages")
         self._page.wait_for_selector("html.ready #kinds")
         while items := self._page.evaluate(_ITEMS):
-            wanted = [event_truth(frames, self._truth) for frames, _ in items]
-            self._name([[kind for kind, _ in proposal] for _, proposal in items], wanted)
-            self._count(wanted)
-            self._page.evaluate(_TAUGHT)
-            while self._page.evaluate(_HAS_UNSEEN):
-                self._press("a", "turning pages")
-            self._press("a", "turning pages")
+            left = {place: event_truth(frames, self._truth) for place, (frames, _) in enumerate(items)}
+            while left:
+                wanted = {place: left.pop(place) for place in self._page.evaluate(_SEEN) if place in left}
+                self._name(wanted)
+                self._count(wanted)
+                # A click near the screen's edge may have brought the last row into sight.
+                if left.keys().isdisjoint(self._page.evaluate(_SEEN)):
+                    self._page.evaluate(_TAUGHT)
+                    self._press("a", "turning pages")
 
-    def _name(self, proposed: list[list[str]], wanted: list[dict[str, int]]) -> None:
-        """First each crop's wrong kinds are replaced, and then those that it lacks are added."""
-        replaced, added = defaultdict(list), defaultdict(list)
-        for place, (kinds, true) in enumerate(zip(proposed, wanted, strict=True)):
-            if not set(kinds) <= set(true):
+    def _name(self, wanted: Mapping[int, Mapping[str, int]]) -> None:
+        """A crop without any right kind gets one in their place. Then the kinds that it lacks are added."""
+        replaced, added, items = defaultdict(list), defaultdict(list), self._page.evaluate(_ITEMS)
+        for place, true in wanted.items():
+            kinds = [kind for kind, _ in items[place][1]]
+            if true.keys().isdisjoint(kinds):
                 replaced[(kinds := [*true, ""][:1])[0]].append(place)
             for kind in set(true) - set(kinds):
                 added[kind].append(place)
-        for adds, places_by_kind in enumerate((replaced, added)):
-            for kind, places in places_by_kind.items():
-                self._mark(places)
-                if adds:
-                    self._press("s", "naming")
-                self._give(kind)
+        for kind, places in replaced.items():
+            self._mark(places)
+            self._give(kind)
+        for kind, places in added.items():
+            self._add(kind, places)
+
+    def _add(self, kind: str, places: list[int]) -> None:
+        if kind in NOT_ANIMALS:
+            for crop in (f"#kinds .crop >> nth={place}" for place in places):
+                self._page.hover(crop)
+                self._click(f"{crop} >> .add [value={kind}]", "naming")
+        else:
+            self._mark(places)
+            self._press("s", "naming")
+            self._give(kind)
 
     def _mark(self, places: list[int]) -> None:
         for _, numbered in groupby(enumerate(places), lambda pair: pair[1] - pair[0]):
@@ -113,10 +126,12 @@ class User:
                 f"#kinds .choices bdi:text-is({json.dumps(kind, ensure_ascii=False)})"
             )
 
-    def _count(self, wanted: list[dict[str, int]]) -> None:
-        for place, ((_, proposal), true) in enumerate(zip(self._page.evaluate(_ITEMS), wanted, strict=True)):
-            for row, (kind, count) in enumerate(proposal):
-                for _ in range(abs(missing := true.get(kind, count) - count)):
+    def _count(self, wanted: Mapping[int, Mapping[str, int]]) -> None:
+        items = self._page.evaluate(_ITEMS)
+        for place, true in wanted.items():
+            # From the last row up, since a wrong kind's row goes when it is counted down to 0.
+            for row, (kind, count) in reversed(list(enumerate(items[place][1] if true else ()))):
+                for _ in range(abs(missing := true.get(kind, 0) - count)):
                     button = ".more" if missing > 0 else ".fewer"
                     self._click(f"#kinds .crop >> nth={place} >> {button} >> nth={row}", "counting")
 

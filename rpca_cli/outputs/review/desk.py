@@ -9,7 +9,7 @@ from rpca_cli.core.records import ObjectClass
 from rpca_cli.outputs.report.camera import CameraReport
 from rpca_cli.outputs.report.proposals import progress_of
 from rpca_cli.outputs.report.table import label_of, table_of
-from rpca_cli.outputs.review.crops import groups_to_confirm
+from rpca_cli.outputs.review.crops import groups_to_confirm, page_of
 from rpca_cli.outputs.review.queue import queue
 from rpca_cli.outputs.review.wiping import CardReading
 from rpca_cli.results.catalogue import Label, Results, clicks, labels, review_queries
@@ -95,9 +95,11 @@ class Desk:
             groups = groups_to_confirm(self.catalogue, {(id, name) for id, name in aside})
             if group is None or skipped >= len(groups.get(group, ())):
                 group, skipped = next(iter(groups), ""), 0
-            tables = self._tables(groups.get(group, [])[skipped : skipped + size])
+            page = page_of(groups, group, skipped, size)
+            tables = self._tables([best for _, best in page])
         sizes = [(name, len(events)) for name, events in groups.items()]
-        return {"groups": sizes, "group": group, "skipped": skipped, "tables": tables}
+        shown = [{"table": table, "group": name} for (name, _), table in zip(page, tables, strict=False)]
+        return {"groups": sizes, "group": group, "skipped": skipped, "crops": shown}
 
     def save(self, changes: Sequence[Mapping[str, Any]]) -> Answer:
         """Each change holds only if the frame still has the label `from`, so that no tab undoes another's."""

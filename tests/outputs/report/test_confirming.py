@@ -45,9 +45,9 @@ def open_first_event(open_review, card):
 
 
 def test_wrong_crops_are_marked_and_one_key_confirms_the_rest(card, open_review):
-    store(card, {}, {row: ("fox", 0.9 - row / 1000) if row < 15 else ("hare", 0.8) for row in SIGHTINGS[:14]})
+    store(card, {}, {row: ("fox", 0.9 - row / 1000) for row in SIGHTINGS[:10]})
     page = open_review(card, "kinds")
-    assert texts(page, ".groups button") == ["fox? 5", "hare? 2", "No guess 21"]
+    assert texts(page, ".groups button") == ["fox? 5", "No guess 23"]
     page.click("#kinds .picture >> nth=0")
     press(page, "p")
     page.click("#kinds .picture >> nth=2")
@@ -55,11 +55,37 @@ def test_wrong_crops_are_marked_and_one_key_confirms_the_rest(card, open_review)
     page.click("#kinds .more >> nth=4")
     expect(page.locator("#kinds .accept")).to_contain_text("Confirm 2 as fox")
     press(page, "a")
-    expect(page.locator(".groups button")).to_have_text(["hare? 2", "No guess 23"])
+    expect(page.locator(".groups button")).to_have_text(["No guess 25"])
     assert named(card) == {0: {"": 1}, 3: {"fox": 1}, 4: {"fox": None}, 12: {"fox": 2}, 13: {"fox": None}}
     assert frames_of(card)[1].object_class == "person"
     expect(page.locator(".said:visible")).to_have_text("2 events: fox × 3 in all")
     expect(page.locator("#kinds .progress")).to_have_text("25 events still lack a confirmed kind.")
+
+
+def test_shift_and_a_click_marks_every_crop_in_between(card, open_review):
+    page = open_review(card, "kinds")
+    page.click("#kinds .picture >> nth=1")
+    page.click("#kinds .picture >> nth=4", modifiers=["Shift"])
+    expect(page.locator("#kinds .picture[aria-pressed=true]")).to_have_count(4)
+
+
+def test_rare_kinds_share_a_page_with_a_row_each_and_keep_their_own_names(card, open_review):
+    guessed = ["fox"] * 15 + ["hare"] * 3 + ["lynx"] * 2
+    store(card, {}, {row: (guessed[row // 3], 0.9 - row / 1000) for row in SIGHTINGS[:40]})
+    page = open_review(card, "kinds")
+    page.set_viewport_size({"width": 1400, "height": 900})
+    expect(page.locator("#kinds .accept")).to_contain_text("Confirm 15 as fox")
+    press(page, "a")
+    expect(page.locator("#kinds .counter bdi")).to_have_text(guessed[15:])
+    assert texts(page, ".groups [aria-pressed=true]") == ["hare? 3", "lynx? 2"]
+    hare, lynx = (page.locator("#kinds .crop").nth(at).bounding_box() for at in (0, 3))
+    assert lynx["x"] == hare["x"] and lynx["y"] > hare["y"]
+    page.click("#kinds .picture >> nth=4")
+    expect(page.locator("#kinds .accept")).to_contain_text("Confirm 4 as shown")
+    press(page, "a")
+    expect(page.locator(".groups button")).to_have_text(["No guess 9"])
+    confirmed = {row // 3: given for row, given in named(card).items() if row % 3 == 0}
+    assert confirmed == {event: {kind: 1} for event, kind in enumerate(guessed[:-1])}
 
 
 @pytest.mark.parametrize("objects", [(), (1,), (0, 1)])
@@ -74,6 +100,30 @@ def test_a_walker_and_a_dog_are_confirmed_as_one_of_each(card, open_review, obje
     press(page, "a")
     saved(page)
     assert named(card)[0] == {"dog": 1, "person": 1}
+
+
+def test_one_click_adds_a_person_to_the_crop_under_the_pointer(card, open_review):
+    store(card, {}, dict.fromkeys(SIGHTINGS[:4], ("dog", 0.9)))
+    page = open_review(card, "kinds")
+    press(page, "Shift")
+    page.click("#kinds .picture >> nth=0")
+    page.hover("#kinds .crop >> nth=1")
+    page.click("#kinds .add [value=person]:visible")
+    expect(page.locator("#kinds .add button:visible")).to_have_text(["+V"])
+    saved(page)
+    assert named(card) == {3: {"dog": 1, "person": 1}, 4: {"dog": None}}
+
+
+def test_one_of_several_kinds_goes_when_it_is_counted_down_but_the_last_stays(card, open_review):
+    both = Blob(2, 2, 20, 40, 800, 0.9, "person", 1.0), Blob(40, 30, 20, 20, 400, 0.9, "vehicle")
+    change_rows(card, {row: {"blobs": both} for row in (0, 1)})
+    page = open_review(card, "kinds")
+    expect(page.locator("#kinds .counter bdi")).to_have_text(["person", "vehicle"])
+    for _ in range(2):
+        page.click("#kinds .fewer >> nth=0")
+    press(page, "a")
+    saved(page)
+    assert (named(card)[0], frames_of(card)[0].given_class) == ({"": 1}, "vehicle")
 
 
 def test_a_key_that_comes_before_the_crops_says_that_it_did_nothing(card, serve, visit):

@@ -1,8 +1,8 @@
-// The Kinds view of `rpca review`: a page of crops of one guessed kind. The user marks the wrong ones, may name them
-// with a key, and confirms the rest with another.
+// The Kinds view of `rpca review`: a page of crops of one guessed kind, or with a row for each of several rare ones.
+// The user marks the wrong ones, may name them with a key, and confirms the rest with another.
 
 import { Board } from "./board.js";
-import { $, deliberate, fromTemplate, make, on } from "./dom.js";
+import { $, $$, deliberate, fromTemplate, make, on } from "./dom.js";
 import { absorb, lackOf } from "./frames.js";
 import { KindPicker } from "./kindpicker.js";
 import { saving, sayStillLoading, setLabels } from "./labelling.js";
@@ -26,6 +26,14 @@ function totalText(items) {
   return totals.size ? `${namesText([...totals])}${items.length > 1 ? " in all" : ""}` : "";
 }
 
+// Changes an item's proposal to this kind, or `adds` the kind to it. It gives the edit that confirms the result.
+const givingKind = (kind, adds) => (item) => {
+  const [others, own] = [item.proposal.filter(([name]) => name && name !== kind), new Map(item.proposal)];
+  const count = own.get(kind) ?? (adds && others.length ? 1 : item.proposal[0][1]);
+  item.proposal = [...(adds ? others : []), [kind, count]];
+  return confirming(item.proposal, item);
+};
+
 // Notes the crops that have been on the screen, above the status bar.
 const sight = new IntersectionObserver(
   (entries) => {
@@ -39,6 +47,11 @@ class CropBoard extends Board {
   hasEvents = true;
   closesAtEnd = true;
   marked = new Set();
+  lastToggled = 0;
+
+  get isMixed() {
+    return this.items.some(({ group }) => group !== this.group);
+  }
 
   makeTile(item, at) {
     const tile = fromTemplate("#crop");
@@ -47,6 +60,8 @@ class CropBoard extends Board {
     picture.title = joined(`Event ${item.number}`, momentOf(item.best.time), nameOf(item.best));
     picture.onclick = ({ shiftKey }) => this.toggle(at, shiftKey);
     $(".open", tile).onclick = () => openViewer(this, at);
+    for (const button of $$(".add button", tile)) button.onclick = () => this.addClass(at, button.value);
+    tile.classList.toggle("starts-row", item.group !== this.items[at - 1]?.group);
     sight.observe(tile);
     tile.onfocus = () => this.moveTo(at);
     return tile;
@@ -56,7 +71,8 @@ class CropBoard extends Board {
   makeCounters(item, at) {
     return item.proposal.map(([name, count], row) => {
       const counter = fromTemplate("#counter");
-      $("bdi", counter).textContent = item.proposal.length > 1 ? name : "";
+      $("bdi", counter).textContent =
+        item.group.includes(" and ") || item.proposal.length > 1 || this.isMixed ? name : "";
       $("b", counter).textContent = count;
       counter.classList.toggle("several", count > 1);
       $(".fewer", counter).onclick = () => this.recount(at, -1, row);
@@ -71,9 +87,11 @@ class CropBoard extends Board {
       $(".picture", tile).setAttribute("aria-pressed", this.marked.has(item));
       if (tile.counted !== item.proposal) $(".counters", tile).replaceChildren(...this.makeCounters(item, at));
       tile.counted = item.proposal;
+      for (const button of $$(".add button", tile)) button.hidden = new Map(item.proposal).has(button.value);
     });
     const rest = this.rest().length;
-    const confirms = `Confirm ${number(rest)} as ${this.group}`;
+    const isOther = ({ proposal }) => proposal.map(([name]) => name).join(" and ") !== this.group;
+    const confirms = `Confirm ${number(rest)} as ${this.rest().some(isOther) ? "shown" : this.group}`;
     const action = this.firstUnseen() ? "See the rest" : this.group && rest ? confirms : "Next page";
     $(".accept bdi", section).textContent = action;
     picker.field.placeholder = this.marked.size ? `Kind of the ${number(this.marked.size)} marked (K)` : "Kind (K)";
@@ -81,21 +99,24 @@ class CropBoard extends Board {
     section.classList.toggle("unnamed", !this.group);
   }
 
-  // With Shift, all from the cursor to there.
+  // With Shift, all from the last one to there. The cursor cannot tell which that was, since it follows the mouse.
   toggle(at, isRange) {
-    const span = isRange
-      ? this.items.slice(Math.min(at, this.cursor), Math.max(at, this.cursor) + 1)
-      : [this.items[at]];
+    const from = isRange ? this.lastToggled : at;
+    const span = this.items.slice(Math.min(at, from), Math.max(at, from) + 1);
+    this.lastToggled = at;
     const marks = isRange || !this.marked.has(this.items[at]);
     for (const item of span) this.marked[marks ? "add" : "delete"](item);
     this.follow(at);
     this.drawPager();
   }
 
-  // The count is stored with the kind, so a crop that has neither yet only shows it.
+  // The count is stored with the kind, so a crop that has neither yet only shows it. Of several kinds, one that is
+  // counted down to 0 goes.
   recount(at, by, row = this.items[at].proposal.length - 1) {
     const item = this.items[at];
-    item.proposal = item.proposal.map(([name, count], own) => [name, Math.max(count + by * (own === row), 1)]);
+    const counts = item.proposal.map(([name, count], own) => [name, count + by * (own === row)]);
+    const left = counts.filter(([, count]) => count);
+    if (left.length) item.proposal = left;
     if (!lackOf(item)) this.store([item], (one) => confirming(one.proposal, one));
     this.follow(at);
     this.drawPager();
@@ -139,13 +160,11 @@ class CropBoard extends Board {
     picker.give(kind);
   }
 
-  takeKind(kind, adds) {
-    this.labelChosen((item) => {
-      const [others, own] = [item.proposal.filter(([name]) => name && name !== kind), new Map(item.proposal)];
-      const count = own.get(kind) ?? (adds && others.length ? 1 : item.proposal[0][1]);
-      item.proposal = [...(adds ? others : []), [kind, count]];
-      return confirming(item.proposal, item);
-    });
+  // A person or a vehicle is the commonest thing to have been missed beside another, so each crop has buttons for them.
+  addClass(at, name) {
+    if (isLoading(this.stageOf(this.items[at]))) return sayStillLoading();
+    this.store([this.items[at]], givingKind(name, true));
+    this.follow(at);
   }
 
   // A crop that the user cannot see is not confirmed. It is set aside with the marked ones, under "No guess".
@@ -154,7 +173,7 @@ class CropBoard extends Board {
     if (this.firstUnseen()) return this.firstUnseen().scrollIntoView();
     const seen = this.group ? this.rest().filter((item) => hasPicture(this.stageOf(item))) : [];
     if (seen.length) this.store(seen, (item) => confirming(item.proposal, item));
-    const aside = this.items.filter(lackOf).map(({ best }) => [best.id, this.group]);
+    const aside = this.items.filter(lackOf).map(({ best, group }) => [best.id, group]);
     if (this.group) remember({ aside: [...(place.aside ?? []), ...aside] });
     turnAfterSaving(this.group, this.group ? 0 : this.skipped + aside.length);
   }
@@ -176,7 +195,9 @@ class CropBoard extends Board {
 }
 
 export const board = new CropBoard(section, Infinity);
-const picker = new KindPicker($(".picker", section), section, (kind, adds) => board.takeKind(kind, adds));
+const picker = new KindPicker($(".picker", section), section, (kind, adds) =>
+  board.labelChosen(givingKind(kind, adds)),
+);
 let turn = 0;
 
 // The server makes the next page, so it must have this one's labels first.
@@ -188,23 +209,23 @@ function turnAfterSaving(group, skipped) {
 
 async function turnTo(wanted, skipped = 0) {
   const mine = ++turn;
-  const size = matchMedia("(max-width: 700px)").matches ? 12 : 40;
+  const size = matchMedia("(max-width: 700px)").matches ? 12 : 56;
   const asking = ask("crops", { group: wanted, skipped, size, aside: place.aside ?? [] });
-  const { groups, group, tables, ...page } = await asking.finally(() => (board.isTurning = false));
+  const { groups, group, crops, ...page } = await asking.finally(() => (board.isTurning = false));
   if (mine !== turn) return;
   const chip = ([name, events]) =>
     make(
       "button",
-      { onclick: () => turnTo(name), ariaPressed: name === group },
+      { onclick: () => turnTo(name), ariaPressed: crops.some((crop) => crop.group === name) },
       make("bdi", {}, titleOf(name)),
       make("b", {}, ` ${number(events)}`),
     );
   $(".groups", section).replaceChildren(...groups.map(chip));
   sight.disconnect();
-  Object.assign(board, { group, skipped: page.skipped, marked: new Set() });
+  Object.assign(board, { group, skipped: page.skipped, marked: new Set(), lastToggled: 0 });
   board.list(
-    tables.map((table) => absorb(table).events[0]),
-    titleOf(group),
+    crops.map((crop) => Object.assign(absorb(crop.table).events[0], { group: crop.group })),
+    [...new Set(crops.map((crop) => titleOf(crop.group)))].join(", "),
     0,
   );
   remember({ group });
