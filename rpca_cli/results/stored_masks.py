@@ -31,7 +31,7 @@ class StoredMasks:
         Masks from an earlier detector are left out.
         """
         with suppress(RpcaError, OSError), Results.open(model.parent) as results:
-            settings = results.run.get("settings", {})
+            settings = results.settings
             looked_at = settings.get("roi"), tuple(settings.get("ignore") or ()), settings.get("channel")
             is_same = looked_at == (reading.roi, reading.ignore, reading.channel)
             if is_same and results.model and results.model.samefile(model):

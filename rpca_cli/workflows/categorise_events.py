@@ -11,7 +11,6 @@ import numpy as np
 from rpca_cli.core.errors import InputError, UsageError
 from rpca_cli.core.maps import comparable, described
 from rpca_cli.core.records import Observation
-from rpca_cli.frames import InputOptions, Reader
 from rpca_cli.models.categories import words
 from rpca_cli.models.categories.backend import CategoryBackend, common_weights
 from rpca_cli.models.categories.categoriser import UNKNOWN, Categoriser, Match
@@ -110,10 +109,9 @@ def guess_by_pixels(cameras: Mapping[str, Results], categoriser: Categoriser, fe
 
 def _masked(results: Results, rows: Sequence[StoredFrame], categoriser: Categoriser) -> Iterator[Observation]:
     """Those that are still as they were judged, each with its mask, or else its boxes, as its region."""
-    reader = Reader(options=InputOptions(channel=results.run.get("settings", {}).get("channel")))
     shape, size = categoriser.matcher.shape, categoriser.matcher.decode_size
     for row in rows:
-        if not ((ref := results.locate(row)) and (frame := reader.read(ref, size).observation)):
+        if not ((ref := results.locate(row)) and (frame := results.reader.read(ref, size).observation)):
             continue
         if shape and not comparable(shape, frame.shape):
             raise InputError(

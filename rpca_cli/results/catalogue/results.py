@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rpca_cli.core.errors import InputError, RpcaError
-from rpca_cli.frames import FrameRef
+from rpca_cli.frames import FrameRef, InputOptions, Reader
 from rpca_cli.results.catalogue import sync_queries as queries
 from rpca_cli.results.catalogue.database import Catalogue
 from rpca_cli.results.catalogue.derive import renumber
@@ -91,6 +91,16 @@ class Results:
     @property
     def model(self) -> Path | None:
         return self.run["model"] and Path(after_move(self.run["output"], self.folder, self.run["model"]))
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """The last run's options."""
+        return self.run.get("settings", {})
+
+    @property
+    def reader(self) -> Reader:
+        """A reader that decodes the channel that was judged."""
+        return Reader(options=InputOptions(channel=self.settings.get("channel")))
 
     @property
     def warnings(self) -> list[str]:

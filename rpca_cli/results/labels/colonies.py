@@ -15,7 +15,7 @@ from rpca_cli.core.errors import InputError
 from rpca_cli.core.execution.threads import single_threaded, usable_cores
 from rpca_cli.core.maps import conformed, resized, share
 from rpca_cli.core.records import Progress, Size, Verdict, silent
-from rpca_cli.frames import InputOptions, Reader
+from rpca_cli.frames import InputOptions
 from rpca_cli.frames.pixel_maps import RegionOfInterest
 from rpca_cli.models.networks import weights
 from rpca_cli.models.networks.transformer import PATCH
@@ -135,7 +135,7 @@ def _clicked(results: Results, frame: StoredFrame, tallied: Tallied) -> np.ndarr
 
 def _watched(results: Results, grid: Sequence[int]) -> np.ndarray:
     """The cells within --roi and outside --ignore."""
-    settings = results.run.get("settings", {})
+    settings = results.settings
     options = InputOptions(roi=settings.get("roi"), ignore=tuple(settings.get("ignore") or ()))
     flags = None
     with suppress(InputError):  # The region's picture is gone.
@@ -175,7 +175,7 @@ class _FineFeatures:
         if isinstance(found, weights.Missing):
             self.fault = found.message
             return None
-        if not (observation := ref and Reader().read(ref, (rows, columns)).observation):
+        if not (observation := ref and self._results.reader.read(ref, (rows, columns)).observation):
             return None
         pixels = observation.pixels
         if pixels.dtype != np.uint8:

@@ -74,7 +74,7 @@ def weights_for(top: Results, camera: Results) -> Weights:
     """Those of the remembered models, or else those that judged the frames. They may not be on disk."""
     if digest := max((one.network for one in queries.remembered(top.catalogue)), default=""):
         return Weights(digest)
-    found = available(camera.run.get("settings", {}).get("params", {}).get("weights"), fetch=False)
+    found = available(camera.settings.get("params", {}).get("weights"), fetch=False)
     return found if isinstance(found, Weights) else Weights(PUBLISHED.files[FILE])
 
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from rpca_cli.core.execution import usable_cores
 from rpca_cli.core.records import Blob, ObjectClass
-from rpca_cli.frames import InputOptions, Reader
 from rpca_cli.models.categories import descriptor, words
 from rpca_cli.models.categories.classifier import Look
 from rpca_cli.models.networks import siglip
@@ -111,8 +110,7 @@ class Observer:
         if not (frame.width and frame.height and (ref := results.locate(frame))):
             return {}
         size = frame.height, frame.width
-        reader = Reader(options=InputOptions(channel=results.run.get("settings", {}).get("channel")))
-        picture = reader.read(ref, descriptor.size_for(boxes, size)).observation
+        picture = results.reader.read(ref, descriptor.size_for(boxes, size)).observation
         if picture is None or len(picture.shape) == 1:
             return {}
         scale = picture.pixels.shape[1] / frame.width

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -31,6 +32,8 @@ from rpca_cli.results.store.contents import content_of, holds
 from rpca_cli.results.store.model_file import successor_of
 from rpca_cli.tables import results as tables
 from rpca_cli.tables.reading import read_written
+
+_CAMERA_AND_SHAPE = re.compile(r"([0-9a-z]+-)*(\d+x\d+|\d+-values-long)(-\d+)?")
 
 
 class Written(NamedTuple):
@@ -102,7 +105,8 @@ def take_rows(catalogue: Catalogue, written: Written, state: Mapping[str, Any]) 
     """
     catalogue.notes.has_older_files = True
     rows, stored = list(_in_files(written)), {row.name: row for row in catalogue.frames()}
-    given = {} if format_of_tables(written.folder) < 3 else dict(_new_labels(catalogue, rows))
+    has_catalogue_format = format_of_tables(written.folder) >= 3
+    given = dict(_new_labels(catalogue, rows)) if has_catalogue_format else {}
     frames = {row.frame for row in stored.values()}
 
     def judgement(row: FrameResult) -> tuple[str, ...]:
@@ -129,6 +133,8 @@ def take_rows(catalogue: Catalogue, written: Written, state: Mapping[str, Any]) 
             queries.mark_copied(catalogue)
             older_records.take_news(catalogue, state)
         _enter_copies(catalogue, written.collected)
+        if has_catalogue_format:
+            _enter_further_models(catalogue, written.folder)
 
 
 def _in_files(written: Written) -> Iterator[_Row]:
@@ -184,6 +190,13 @@ def _enter_copies(catalogue: Catalogue, folders: Sequence[str]) -> None:
                         unlisted = Copy(folder / name, row.content * (position < 0), position, False)
                         if not unlisted.content or holds(str(unlisted.path), unlisted.content):
                             entering.put_copy(catalogue, row.file_id, folder, unlisted)
+
+
+def _enter_further_models(catalogue: Catalogue, folder: Path) -> None:
+    """No table lists the models of further cameras, so ours are known by their names."""
+    for path in folder.glob("models/*.npz"):
+        if _CAMERA_AND_SHAPE.fullmatch(path.stem):
+            entering.put_output(catalogue, f"models/{path.name}")
 
 
 def _new_labels(catalogue: Catalogue, rows: Sequence[_Row]) -> Iterator[tuple[str, Label]]:

@@ -108,15 +108,19 @@ def _coded_pixels(data: bytes) -> Iterator[bytes]:
 
 
 def digest_of_stack(path: str, frames: int) -> str:
-    """Of the first and the last of so many frames."""
+    """The digest of the first and the last of so many frames.
+
+    It is empty if each of those is of one tone, since all clips that start and end in black would be alike.
+    """
     return _digest_of_stack(path, _version(path), frames)
 
 
 @lru_cache(64)
 def _digest_of_stack(path: str, version: tuple[int, ...] | None, frames: int) -> str:
     read = (Reader().read(FrameRef(path, "", index=index), SMALLEST) for index in (0, frames - 1))
-    parts = [frame.observation.pixels.tobytes() for frame in read if frame.observation]
-    return _hash(parts) if parts else ""
+    ends = [frame.observation.pixels for frame in read if frame.observation]
+    shows_something = any((pixels != pixels.flat[0]).any() for pixels in ends)
+    return _hash(pixels.tobytes() for pixels in ends) if shows_something else ""
 
 
 def stamp_of(path: str | Path) -> int | None:

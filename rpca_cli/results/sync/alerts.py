@@ -10,7 +10,6 @@ from typing import Any
 from rpca_cli.core import disk
 from rpca_cli.core.records import ObjectClass, Verdict
 from rpca_cli.core.sequence.cadence import DEFAULT_GAP
-from rpca_cli.frames import InputOptions, Reader
 from rpca_cli.frames.naming import plain_name
 from rpca_cli.results.catalogue import Catalogue, Results, StoredEvent
 from rpca_cli.results.catalogue import sync_queries as queries
@@ -133,9 +132,8 @@ class News:
         ):
             return refs[-1].path
         path = self._results.folder.absolute() / PRIVATE_FOLDER / "pictures" / f"{row.id}.jpg"
-        channel = self._results.run.get("settings", {}).get("channel")
         if not path.exists():
-            frame = Reader(options=InputOptions(channel=channel)).read(refs[-1]).observation
+            frame = self._results.reader.read(refs[-1]).observation
             if frame is None or frame.pixels.ndim == 1:
                 return None
             for old in sorted(path.parent.glob("*.jpg"), key=os.path.getmtime)[: -2 * _MOST_TOLD]:

@@ -119,8 +119,8 @@ class Plan:
             if holds(later.file.path, content_of(copy.file.path), may_have_grown=True):
                 return True
             last = self._frames_in([copy])[-1].index
-            digests = (digest_of_stack(one.file.path, (last or 0) + 1) for one in (copy, later))
-            return last is not None and len(set(digests)) == 1
+            digest = "" if last is None else digest_of_stack(copy.file.path, last + 1)
+            return bool(digest) and digest == digest_of_stack(later.file.path, (last or 0) + 1)
 
         following: dict[str, Scanned] = {}
         kept = []

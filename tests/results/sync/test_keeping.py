@@ -199,6 +199,18 @@ def test_a_second_camera_that_comes_a_few_frames_at_a_time_gets_a_model(tmp_path
     assert (counts["objects"], counts["empty"]) == (2, 50)
 
 
+def test_a_rebuilt_catalogue_knows_the_models_of_further_cameras_as_its_own(tmp_path):
+    for second, turn in ((second, turn) for second in range(6) for turn in (0, 1)):
+        save_image(tmp_path / f"in/{turn}_{second}.png", np.rot90(view(0, second, False), turn))
+    line = "detect-outliers", tmp_path / "in", *ONLINE, "-o", tmp_path / "out"
+    rpca(*line)
+    (model,) = snapshot(tmp_path / "out/models")
+    (tmp_path / "out/models/mine.npz").write_bytes(b"mine")
+    (tmp_path / "out/catalogue.sqlite").unlink()
+    rpca(*line)
+    assert snapshot(tmp_path / "out/models").keys() == {model, "mine.npz"}
+
+
 def test_frames_of_an_unknown_view_stay_out_of_the_model_and_still_teach_it(tmp_path):
     line = "update", tmp_path / "in", "--method", "pixels", "-m", tmp_path / "m.npz", "-o", tmp_path / "out"
     for seconds, camera in (range(20), 0), (range(20, 27), 1), (range(27, 34), 1):

@@ -92,6 +92,14 @@ def test_a_stack_is_empty_only_if_all_of_its_frames_were_judged(trap):
     assert "in full" in at_risk(trap)["stack.npy"]
 
 
+def test_the_next_cards_clip_is_not_the_last_ones_for_starting_and_ending_in_black(trap):
+    black, trap.cam = np.zeros_like(pixels(0, ".")), trap.cam / "clip.npy"
+    for mark in ".#":
+        np.save(trap.cam, [black, pixels(7, mark), black])
+        collect(trap, command="update")
+    assert [row["verdict"] for row in rows(trap.out / "frames.csv")][1::3] == ["empty", "objects"]
+
+
 def test_copies_on_the_card_do_not_count_however_they_are_reached(trap, tmp_path, monkeypatch):
     (trap.card / "animals").mkdir()
     trap.keep.symlink_to(trap.card / "animals")
