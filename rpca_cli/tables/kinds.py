@@ -55,7 +55,7 @@ class KindSpellings:
         return self._spelt(row, row.value(column))
 
     def _spelt(self, row: Row, cell: str) -> str:
-        """Blank for `unknown`."""
+        """The kind in its one spelling, or blank for `unknown`."""
         kind = unguarded(cell)
         if not (self._table.is_unicode or kind.isascii() or _PLAIN_IN_ANY_CODE_PAGE.fullmatch(kind)):
             place = self._names.place(kind) if re.search("[A-Za-z]{3}", kind) else None

@@ -42,7 +42,10 @@ from rpca_cli.workflows.presets import DetectOptions
 
 
 class _Camera(NamedTuple):
-    """`key` is its fingerprint, or blank if its results are up to date. `files` are some of its paths."""
+    """One folder of a survey. `key` is its fingerprint, or blank if its results are up to date.
+
+    `files` has one path in each of its folders, by which a pulled card is noticed.
+    """
 
     name: str
     job: Job
@@ -116,7 +119,7 @@ def _require_room(top: Sync, cameras: list[_Camera], options: DetectOptions) -> 
     """Refuse the clashes that show without listing any frames. Returns the ids of the top folder's rows."""
     top.require_free([tables.FRAMES, tables.OBJECTS, tables.EVENTS, tables.CAMERAS, RUN])
     for camera in cameras:
-        # Whose model.npz it is takes the camera's catalogue to tell, which is opened in its turn.
+        # Only the camera's catalogue knows whether model.npz is ours, so that is checked in its turn.
         has_results = any((camera.job.output / name).exists() for name in (CATALOGUE, RUN))
         Ownership(camera.job.output, DETECT).require_free([*RESULT_FILES, *[MODEL] * (not has_results)])
     rows, is_record = list(top.catalogue.frames()), top.results.run.get("command") == "update"
@@ -184,7 +187,7 @@ def _is_up_to_date(sync: Sync, job: Job, files: Sequence[InputFile], feedback: F
 def _run_cameras(
     cameras: list[_Camera], options: DetectOptions, executor: Executor, feedback: Feedback
 ) -> Iterator[tuple[str, RpcaError]]:
-    """Yield those that fail. Whatever went wrong, even a lack of memory, the others still get their turn."""
+    """Judge the cameras, and yield those that fail. Whatever the cause, the others still get their turn."""
     due = [camera for camera in cameras if camera.key]
     with executor.map(_prepare, due) as each:
         for number, (camera, prepared) in enumerate(zip(due, each, strict=True), 1):

@@ -62,7 +62,7 @@ def learn_per_category(job: Job, feedback: Feedback) -> dict[str, Any]:
 
 
 def with_any_aspect(frames: FrameSet, options: InputOptions) -> FrameSet:
-    """For deep. Weights, gaps and regions are drawn for one aspect, so with those the others stay skipped."""
+    """Read frames of any aspect, for deep. That is not done with weights, gaps or regions, which fit one."""
     if options.map_paths:
         return frames
     return replace(frames, reader=_AnyAspectReader(frames.reader.usual, options))

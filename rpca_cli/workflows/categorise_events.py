@@ -52,7 +52,10 @@ def guess_by_features(
     budget: Budget,
     feedback: Feedback,
 ) -> int:
-    """`categories` and `phrases` replace the remembered ones, unless None. Returns the unseen events."""
+    """Guess every event's kinds. Returns how many events could not be seen.
+
+    `categories` and `phrases` replace the remembered ones, unless they are None.
+    """
     earlier = kind_queries.remembered(top.catalogue)
     spellings = {
         folded_kind(one): one for camera in cameras.values() for one in labels.known_kinds(camera.catalogue)
@@ -91,7 +94,7 @@ def _with_examples(categories: Mapping[str, CategoryBackend]) -> Iterator[Rememb
 
 
 def guess_by_pixels(cameras: Mapping[str, Results], categoriser: Categoriser, feedback: Feedback) -> Matches:
-    """For models of pixels, which compare whole frames within their masks. They are not remembered."""
+    """Guess every event's kind by models of pixels, within its masks. Such models are not remembered."""
     matches: Matches = {}
     for prefix, camera in cameras.items():
         guesses: dict[str, list[Kind]] = {}
@@ -108,7 +111,7 @@ def guess_by_pixels(cameras: Mapping[str, Results], categoriser: Categoriser, fe
 
 
 def _masked(results: Results, rows: Sequence[StoredFrame], categoriser: Categoriser) -> Iterator[Observation]:
-    """Those that are still as they were judged, each with its mask, or else its boxes, as its region."""
+    """The frames that can still be seen. The region of each is its mask, or else its boxes."""
     shape, size = categoriser.matcher.shape, categoriser.matcher.decode_size
     for row in rows:
         if not ((ref := results.locate(row)) and (frame := results.reader.read(ref, size).observation)):

@@ -42,7 +42,7 @@ def card_notices(job: Job) -> list[str]:
 
 @contextmanager
 def watching_card(job: Job) -> Iterator[None]:
-    """Frames that have gone with their card look like unusable ones. That is a failed run instead."""
+    """If the block finds the input unusable because its card has gone, report a failed run instead."""
     files = []
     for path in map(absolute, filter(os.path.lexists, job.inputs)):
         with suppress(OSError), os.scandir(path) as entries:
@@ -56,7 +56,7 @@ def watching_card(job: Job) -> Iterator[None]:
 
 
 def mark_collect_folder(job: Job, roots: Sequence[str], known: Set[Path]) -> bool:
-    """Mark one inside the input, so that listing passes over it. Returns whether that was done now."""
+    """Mark a folder of copies that is inside the input, so that it is not read. Returns whether it did."""
     if is_due := check_collect_folder(job, roots, known):
         assert job.collect is not None
         disk.write(job.collect / COLLECTED_MARKER, b"")
@@ -64,7 +64,7 @@ def mark_collect_folder(job: Job, roots: Sequence[str], known: Set[Path]) -> boo
 
 
 def check_collect_folder(job: Job, roots: Sequence[str], known: Set[Path]) -> bool:
-    """Refuse one whose copies could not be told from the input. Returns whether it is yet to be marked.
+    """Refuse a folder of copies that could not be told from the input. Returns whether it needs its mark.
 
     `known` are the folders that earlier runs have copied to.
     """
@@ -77,7 +77,7 @@ def check_collect_folder(job: Job, roots: Sequence[str], known: Set[Path]) -> bo
         return False
     ours = {copy.file for copy in read_copies(place)}
     found = list_files([place], InputOptions(recursive=True)) if place.is_dir() else []
-    # Format 1 kept no list, and left the folder unmarked if it held a hidden file.
+    # A folder that we have copied to may have no list of its copies.
     was_ours = place in {folder.resolve() for folder in known}
     theirs = [file.file for file in found if file.file not in ours and not (was_ours and not ours)]
     if theirs and job.reading.recursive:

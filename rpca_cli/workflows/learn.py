@@ -47,7 +47,7 @@ def learn(job: Job, feedback: Feedback) -> dict[str, Any]:
 def _usable(
     frames: FrameSet, weights: np.ndarray | None, feedback: Feedback
 ) -> tuple[FrameSet, np.ndarray | None]:
-    """Without the frames that are unreadable or of another aspect, so that they change no sample."""
+    """Leave out the frames that are unreadable or of another aspect, so that they change no sample."""
     fitting = [fits(ref, frames.shape) for ref in frames.refs]
     for ref in {ref.path: ref for ref, fit in zip(frames.refs, fitting, strict=True) if not fit}.values():
         feedback.warn(f"{ref.frame}: {frames.reader.read(ref, (1, 1)).reason}")
@@ -82,7 +82,10 @@ def fits(ref: FrameRef, shape: tuple[int, ...]) -> bool:
 def learn_from(
     frames: FrameSet, job: Job, weights: np.ndarray | None, feedback: Feedback, *, name_skipped: bool = False
 ) -> Model:
-    """`name_skipped` is for callers that make no later pass over the frames, which would name them."""
+    """Learn a model. With `name_skipped`, warn of each frame that could not be used.
+
+    Callers that go on to read every frame warn of those themselves.
+    """
     is_sampled = weights is None and pipeline.reads_a_sample(job.learning)
     source = WatchedFrames(**vars(frames.for_sampling() if is_sampled else frames))
     try:

@@ -35,7 +35,7 @@ def learn_cameras(
     feedback: Feedback,
     **rules: Any,
 ) -> Learnt:
-    """As `learn_parts`, whose `rules` it takes. Without a `given` model, views tell cameras apart too."""
+    """Call `learn_parts` with these `rules`. Unless a model is `given`, each view counts as a camera."""
     views = {} if given else find_views(refs, job.reading.channel)
     return Learnt(learn_parts(job, with_views(refs, views), given, weights, feedback, **rules), views)
 
@@ -50,10 +50,12 @@ def learn_parts(
     least: int = _LEAST_FRAMES,
     serves_all: bool = True,
 ) -> list[Part]:
-    """The main part first. Unreadable files are a part of their own, so that they change no model or verdict.
+    """Split the frames by camera and shape, and get a model for each part. The main part comes first.
 
-    A `given` model `serves_all` cameras of its shape, or those with under `least` frames.
-    One that is `staged` is from an interrupted run.
+    A part with fewer than `least` frames borrows another's model of its shape, or is skipped. With
+    `serves_all`, every part that has the shape of the `given` model uses that. Any other part learns its own,
+    unless an interrupted run has left it in the folder `staged`.
+    Unreadable files are a part of their own, so that they change no model or verdict.
     """
     groups, parts = split_by_camera(refs), list[Part]()
     groups.sort(

@@ -48,7 +48,10 @@ def update(
     feedback: Feedback,
     tell: Callable[[dict[str, Any]], None],
 ) -> dict[str, Any]:
-    """`tell` gets what `run.json` says, or would with a model. Until it returns, that stays news."""
+    """Returns the summary for `--json`, after passing it to `tell`.
+
+    If `tell` fails, the next run reports the same news again.
+    """
     started, path = time.perf_counter(), upkeep.model
     models.require_updatable(job.learning.method)
     if path.is_dir():
@@ -114,7 +117,7 @@ def update(
 
 
 def _tell_outdated(sync: Sync, state: State, judged_by: str, is_reprocessing: bool) -> None:
-    """Once for each change of the detector or the settings."""
+    """Warn of outdated rows, once for each change of the detector or the settings."""
     if judged_by and judged_by != state.judged_by:
         state.judged_by = judged_by
         if not is_reprocessing and (frames := queries.count_outdated(sync.catalogue, judged_by)):
@@ -134,17 +137,18 @@ def _learn(
 
 
 def _weights(job: Job, refs: Sequence[FrameRef]) -> dict[str, float] | None:
-    """The table may also list frames that are long gone or still to come, and give all these none."""
+    """These frames' weights by `frame`. The table may also list frames that are gone or still to come."""
     if job.frame_weights is None:
         return None
     from rpca_cli.tables.weights import read_frame_weights
 
+    # A frame that is not listed keeps the table from being refused when all of these have the weight 0.
     frames = [*dict.fromkeys(ref.frame for ref in refs), "any other frame"]
     return dict(zip(frames, read_frame_weights(job.frame_weights, frames, None).tolist(), strict=True))
 
 
 def _saved_model(path: Path, asked: LearnSettings) -> models.Model | None:
-    """None if there is none yet. A crontab line repeats the options that made it, but cannot change them."""
+    """The model, or None if there is none yet. The options that made it may be repeated, but not changed."""
     if not path.exists():
         return None
     model = load_model(path)
@@ -186,7 +190,7 @@ def _list(job: Job) -> tuple[list[str], list[InputFile], list[str]]:
 
 
 def _share_a_path(sync: Sync, files: Sequence[InputFile], roots: Sequence[str]) -> bool:
-    """Among the files, or with an earlier one that may since have been deleted."""
+    """Whether two input folders have files of the same path, of which one may since have been deleted."""
     earlier = (
         (file, one) for file in files for one in queries.latest_files_called(sync.catalogue, file.file)
     )
@@ -199,7 +203,7 @@ def _share_a_path(sync: Sync, files: Sequence[InputFile], roots: Sequence[str]) 
 def _below_common_parent(
     files: Sequence[InputFile], roots: Sequence[str]
 ) -> tuple[list[InputFile], list[str]]:
-    """For input folders that share a path, whose frames are then called by their folders too."""
+    """Give the files their paths below the folders' common parent, so that no two have the same."""
     try:
         parent = os.path.commonpath(roots)
     except ValueError:
@@ -211,7 +215,7 @@ def _below_common_parent(
 
 
 def _finish(sync: Sync, model: Path, state: State, summary: Mapping[str, Any]) -> None:
-    """Only a run that finishes makes run.json and the model newer, and an idle one leaves them alone."""
+    """Write run.json and give the model today's date, for Make. An idle run leaves both alone."""
     dated = _modified(model)
     with suppress(InputError):
         written = read_document(sync.folder / RUN)

@@ -48,7 +48,11 @@ _FIRST_PAGE, _LONGEST_PAGE = 16, 1024
 
 
 class Catalogue:
-    """A connection that any thread may use. Until it `is_stored`, it is to a private, temporary copy."""
+    """A connection that any thread may use.
+
+    If it `is_stored`, it is to the folder's own file. Otherwise it is to a private database that is lost on
+    closing: a snapshot, or a new catalogue before its first commit.
+    """
 
     def __init__(self, folder: Path, connection: sqlite3.Connection | None = None) -> None:
         self.path, self.is_stored = folder / CATALOGUE, connection is not None
@@ -190,7 +194,7 @@ class Catalogue:
         return self.insert_many(table, [cells])[0]
 
     def insert_many(self, table: str, rows: Sequence[Mapping[str, Any]]) -> range:
-        """The rows have the same columns in the same order. Returns their ids."""
+        """Insert rows that have the same columns in the same order. Returns their ids."""
         if not rows:
             return range(0)
         columns, marks = '", "'.join(rows[0]), f"({', '.join('?' * len(rows[0]))})"
@@ -218,7 +222,10 @@ class Catalogue:
         *values: Any,
         start: Sequence[Any] = (),
     ) -> Iterator[sqlite3.Row]:
-        """The rows in `order`, from the one whose cells in those columns are `start`. It holds no lock."""
+        """The query's rows, sorted by the columns `order` of `table`, from the values `start` on.
+
+        They are read a page at a time, so that no lock is held while the caller works.
+        """
         columns, size, sign = ", ".join(f"{table}.{column}" for column in order), _FIRST_PAGE, ">="
         while True:
             after = f"AND ({columns}) {sign} (?{', ?' * (len(order) - 1)})" if start else ""
@@ -261,7 +268,10 @@ class Catalogue:
         frame: str | None = None,
         since: float | None = None,
     ) -> Iterator[StoredFrame]:
-        """In the order of frames.csv or of time. `event` is an id, and `since` a place."""
+        """The frames that pass these filters, in the order of frames.csv or of time.
+
+        `event` is an event's id, and `since` the first place to give.
+        """
         content, at = split_key(key or "")
         asked = {
             "frames.event = ?": event is not None and [event],

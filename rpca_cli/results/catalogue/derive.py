@@ -1,7 +1,8 @@
 """What follows from the frames, the lesson and the labels: verdicts, then events, tracks and kinds.
 
 All of it depends on those rows alone. Whoever changes a row marks its frame `stale`, and calls `derive` in
-the same transaction. That works out the stretches of the timeline around the stale frames, and no others.
+the same transaction. A timeline falls into stretches that no event crosses, and `derive` works out only the
+stretches that hold a stale frame.
 """
 
 import sqlite3
@@ -30,7 +31,8 @@ _FACTS = f"""SELECT frames.*, files.root, files.path, files.gap, files.by_clock,
     LEFT JOIN guesses ON guesses.content = files.content AND guesses.position = frames.position"""
 _ORDER = ", ".join(IN_TIME)
 _BACKWARDS = " DESC, ".join(IN_TIME) + " DESC"
-# An event's frames are all held until it ends, and a busy video's can be hours long. So these are let go.
+# All of an event's rows stay in memory until it ends, which can take hours of video. So these cells, which
+# are not needed again, are dropped from them.
 _SPENT = {
     *("boxes", "near_misses", "taught_boxes", "corrected", "taught", "taught_score", "model_verdict"),
     *("model_score", "is_blank", "is_news", "name", "folded_name", "reason", "judged_by", "time_source"),
@@ -103,7 +105,10 @@ def _pace_stale_files(catalogue: Catalogue) -> None:
 
 
 def _pace(catalogue: Catalogue, first: sqlite3.Row) -> None:
-    """Give a pace to this file and to those whose window it lies in, and put their frames in order."""
+    """Work out the camera's pace at this file and at the later ones that it affects.
+
+    Their frames then get their moments on the timeline, and become stale.
+    """
     line, near = first["line"], "SELECT * FROM files WHERE line = ? AND (ended, sort, id)"
     key = line, first["ended"], first["sort"], first["id"]
     backwards = f"{near} < (?, ?, ?) ORDER BY ended DESC, sort DESC, id DESC LIMIT {WINDOW + 1}"
@@ -187,7 +192,7 @@ def _facts(stored: sqlite3.Row) -> Facts:
 
 
 def _mark(row: dict[str, Any], blobs: Sequence[Blob], cells: dict[str, Any]) -> Mark:
-    """It takes the thumbnail out of the row."""
+    """What grouping into events needs to know of a frame. The thumbnail is moved out of the row."""
     width, height = row["width"] or 1, row["height"] or 1
     boxes = [
         (blob.x / width, blob.y / height, (blob.width or 1) / width, (blob.height or 1) / height)
@@ -198,7 +203,7 @@ def _mark(row: dict[str, Any], blobs: Sequence[Blob], cells: dict[str, Any]) -> 
 
 
 def _best_of(sightings: Sequence[Facts]) -> Facts:
-    """Among the surest frames, one whose largest object is whole, and then the one that shows the most."""
+    """An event's best frame. Of the surest ones, it prefers a whole object, and then the largest mask."""
     least = max(one.cells["score"] for one in sightings) - _AS_SURE
 
     def merit(frame: Facts) -> tuple[bool, float, float]:
@@ -213,7 +218,7 @@ def _best_of(sightings: Sequence[Facts]) -> Facts:
 
 
 def _event_cells(sightings: Sequence[Facts], subjects: Subjects) -> dict[str, Any]:
-    """The row of an event with these frames with objects, which get its kinds if they have none."""
+    """The row of an event, from its frames with objects. Those that have no kind are given the event's."""
     first, last = sightings[0].row, sightings[-1].row
     best = _best_of(sightings)
     evidence = [
@@ -295,7 +300,7 @@ def _with_bursts(stretch: Stretch, facts: Mapping[int, Facts]) -> Iterator[tuple
 
 
 def _save_frames(catalogue: Catalogue, frames: Sequence[tuple[Facts, int, bool]], collects: bool) -> None:
-    """Only a frame whose cells change is written whole, since that makes the tables out of date."""
+    """Store what `_with_bursts` gives. Unchanged rows are not written, as that would outdate the tables."""
     changed, regrouped = {}, {}
     for (row, _, cells), burst, starts in frames:
         grouping = {"stale": 0, "burst": burst, "starts_stretch": int(starts)}
@@ -309,7 +314,7 @@ def _save_frames(catalogue: Catalogue, frames: Sequence[tuple[Facts, int, bool]]
 
 
 def renumber(catalogue: Catalogue) -> None:
-    """Number the events and tracks in order of time. This is put off, since one label may shift all."""
+    """Number the events and tracks in order of time. `derive` does not, as one label may shift them all."""
     since = catalogue.value("SELECT since FROM unpublished WHERE name = 'events'")
     last = f"SELECT number, tracks_before + tracks FROM events WHERE moment < ? ORDER BY {_BACKWARDS} LIMIT 1"
     number, before = next(map(tuple, catalogue.select(last, since)), (0, 0))

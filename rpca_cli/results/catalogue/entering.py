@@ -20,7 +20,7 @@ _UNTAUGHT = {"taught": None, "taught_score": None, "taught_boxes": None, "taught
 
 
 class FileEntry(NamedTuple):
-    """A row of `files`, which is where `ref` says. A new one has no `id`."""
+    """A row of `files`. `ref` says where the file is, and `id` is None if it is new."""
 
     id: int | None
     ref: FrameRef
@@ -42,7 +42,7 @@ class FrameEntry(NamedTuple):
 
 
 def put_files(catalogue: Catalogue, files: Sequence[FileEntry]) -> list[int]:
-    """Enter new files, and say where known ones now are. A changed content takes its labels along."""
+    """Enter new files and update known ones. Returns their ids. A file keeps its labels if it is retagged."""
     known, new = {}, []
     for id, ref, *rest in files:
         cells = dict[str, object](zip(FileEntry._fields[2:], rest, strict=True))
@@ -176,7 +176,7 @@ def drop_frames(
 
 
 def order_batch(catalogue: Catalogue, judged: Sequence[int]) -> None:
-    """Sort these frames into this order, leaving all others where they are. Note their places as `batch`."""
+    """Put the frames with these ids in this order, and note them as the `batch`. No other frame moves."""
     places, last = dict(map(tuple, catalogue.select("SELECT id, place FROM frames"))), set(judged)
     order = iter(judged)
     ids = [next(order) if id in last else id for id in sorted(places, key=places.__getitem__)]
@@ -188,6 +188,7 @@ def order_batch(catalogue: Catalogue, judged: Sequence[int]) -> None:
 
 
 def regroup_all(catalogue: Catalogue) -> None:
+    """Have the next `derive` work out all events again."""
     catalogue.execute("UPDATE files SET stale = 1 WHERE line IS NOT NULL AND NOT stale")
 
 

@@ -12,7 +12,7 @@ _WITHOUT_KINDS = kind_cells(())
 
 
 class KindClues(NamedTuple):
-    """What is known of one frame with objects. It has `guesses`, if only none, once it has been looked at."""
+    """What is known of one frame with objects. `guesses` is None until the classifier has looked at it."""
 
     given: Label
     guesses: tuple[Kind, ...] | None

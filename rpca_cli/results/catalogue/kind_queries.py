@@ -32,7 +32,7 @@ def remembered(catalogue: Catalogue) -> list[Remembered]:
 
 
 def remember(catalogue: Catalogue, kinds: Sequence[Remembered]) -> None:
-    """In place of all that was remembered. A name that is no longer in use is forgotten."""
+    """Store these in place of all that was remembered. A name that is no longer in use is forgotten."""
     with catalogue.writing():
         dropped = {one.kind for one in remembered(catalogue)} - {one.kind for one in kinds}
         dropped -= labels.given_kinds(catalogue)
@@ -76,7 +76,7 @@ def event_frames(catalogue: Catalogue, new_only: bool) -> Iterator[tuple[int, li
 
 
 def labelled_frames(catalogue: Catalogue) -> list[StoredFrame]:
-    """Those with a kind or a class, and the false alarms, in order of time."""
+    """The frames that were given a kind or a class, and the false alarms, in order of time."""
     said = "labels.kinds != '[]' OR labels.object_class != '' OR (labels.label = 'empty' AND boxes != '')"
     return list(map(stored_frame, catalogue.paged(FRAMES, "frames", IN_TIME, f"({said})")))
 

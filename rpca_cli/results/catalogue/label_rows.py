@@ -29,10 +29,10 @@ Counted = tuple[str, int | None]
 
 
 class Label(NamedTuple):
-    """What the user said. When it is stored, a part that is None stays as it was, and a blank one goes.
+    """What the user said of a frame. Storing it keeps the parts that are None, and removes the blank ones.
 
-    `nobody` says that no person is there, which neither a class nor a kind does. `columns` holds the other
-    cells of the user's table by heading, and by kind too where the rows of one frame differ.
+    `nobody` says that no person is there, which naming an animal does not. `columns` holds the other cells
+    of the user's table by heading. Where the rows of one frame differ, a heading has a cell for each kind.
     """
 
     label: str | None = None
@@ -85,7 +85,7 @@ class Kind(NamedTuple):
 
 
 def given_label(row: sqlite3.Row | Mapping[str, Any]) -> Label:
-    """From a row with the `LABEL_COLUMNS`."""
+    """The label in a row that has the `LABEL_COLUMNS`."""
     if row["given_label"] is None:
         return NO_LABEL
     kinds = tuple((name, count) for name, count in json.loads(row["given_kinds"]))

@@ -126,7 +126,7 @@ def stored(catalogue: Catalogue, key: str) -> tuple[Label, int] | None:
 
 
 def every_label(catalogue: Catalogue) -> dict[str, Label]:
-    """By `key`."""
+    """All labels, by their frames' `key`."""
     rows = catalogue.select(f"SELECT content, position, {LABEL_COLUMNS} FROM labels")
     return {key_of(row["content"], row["position"]): given_label(row) for row in rows}
 
@@ -143,7 +143,7 @@ def known_kinds(catalogue: Catalogue) -> list[str]:
 
 
 def given_kinds(catalogue: Catalogue) -> set[str]:
-    """Those that some label has now."""
+    """The kinds that some label has now."""
     return {name for label in every_label(catalogue).values() for name, _ in label.kinds or () if name}
 
 
@@ -152,7 +152,7 @@ def add_kinds(catalogue: Catalogue, names: Iterable[str]) -> None:
 
 
 def headings(catalogue: Catalogue) -> list[str]:
-    """Of the user's own columns, in the order of their first use."""
+    """The headings of the user's own columns, in the order of their first use."""
     return [name for (name,) in catalogue.select("SELECT name FROM headings ORDER BY id")]
 
 

@@ -22,7 +22,7 @@ def has_teaching(catalogue: Catalogue) -> bool:
 
 
 def labelled_frames(catalogue: Catalogue) -> list[sqlite3.Row]:
-    """The `descriptor`, `model_score`, `label` and `grouping` of each that can teach.
+    """The `descriptor`, `model_score`, `label` and `grouping` of each labelled frame that has features.
 
     Frames are grouped by time and not by event, which depends on the lesson itself.
     """
@@ -44,7 +44,7 @@ def labelled_or_clicked(catalogue: Catalogue) -> list[tuple[StoredFrame, int]]:
 
 
 def unlabelled_descriptors(catalogue: Catalogue, most: int) -> list[bytes]:
-    """An even spread, chosen by content so that it does not depend on the frames' order."""
+    """A sample of the unlabelled frames' descriptors. It is chosen by content, so order does not matter."""
     query = """SELECT position * 40503 % 65536, substr(content, -8), frames.id FROM frames
         CROSS JOIN files ON files.id = file CROSS JOIN descriptors ON descriptors.frame = frames.id"""
     chosen = heapq.nsmallest(most, map(tuple, catalogue.paged(query, "frames", ["id"], "label = ''")))
@@ -63,7 +63,7 @@ def described_frames(catalogue: Catalogue, stale_only: bool) -> Iterator[sqlite3
 
 
 def put_opinions(catalogue: Catalogue, opinions: Iterable[tuple[int, float, bool | None]]) -> None:
-    """Each is a frame's id and an `Opinion`. A labelled frame keeps the verdict that it had before."""
+    """Store `Opinion`s, each after its frame's id. A labelled frame keeps the verdict that it had before."""
     catalogue.execute_many(
         """UPDATE frames SET stale = 1,
         taught_score = CASE label WHEN '' THEN nullif(?2, model_score) ELSE taught_score END,
@@ -75,7 +75,7 @@ def put_opinions(catalogue: Catalogue, opinions: Iterable[tuple[int, float, bool
 
 
 def put_recounts(catalogue: Catalogue, counted: Iterable[tuple[int, Sequence[Blob], float]]) -> None:
-    """Each is a frame's id, its objects and its score. They prevail over an `Opinion`."""
+    """Store each frame's objects and score as its colony was counted. They prevail over an `Opinion`."""
     catalogue.execute_many(
         """UPDATE frames SET stale = 1, taught_boxes = ?2,
         taught_score = CASE label WHEN '' THEN ?3 ELSE taught_score END,
@@ -86,7 +86,7 @@ def put_recounts(catalogue: Catalogue, counted: Iterable[tuple[int, Sequence[Blo
 
 
 def drop_recounts(catalogue: Catalogue) -> None:
-    """Those frames then wait for the next `Opinion`."""
+    """Forget how the colony was counted, and have the lesson applied to all frames again."""
     catalogue.execute(
         """UPDATE frames SET stale = 1, taught_boxes = NULL, taught = iif(label = '', NULL, taught),
         taught_score = iif(label = '', NULL, taught_score) WHERE taught_boxes IS NOT NULL"""
@@ -95,6 +95,6 @@ def drop_recounts(catalogue: Catalogue) -> None:
 
 
 def verdicts_and_kinds(catalogue: Catalogue) -> dict[int, tuple[str, str]]:
-    """By id, of the frames without a label."""
+    """The verdict and kind of each frame without a label, by its id."""
     rows = catalogue.paged("SELECT id, verdict, kind FROM frames", "frames", ["id"], "label = ''")
     return {id: (verdict, kind) for id, verdict, kind in rows}

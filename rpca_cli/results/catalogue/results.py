@@ -50,7 +50,7 @@ class Results:
 
     @classmethod
     def open(cls, folder: Path, live: bool = False, warn: Warn = _unsaid) -> "Results":
-        """A snapshot, for which nothing in the folder is changed; or if `live` the catalogue itself.
+        """Open a snapshot, which changes nothing in the folder. If `live`, open the catalogue itself.
 
         `warn` is told if the catalogue was lost or is from a backup, here or in a survey's cameras.
         """
@@ -115,7 +115,7 @@ class Results:
         return Results.open(self.folder / name, self.catalogue.is_stored, self.warn)
 
     def each_camera(self) -> Iterator[tuple[str, "Results"]]:
-        """A survey's cameras, each with the `camera/` before its frames' names; or else this folder."""
+        """Each camera of a survey, after its prefix `camera/`. Any other folder gives itself, after ""."""
         if not self.cameras:
             yield "", self
         for name in self.cameras:
@@ -158,6 +158,7 @@ class Results:
                 yield ref, shows(ref, copy.content)
 
     def locate(self, row: StoredFrame) -> FrameRef | None:
+        """A file that still shows the frame: its original, or else a copy."""
         return next((ref for ref, is_same in self.find(row) if is_same is not False), None)
 
     def copies(self, row: StoredFrame) -> list[Copy]:

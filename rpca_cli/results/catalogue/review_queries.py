@@ -29,7 +29,7 @@ _UNJUDGED = (Verdict.UNREADABLE, Verdict.SKIPPED)
 
 
 class ShownEvent(NamedTuple):
-    """What an event's best frame knows of it. `tallies` are its individuals: a class, a kind and a count."""
+    """What a page shows of an event. `tallies` counts its individuals, each as a class, kind and count."""
 
     kinds: tuple[Kind, ...]
     tallies: list[tuple[str, str, int]]
@@ -148,13 +148,13 @@ def timed_ends(catalogue: Catalogue, reach: int = 100) -> list[ShownFrame]:
 
 
 def every_id(catalogue: Catalogue) -> list[int]:
-    """Of the frames that could be read, in order of time."""
+    """The ids of the frames that could be read, in order of time."""
     query = f"SELECT id FROM frames WHERE verdict != 'unreadable' ORDER BY {_ORDER}"
     return [id for (id,) in catalogue.select(query)]
 
 
 def every_best_frame(catalogue: Catalogue) -> list[ShownFrame]:
-    """Each event's, in order of time."""
+    """Each event's best frame, in order of time."""
     return _select(catalogue, f"WHERE frames.id IN (SELECT best FROM events) ORDER BY {_ORDER}")
 
 
@@ -178,7 +178,7 @@ def every_likeliest_kind(catalogue: Catalogue) -> dict[int, tuple[str, float]]:
 
 
 def unlabelled_frames(catalogue: Catalogue, verdict: str, most: int) -> list[ShownFrame]:
-    """The highest scores first, without the silenced ones."""
+    """Those with this verdict, the highest scores first, unless a lesson has silenced them."""
     clauses = "WHERE frames.label = '' AND frames.verdict = ? AND frames.taught IS NOT 0"
     return _select(catalogue, f"{clauses} ORDER BY frames.score DESC LIMIT ?", verdict, most)
 
@@ -192,7 +192,7 @@ def unlabelled_events(catalogue: Catalogue, most: int) -> list[ShownFrame]:
 
 
 def revision(catalogue: Catalogue) -> int:
-    """It rises with each change to the labels."""
+    """A number that rises with each change to the labels."""
     return catalogue.value("SELECT max(id) FROM changes") or 0
 
 
@@ -211,6 +211,6 @@ def has_current_tables(catalogue: Catalogue) -> bool:
 
 
 def kept_checksum(catalogue: Catalogue) -> tuple[int, float]:
-    """It changes when other frames are to be kept."""
+    """Two numbers that change when other frames are to be kept."""
     count, total = catalogue.select("SELECT count(*), total(id) FROM frames WHERE verdict != 'empty'")[0]
     return count, total

@@ -17,6 +17,7 @@ from rpca_cli.results.catalogue.label_rows import NO_LABEL, Kind, Label, decode_
 UNKNOWN = "?"
 """Starts the stand-in for a content that was never recorded."""
 KEPT, KEPT_WITH_EVENTS = 2, 1
+"""A frame's `wanted` if --collect takes it, and if only --collect-events does. Otherwise that is 0."""
 
 blob_values = attrgetter(*Blob.__slots__)
 _BLOBS = json.JSONEncoder(default=lambda number: number.item())
@@ -31,14 +32,16 @@ _AS_STORED = list(map(sys.intern, _STORED_COLUMNS.split()))
 
 @dataclass(frozen=True)
 class StoredFrame(FrameResult):
-    """A frame after teaching and labels. `event` is its event's number, which a new event can shift.
+    """A frame as it stands after lessons and labels. The `model_` fields have what the detector said.
 
-    `key` names its content, and `first_key` what that was before any retagging. `digest` is of its picture
-    alone. `file` is its file's path below `root`. `kind_source` is `label`, `learnt` or `categorise`.
-    `unlabelled_verdict` is the one that it had before it was labelled.
-    `kind` joins the names of its `kinds`, and `count` adds up their counts. `given` is the user's whole
-    label, and `given_class` its class. It `is_timed` unless its time may be only that of copying the file.
-    `tracks` and `object_kinds` have an entry for each of `blobs`, which carry their tracks' classes.
+    `place` is its position in frames.csv. `event` is its event's number, which a new event can shift.
+    Its file is `path` below `root`, and `index` is its place in a stack. `key` is the file's content with
+    that index, and `first_key` is what that was before any retagging. `digest` is of the picture alone.
+    It `is_timed` unless its time may be only that of copying the file.
+
+    `given` is the user's whole label, and `unlabelled_verdict` the verdict that it had before that.
+    `kind` joins the names of its `kinds`, and `count` adds up their counts. `kind_source` is `label`,
+    `learnt` or `categorise`. `tracks` and `object_kinds` have an entry for each of `blobs`.
     """
 
     id: int = 0
@@ -125,7 +128,7 @@ class Counts(NamedTuple):
 
 
 def file_name(root: str, path: str) -> str:
-    """A stack that was given alone is its own root."""
+    """What the tables call a file. A stack that was given alone has no `path`, and is its own `root`."""
     return as_text(path or PurePath(root).name)
 
 
@@ -143,7 +146,7 @@ def split_key(key: str) -> tuple[str, int]:
 
 
 def encode_path(path: str | Path) -> bytes:
-    """A file's name need not be text that SQLite takes."""
+    """Paths are stored as bytes, since a file's name need not be valid text."""
     return str(path).encode("utf-8", "surrogatepass")
 
 

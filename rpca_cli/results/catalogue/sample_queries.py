@@ -6,7 +6,7 @@ from rpca_cli.results.catalogue.database import Catalogue
 
 
 def every_unreviewed_empty(catalogue: Catalogue) -> list[tuple[int, int]]:
-    """Each one's id, and its file's."""
+    """The id of each empty frame without a label, and that of its file."""
     rows = catalogue.select("SELECT id, file FROM frames WHERE label = '' AND verdict = 'empty'")
     return [(id, file) for id, file in rows]
 

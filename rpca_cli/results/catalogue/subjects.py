@@ -36,9 +36,10 @@ class Subject:
 
 
 class Subjects:
-    """Of one event's frames, which are in order of time. It writes their `object_class` and `objects` cells.
+    """The subjects in one event's frames, which are in order of time.
 
-    Nothing is known again after a pause, so the event's individuals are those of its fullest passage.
+    It writes the frames' cells `object_class` and `objects`. An animal cannot be recognised after a pause, so
+    the event's individuals are those of the passage between pauses that has the most.
     """
 
     def __init__(self, members: Sequence[Facts], followed: Mapping[int, Followed]) -> None:

@@ -16,7 +16,7 @@ _OTHER_FILES = """FROM files AS other WHERE other.path = files.path AND other.id
 
 
 class File(NamedTuple):
-    """`frames` can be read once. Where several files have had its path, it `is_shared`."""
+    """A file with its `frames`, which can be read once. It `is_shared` if other files have had its path."""
 
     first: StoredFrame
     frames: Iterator[StoredFrame]
@@ -38,7 +38,7 @@ def every_frame(catalogue: Catalogue, progress: Progress = silent) -> Iterator[S
 def in_time(
     catalogue: Catalogue, unless_plainly_empty: bool = False
 ) -> Iterator[tuple[str, float, StoredFrame]]:
-    """Each frame, after its line of comparable times and its moment on that line, in order of those.
+    """Each frame's timeline, its moment on that line, and the frame itself, sorted by the first two.
 
     The frames of a video without a capture time share one moment, so it gets a line of its own.
     """
@@ -64,7 +64,7 @@ def of_file(catalogue: Catalogue, file: int) -> Iterator[StoredFrame]:
 
 
 def frame_ids(catalogue: Catalogue, file: int) -> dict[int, int]:
-    """By their rising index in the file."""
+    """The ids of a file's frames, by their rising index in it."""
     query = "SELECT position, id FROM frames WHERE file = ? ORDER BY position"
     return dict(map(tuple, catalogue.select(query, file)))
 
@@ -161,7 +161,7 @@ def kinds_beside_people(catalogue: Catalogue) -> list[tuple[str, int, int, int]]
 
 
 def deployments(catalogue: Catalogue) -> list[dict[str, Any]] | None:
-    """None if no table of deployments was ever given. One that was may have had no row for this camera."""
+    """This camera's rows of the table of deployments, which may be none. None if no table was ever given."""
     if not catalogue.notes.has_deployments:
         return None
     return [dict(row) for row in catalogue.select("SELECT * FROM deployments ORDER BY rowid")]

@@ -91,7 +91,7 @@ def files_showing(catalogue: Catalogue, digest: str) -> list[StoredFile]:
 
 
 def latest_files_called(catalogue: Catalogue, path: str) -> list[StoredFile]:
-    """The latest at this path below its root, and the latest stack given alone if it has this name."""
+    """The latest file with this path below its root, and the latest lone stack if that has this name."""
     query = f"{_FILES} WHERE path = ? ORDER BY id DESC LIMIT 1"
     files = (_file(row) for below in (path, "") for row in catalogue.select(query, encode_path(below)))
     return [file for file in files if file.path or PurePath(file.root).name == path]
@@ -182,7 +182,10 @@ def count_outdated(catalogue: Catalogue, judged_by: str) -> int:
 
 
 def outdated_frames(catalogue: Catalogue, judged_by: str, here: Set[int], roots: Set[str]) -> list[int]:
-    """The ids, in order, of those that may still be seen. These `roots` hold only the files `here`."""
+    """The ids, in order, of the frames that were judged otherwise and whose picture may still exist.
+
+    The folders `roots` have just been listed, and hold only the files whose ids are `here`.
+    """
     query = """SELECT place, frames.id, file, root,
         EXISTS (SELECT 1 FROM copies WHERE copies.file = frames.file)
         FROM frames JOIN files ON files.id = file
@@ -273,7 +276,7 @@ def mark_copied(catalogue: Catalogue, rows: Iterable[StoredFrame] | None = None)
 
 
 def mark_unwanted_copied(catalogue: Catalogue, least: int) -> None:
-    """The frames that neither want a copy nor have one."""
+    """Record that the frames that neither want a copy nor have one are up to date."""
     where = "uncopied AND wanted < ? AND NOT EXISTS (SELECT 1 FROM copies WHERE copies.file = frames.file)"
     with catalogue.writing():
         catalogue.execute(f"UPDATE frames SET uncopied = 0 WHERE {where}", least)
@@ -302,7 +305,10 @@ def settle_outputs(catalogue: Catalogue) -> None:
 
 
 def begin_writing(catalogue: Catalogue) -> dict[str, float]:
-    """From where on the tables of `frames` and of `events` are out of date; infinite if they are not."""
+    """The place from which `frames` is out of date, and the moment from which `events` is, or infinity.
+
+    They stay so until `end_writing`, so a writing that is killed is done again.
+    """
     if catalogue.value("SELECT 1 FROM unpublished WHERE since < 9e999"):
         catalogue.execute("UPDATE unpublished SET writing = min(writing, since), since = 9e999")
         catalogue.notes.serial += 1
@@ -310,7 +316,7 @@ def begin_writing(catalogue: Catalogue) -> dict[str, float]:
 
 
 def publish_again(catalogue: Catalogue) -> None:
-    """After a change that no table shows, so that a backup from before it is known to be out of date."""
+    """Have the tables published after a change that they do not show, so that older backups are noticed."""
     with catalogue.writing():
         query = "UPDATE unpublished SET since = min(since, ?) WHERE name = 'frames'"
         catalogue.execute(query, last_place(catalogue))
@@ -322,7 +328,7 @@ def has_unwritten_frames(catalogue: Catalogue) -> bool:
 
 
 def how_due(catalogue: Catalogue, path: str) -> str | None:
-    """Whether an output is yet to be moved into its `place`, or to `remove`."""
+    """`place` if an output is still staged, `remove` if it is stale, and otherwise None."""
     return catalogue.value("SELECT due FROM outputs WHERE path = ?", path)
 
 
@@ -350,6 +356,7 @@ def end_writing(
 
 
 def unfinished_events(catalogue: Catalogue) -> list[StoredEvent]:
+    """Those of whose beginning the user has heard, but not of their end."""
     return catalogue.select_events("WHERE told = 1 ORDER BY moment")
 
 

@@ -90,7 +90,7 @@ def _learnt(results: Results, progress: Progress) -> tuple[Recount | None, str]:
 
 
 def _examples(results: Results) -> list[tuple[StoredFrame, Tallied]]:
-    """In order of content, so that the order of labelling does not matter. All are of the commonest shape."""
+    """The labelled frames to learn from, all of the commonest shape. The order of labelling is ignored."""
     examples, groups = [], dict[int, int]()
     for frame, group in queries.labelled_or_clicked(results.catalogue):
         counts = [count for _, count in frame.given.kinds or ()]
@@ -120,7 +120,7 @@ def _detected(results: Results, frame: StoredFrame) -> Detected:
 
 
 def _clicked(results: Results, frame: StoredFrame, tallied: Tallied) -> np.ndarray:
-    """As `CountedFrame.clicks`. False objects count only if every member's place is known."""
+    """The frame's `CountedFrame.clicks`. False objects count only if every member's place is known."""
     marks, (rows, columns) = np.zeros(_grid(frame), np.uint8), _grid(frame)
     if given := clicks.clicks_of(results.catalogue, frame.key):
         points = [

@@ -14,7 +14,7 @@ _MOST_IN_ALL, _FEWEST_OF_A_KIND, _MOST_OF_AN_EVENT, _MOST_WITHOUT_KIND = 1024, 1
 
 
 def labelled_objects(cameras: Sequence[Results], observer: Observer) -> list[tuple[str, SeenObject]]:
-    """An even spread of each kind's. False alarms, people and unnamed vehicles have a blank one."""
+    """A sample of each kind's objects, with their kind. False alarms, people and unnamed vehicles have ""."""
     by_kind: dict[str, list[tuple[Results, StoredFrame]]] = {}
     for camera in cameras:
         frames = queries.labelled_frames(camera.catalogue)
@@ -47,7 +47,7 @@ def labelled_objects(cameras: Sequence[Results], observer: Observer) -> list[tup
 
 
 def _kind(frame: StoredFrame) -> str | None:
-    """None if it teaches nothing: where it has several kinds, nothing says which object is which."""
+    """The kind that the frame teaches. None if it has several, since nothing says which object is which."""
     names = [name for name, _ in frame.given.kinds or () if name]
     if len(names) == 1:
         # In a frame that was called a person's, the kind may be theirs or their dog's.

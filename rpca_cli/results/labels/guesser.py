@@ -90,7 +90,10 @@ class Guesser:
         return any(getattr(look, part) is not None for part in parts)
 
     def guesses(self, frames: Sequence[Sequence[SeenObject]]) -> dict[str, Guess]:
-        """By `key`, for the objects of one event's frames. Only timed frames are known to show one visit."""
+        """A guess for each of one event's frames, by `key`.
+
+        Timed frames are guessed together, since they show one visit. Any other is guessed alone.
+        """
         groups: dict[object, list[SeenObject]] = {}
         for one in (one for objects in frames for one in objects):
             is_alone = not one.frame.is_timed or one.frame.given.kinds
@@ -102,7 +105,7 @@ class Guesser:
         return {key: self._guess(objects) for key, objects in named.items()}
 
     def _named(self, group: Sequence[SeenObject]) -> Iterator[tuple[SeenObject, int, float]]:
-        """A visit's objects of one class are of one kind, unless an object or a track is plainly not."""
+        """Each object with its kind's number and the confidence. All get one kind, unless plainly unlike."""
         odds = np.stack([self._log_odds(one) for one in group])
         is_told = np.isfinite(odds).any(axis=1)
         group, odds = [one for one, told in zip(group, is_told, strict=True) if told], odds[is_told]

@@ -71,7 +71,7 @@ def guess_new(results: Results, warn: Callable[[str], None]) -> None:
 
 
 def weights_for(top: Results, camera: Results) -> Weights:
-    """Those of the remembered models, or else those that judged the frames. They may not be on disk."""
+    """The weights of the remembered models, or else those that judged the frames. They may be missing."""
     if digest := max((one.network for one in queries.remembered(top.catalogue)), default=""):
         return Weights(digest)
     found = available(camera.settings.get("params", {}).get("weights"), fetch=False)

@@ -123,8 +123,9 @@ class Observer:
 
 
 def _chief_objects(frame: StoredFrame) -> list[tuple[int | None, Blob]]:
-    """With their places, and the detector's own classes, so that no label changes which are chosen.
+    """The objects that are worth a close look, each after its place among the frame's blobs.
 
+    They have the detector's own classes, so that no label changes which are chosen.
     Where nothing was found, the closest call or else the whole frame stands in.
     """
     detected = {tuple(_box(blob)): blob for blob in frame.model_blobs}

@@ -52,7 +52,7 @@ class Written(NamedTuple):
 
 @dataclass(eq=False)
 class _File:
-    """`ref` is its last frame."""
+    """A file of which the tables have rows. `ref` is its last frame."""
 
     ref: FrameRef
     content: str
@@ -174,7 +174,7 @@ def _enter_rows(catalogue: Catalogue, written: Written, rows: Sequence[_Row]) ->
 
 
 def _enter_copies(catalogue: Catalogue, folders: Sequence[str]) -> None:
-    """Each row's copy that its folder lists, or else any file there that is named as one would be."""
+    """Enter each row's copies: those that their folders list, or else files with the name of one."""
     for folder in map(Path, folders):
         listed = {(copy.name, copy.source): copy for copy in read_copies(folder)}
         for row in catalogue.frames():
@@ -200,7 +200,7 @@ def _enter_further_models(catalogue: Catalogue, folder: Path) -> None:
 
 
 def _new_labels(catalogue: Catalogue, rows: Sequence[_Row]) -> Iterator[tuple[str, Label]]:
-    """The tables' labels that the catalogue lacks. One that it has not yet written to them stays."""
+    """The tables' labels that the catalogue lacks. They replace none that is still to be published."""
     is_behind = not queries.has_unwritten_frames(catalogue)
     for file, ref, _, cells in (row for row in rows if row.cells["label"] in LABELLED):
         key = key_of(file.content, position_of(ref.index))

@@ -23,7 +23,7 @@ _KEYS = {FRAMES: ("name", "frame"), EVENTS: ("best_frame",), OBJECTS: ("frame",)
 
 
 def format_of_tables(folder: Path) -> int:
-    """Formats 1 and 2 are not told apart."""
+    """The format that the columns of frames.csv show. It is 2 for format 1 too."""
     table = _read(folder, FRAMES)
     return 2 if not table or "kind_source" not in table.header else 3 + ("judged_by" in table.header)
 

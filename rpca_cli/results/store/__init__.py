@@ -1,1 +1,1 @@
-"""The only code that writes: atomic files, the model format, tables and result folders."""
+"""The files in an output folder: their formats, their locks, and which of them are ours to replace."""

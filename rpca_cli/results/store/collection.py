@@ -53,10 +53,11 @@ class Collection:
     def put(
         self, file: str, original: Path | bytes, name: str, source: str, earlier: Path | None = None
     ) -> tuple[str, str, bool] | None:
-        """Copy to `file` or a name like it, and return that, the copy's content, and whether it is new.
+        """Copy a file, or write a picture's bytes, to `file` or to the first free name like it.
 
-        None unless an original file holds the content `source`. It takes the place of our `earlier` copy if
-        it has grown from that, or shows the same picture with other metadata.
+        Returns that name, the copy's content, and whether it is new. Returns None if the original no longer
+        has the content `source`. An original that has grown from our `earlier` copy, or shows the same
+        picture with other metadata, replaces that copy.
         """
         if isinstance(original, bytes):
             content = content_of_bytes(original)
@@ -109,6 +110,7 @@ class Collection:
 
 
 def _succeeds(original: Path, copy: Path) -> bool:
+    """Whether the original is a later state of the copy."""
     if original.stat().st_size > copy.stat().st_size and holds(str(original), content_of(str(copy)), True):
         return True
     return digest_of_still(str(original)) == (digest_of_still(str(copy)) or None)

@@ -40,7 +40,7 @@ def read_identified(reader: Reader, ref: FrameRef, at_least: Size | None = None)
 
 
 def content_of(path: str) -> str:
-    """Empty if the file cannot be read."""
+    """The file's content, which is empty if it cannot be read."""
     version = _version(path)
     return _content(path, version, version[0], cached=True) if version else ""
 
@@ -78,7 +78,7 @@ def copy_content(source: Path, target: Path, content: str) -> bool:
 
 
 def digest_of_still(path: str) -> str:
-    """Empty for any other file, and for formats that hold no metadata."""
+    """The digest of a still. It is empty for any other file, and for formats that hold no metadata."""
     parts: list[bytes] = []
     with suppress(OSError), open(path, "rb") as file:  # noqa: PTH123
         if (start := file.read(8)).startswith((b"\xff\xd8", b"\x89PNG")):
@@ -145,7 +145,7 @@ def _version(path: str) -> tuple[int, ...] | None:
 
 
 def _content(path: str, version: tuple[int, ...], size: int, cached: bool) -> str:
-    """Of the first `size` bytes. A stack is asked about once for each of its frames, so it is `cached`."""
+    """The content of the first `size` bytes. Each frame of a stack asks for it, so it can be `cached`."""
     with suppress(OSError):
         return (_hashed if cached else _hashed.__wrapped__)(path, version, size)
     return ""

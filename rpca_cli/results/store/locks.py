@@ -81,8 +81,10 @@ def _acquired(file: Path, shown: Path, patience: float) -> Any:
 
 
 def has_record_locks(file: Path) -> bool:
-    """Whether the file's disk has the locks that SQLite takes. Each disk is asked once, before SQLite holds
-    any there, since closing a file drops the process's locks on it."""
+    """Whether the file's disk has the locks that SQLite takes.
+
+    Each disk is tried only once, before SQLite holds any there, since closing a file drops the locks on it.
+    """
     with suppress(OSError):
         device = file.stat().st_dev
         if device not in _record_locks:
@@ -107,7 +109,7 @@ def _takes_lock(file: Path, call: str, mode: int) -> bool:
 
 
 def break_if_abandoned(lock: Path) -> None:
-    """Remove a lock by presence that is older than any transaction, and so was left by a killed run."""
+    """Remove a lock's file if it is older than any transaction, and so was left by a killed run."""
     with suppress(OSError):
         if time.time() - lock.stat().st_mtime > _LONGEST_SECONDS:
             disk.discard(lock)

@@ -40,7 +40,7 @@ def successor_of(model: Path) -> Path:
 
 
 def drop_successor(path: Path) -> None:
-    """After a model is replaced: one that a killed `update` had committed must not take its place later."""
+    """Call this after replacing a model, or one that a killed `update` left would take its place later."""
     disk.discard(successor_of(path.resolve()))
 
 

@@ -108,7 +108,10 @@ class Ownership:
         return name in self.recorded if self.recorded else self._is_vouched_for(name)
 
     def _is_table_or_run(self, name: str) -> bool:
-        """Beside a catalogue these are ours, since one that was edited is moved aside and not lost."""
+        """Whether it is a table or run.json of ours.
+
+        Beside a catalogue its name is proof enough, since an edited table is moved aside and not lost.
+        """
         if name in (*tables.COLUMNS, RUN) and (self.folder / CATALOGUE).exists():
             return (self.folder / name).is_file()
         if columns := (tables.COLUMNS | tables.columns_in(1)).get(name):

@@ -47,7 +47,7 @@ def replacing_outputs(
 
 
 def write_staged(staged: Path, name: str, content: bytes) -> None:
-    """For workers, which on a cluster can outlast a run that failed and must not remake its folder."""
+    """Write a worker's file. A cluster's worker can outlast a failed run, and must not remake its folder."""
     if not staged.is_dir():
         raise RpcaError(f"{staged} is gone or out of a worker's sight; run the command again")
     disk.write(staged / name, content)

@@ -28,7 +28,7 @@ class TableVersion(NamedTuple):
 
     @classmethod
     def of(cls, path: Path, likely: Iterable[Sequence[int]] = ()) -> "TableVersion | None":
-        """None if there is no such file. It is read only if its size and date are not those of a `likely`."""
+        """The file's version, or None if it is gone. A `likely` one of its size and date is trusted."""
         with suppress(FileNotFoundError, NotADirectoryError):
             status = path.stat()
             for size, checksum, modified in likely:
@@ -42,13 +42,13 @@ class TableVersion(NamedTuple):
         return None
 
     def is_among(self, versions: Iterable[Sequence[int]]) -> bool:
-        """A copied table has another date, and is still the same."""
+        """Whether one of these has the same bytes. Dates are not compared, since copying changes them."""
         return any(tuple(version[:2]) == self[:2] for version in versions)
 
 
 @dataclass
 class Publication:
-    """The latest writing of the tables, as the folder records it before it begins.
+    """What the folder records before any table is replaced. It outlasts a lost or restored catalogue.
 
     `serial` counts these writings, so a catalogue with a lower one is from a backup. `tables` has each one's
     versions before and after, since a kill may leave either.
@@ -70,8 +70,8 @@ class Publication:
 class TableFile(TableWriter):
     """A table's next version. It is written aside, and nothing shows until `replace_tables`.
 
-    With `start`, the size and checksum of the present version's first rows, those are taken as they are.
-    If the table then only grows, the `appendix` is all that is written to it.
+    `start` is the size and checksum of the first rows of the present version, if those are to be kept.
+    If the table turns out only to grow, nothing is written aside, and `appendix` has the bytes to add.
     """
 
     def __init__(self, folder: Path, name: str, columns: Sequence[str], start: Sequence[int] = ()) -> None:
@@ -93,7 +93,7 @@ class TableFile(TableWriter):
         super().flush(sync)
 
     def complete(self) -> TableVersion:
-        """Once all rows are added."""
+        """Finish it once all rows are added. Returns the version that the table is to have."""
         if self._kept and not self._is_begun:
             with self.table.open("rb") as file:
                 file.seek(self._kept)
@@ -123,7 +123,7 @@ def announce_tables(
 
 
 def replace_tables(files: Sequence[TableFile], record: Publication, warn: Callable[[str], None]) -> None:
-    """Put them in place. One that the user has edited is first moved, unchanged, to a name of its own."""
+    """Put the tables in place. One that the user has edited is first moved to a name of its own."""
     for file in files:
         ours = record.tables[file.name]
         present = TableVersion.of(file.table, ours)

@@ -1,4 +1,4 @@
-"""What the user has not yet been told. It counts as told only once it has been printed."""
+"""The frames and events that the user has not yet heard of. They stay news until they have been printed."""
 
 import os
 from collections import Counter, deque
@@ -37,7 +37,7 @@ def _merit(row: Row) -> tuple[float, float]:
 
 
 class News:
-    """What to tell of the frames that the user has not heard of. With `of_batch`, of the last batch's frames.
+    """A summary of the new frames, or with `of_batch` of those that `detect-outliers` judged last.
 
     Only the classes and kinds in `alert_for` raise an alert, unless it is empty. With `draws`, each event
     that is described comes with a picture.
@@ -71,7 +71,7 @@ class News:
         return self._described([event for event in self._events if self._alerts[event.id]], prefix)
 
     def since_last_run(self, silence: float) -> dict[str, Any]:
-        """The key `new` of `update`. No frame has arrived for `silence` seconds, which may end an event."""
+        """What `update --json` prints under `new`. A `silence` of so many seconds may end an event."""
         gap = self._results.catalogue.notes.event_gap
         alerts = [event for event in self._events if self._alerts[event.id] and not event.has_alerted]
         under_way = {
@@ -98,6 +98,7 @@ class News:
         }
 
     def acknowledge(self) -> None:
+        """Record that the user has now heard all of this."""
         queries.mark_told(self._results.catalogue, self._told, filter(self._alerts.get, self._alerts))
 
     def _described(self, events: list[StoredEvent], prefix: str = "") -> list[dict[str, Any]]:

@@ -1,4 +1,7 @@
-"""Putting the files of a commit on their cameras' timelines. A clock's faults show only in a run of files."""
+"""Putting the files of a commit on their cameras' timelines.
+
+The files are timed together, since a clock that is stuck or was reset shows only in a run of them.
+"""
 
 from collections import defaultdict
 
@@ -19,7 +22,7 @@ class Clocks:
         self._cameras = defaultdict[str, dict[int, Dated]](dict)
 
     def add(self, file: int, ref: FrameRef, row: FrameResult, modified: float) -> None:
-        """A file is dated by the first of its frames that comes."""
+        """Note the date of the file with this id. Only the first of its frames counts."""
         if file in self._seen:
             return
         self._seen.add(file)
@@ -38,7 +41,10 @@ class Clocks:
         self._cameras[camera][file] = Dated(ref.file, taken, modified)
 
     def enter(self, follows_others: bool) -> None:
-        """Time the files, once their frames are entered. With `follows_others`, earlier runs' files help."""
+        """Store the files' timelines, once their frames are entered.
+
+        With `follows_others`, they are taken to continue the files of earlier runs.
+        """
         catalogue = self._catalogue
         entering.time_files(catalogue, self._unreadable)
         for camera, dated in self._cameras.items():

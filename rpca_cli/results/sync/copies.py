@@ -34,7 +34,7 @@ _AT_ONCE = 500
 
 
 class CopiesDue(Exception):
-    """A commit gave way, since it keeps others out. Call `make` and commit again."""
+    """A commit was rolled back, since its copies were taking long. Call `make`, and then commit again."""
 
     def __init__(self, make: Callable[[], object]) -> None:
         self.make = make
@@ -63,7 +63,7 @@ class Copier:
         return True
 
     def add(self, seconds: float) -> None:
-        """Within a commit: make the copies that are due, and withdraw none."""
+        """Make the copies that a commit's rows need. Raises `CopiesDue` if that takes over `seconds`."""
         if not self._begin():
             return queries.mark_copied(self._catalogue)
         deadline, due = time.monotonic() + seconds, queries.uncopied_frames(self._catalogue, self._least)
@@ -90,13 +90,13 @@ class Copier:
                 self._hold()
 
     def mend(self, files: Sequence[int]) -> None:
-        """Look again at each of these files that is wanted, unless it has a copy that is untouched."""
+        """Copy again those of the files with these ids whose copies are missing or damaged."""
         if not self._begin():
             return
         counting, lacking = dict[tuple[Path, str], bool](), []
 
         def counts(folder: Path, root: str) -> bool:
-            """An earlier folder of copies does, unless it would be wiped with the card."""
+            """Whether a copy in this folder will do. An earlier run's folder must not be on the card."""
             if (folder, root) not in counting:
                 counting[folder, root] = folder == self._collection.folder or not lies_on(
                     card_of(root), folder
@@ -111,12 +111,16 @@ class Copier:
             queries.publish_again(self._catalogue)
 
     def _is_intact(self, copy: Copy, folder: Path) -> bool:
-        """One in today's folder that has been touched is read again, and gets a new stamp."""
+        """Whether the copy needs no attention.
+
+        A touched one in today's folder always does, so that it is compared in full and gets a new stamp.
+        """
         if copy.stamp is not None and copy.stamp == stamp_of(copy.path):
             return True
         return folder != self._collection.folder and holds(str(copy.path), copy.content)
 
     def _follow(self, rows: Iterable[StoredFrame]) -> None:
+        """Make or withdraw these frames' copies, as their verdicts ask, and record that."""
         folder, previous = self._collection.folder, None
         for batch in batched(rows, _AT_ONCE):
             made, withdrawn = [], []
@@ -140,7 +144,7 @@ class Copier:
         return [one for one in self._results.copies(row) if one.path.is_relative_to(self._collection.folder)]
 
     def _copy_of(self, row: StoredFrame) -> Copy | None:
-        """A sound copy, which is made if there is none. A run tries each once."""
+        """A sound copy, which is made if there is none. None if that fails, which a run tries only once."""
         key = row.content or row.key, row.name if row.index is None or not row.path else row.path
         if key not in self._made or ((made := self._made[key]) and made.stamp != stamp_of(made.path)):
             copy = self._sound_copy(row) or self._make(row)
@@ -180,7 +184,7 @@ class Copier:
         made = Copy(self._collection.folder / file, content, position, is_new)
         for old in self._copies(row):
             is_beside = is_new and old.position == position and old.path != made.path and old.path.exists()
-            # A sound copy of what the original once held is no damaged one.
+            # An intact copy of an earlier state of the original needs no warning.
             if is_beside and (old.content == content or not holds(str(old.path), old.content)):
                 self._warn(f"the copy {old.path} is damaged or was changed, so {made.path} is a new one")
         return made
@@ -216,5 +220,5 @@ class Copier:
 
 
 def _position(row: StoredFrame) -> int:
-    """A stack that was given alone is copied frame by frame, and any other file whole."""
+    """The `position` of the frame's `Copy`. Only a stack that was given alone is copied frame by frame."""
     return -1 if row.path else position_of(row.index)

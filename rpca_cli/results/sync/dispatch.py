@@ -31,14 +31,15 @@ from rpca_cli.results.sync.scan import require_still_there
 from rpca_cli.results.sync.session import Sync
 
 FRAMES_NEEDED, NEEDED_FOR_ANOTHER_MODEL = 20, 12
-# Under --half-life a backlog starts from this many frames, so that the rest fade as they would have live.
+# With --half-life, the first model is learnt from only so many frames of a backlog. The rest follow one by
+# one, and so fade as they would have done had they been judged on arrival.
 _FIRST_FRAMES = 60
 _FILES_TO_RELEARN_FROM = 200
 # However long the camera was silent, one frame must not wipe out what the model knows.
 _MOST_HALF_LIVES = 1.0
 # Old frames are judged again so many at a time. The model has forgotten those of two half-lives ago.
 _STRETCH, _REMEMBERED = 500, 2 * DEFAULT_HALF_LIFE
-# So many `camera-moved` among the latest frames may be those of a second camera.
+# If so many of the latest frames are `camera-moved`, they may be from a second camera.
 _MOVED, _LATEST = 4, 24
 _SOURCE = re.compile(r".*/.*?(?=\d{3}|$)")
 _NO_MODEL = "it has another shape than the model, and is skipped until there are more like it"
@@ -219,7 +220,7 @@ class Dispatcher:
             start = max(filter(ref.path.startswith, views), key=len, default="")
             votes[views.get(start, "")] += -1 if ref.path in moved else 1
         if known and (new := {start: view for start, view in views.items() if votes[view] <= 0}) != views:
-            # The start of a new camera's paths may also be that of the first one's.
+            # The first camera's paths may start as the new one's do, and so need an entry of their own.
             theirs = {start: "" for start in views.keys() - new.keys() if start.startswith(tuple(new))}
             self.views = new | theirs | self.views
 

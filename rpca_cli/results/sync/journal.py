@@ -22,9 +22,10 @@ _SAVING_SECONDS = 2
 
 
 class Journal:
-    """With a `path` it saves the rows there as they come, a line each, so that they outlast a kill.
+    """A list of judged frames. With a `path` it saves them there, a line each, so that they outlast a kill.
 
-    They lie beside their staged masks, and go with them.
+    That file lies among the staged masks and not in the catalogue. So rows and masks are discarded together,
+    and a first run that fails leaves no catalogue behind.
     """
 
     def __init__(self, path: Path | None = None) -> None:

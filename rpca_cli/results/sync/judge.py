@@ -21,9 +21,10 @@ from rpca_cli.results.sync.models import Part
 
 
 class Judged(NamedTuple):
-    """A frame with its row, the files that were staged for it, and if asked for a sample of its pixels.
+    """A frame with its row, and the `files` that were staged for it.
 
-    One that is judged again has its `earlier` row. It raises an alert only if it `is_news`.
+    `sample` has some of its pixels, by which `update` notices a frozen picture. A frame that was judged
+    before has its `earlier` row. It can raise an alert only if it `is_news`.
     """
 
     ref: FrameRef
@@ -70,6 +71,7 @@ class Judge:
         return f"v{DETECTOR_VERSION}-{digest % 2**32:08x}"
 
     def keep(self, reader: Reader, frame: Frame, judgement: Judgement) -> tuple[list[str], bytes]:
+        """Stage the frame's mask and overlay. Returns their names, and the sample of its pixels."""
         names = []
         for name, content in judgement_files(frame, judgement, reader, self.output):
             write_staged(self.staged, name, content)
@@ -77,7 +79,7 @@ class Judge:
         return names, sample_of(frame.observation.pixels) if self.takes_samples and frame.observation else b""
 
     def apply(self, part: Part, executor: Executor, done: int = 0) -> Generator[Judged, None, None]:
-        """Judge by the model as it stands, on all workers, but for the first `done` frames."""
+        """Judge the part's frames on all workers, without learning. The first `done` are passed over."""
         read, refs, model = partial(read_identified, part.reader), part.refs[done:], part.model
         if not (model and refs):
             yield from (unjudged(read(ref, SMALLEST), part.why) for ref in refs)

@@ -11,9 +11,11 @@ from rpca_cli.results.store.model_file import successor_of
 
 
 class KeptModel:
-    """The next model waits beside the last one until the commit that names its content has been made.
+    """A model's file, which changes together with the catalogue although no transaction can hold both.
 
-    Until the run has finished, it must look older than its frames to Make. `oldest` gives their date.
+    The next model is first written beside it. The commit then records that one's content, and only after
+    that is it renamed. Until the run has finished, Make must take the file for out of date, so it keeps its
+    old date. A first model is dated before the `oldest` frame.
     """
 
     def __init__(self, path: Path, oldest: Callable[[], float]) -> None:

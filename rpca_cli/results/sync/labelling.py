@@ -28,8 +28,9 @@ def label(
     seconds: float = math.inf,
     progress: Progress = silent,
 ) -> dict[str, Any]:
-    """`given` has each camera's labels by their frames' `key`, under `camera/`, or "" outside a survey.
+    """Store labels, learn from them, and bring the tables and copies up to date. Returns a summary.
 
+    `given` has each camera's labels by their frames' `key`, under `camera/`, or "" outside a survey.
     After `seconds` of looking at pictures for their kinds, it leaves the rest and reports `has_more`.
     """
     with opened(folder, warn) as (top, cameras):
@@ -47,7 +48,7 @@ def teach_and_publish(folder: Path, warn: Warn, seconds: float = math.inf) -> di
 
 
 def guess_new(results: Results, warn: Warn) -> None:
-    """After a run has judged frames, guess their kinds. A survey's new camera takes over what that knows."""
+    """Guess the kinds of the frames that a run has judged. A new camera starts from its survey's kinds."""
     catalogue, above = results.catalogue, results.folder.resolve().parent
     if not labels.known_kinds(catalogue) and (above / CATALOGUE).exists():
         with suppress(InputError), Results.open(above) as survey:

@@ -1,5 +1,4 @@
-"""A run's files against the catalogue: which frames lack a judgement, what they are called, and which
-of their judgements may be entered."""
+"""Which of a run's frames are to be judged, what they are called, and which judgements may be entered."""
 
 import os
 import time
@@ -23,15 +22,19 @@ from rpca_cli.results.sync.session import Sync
 _UPLOAD_SECONDS = 60
 # Windows has no local time for a file that is dated 1970.
 _DAY = 86_400
-# So many files in a row are not lost one by one.
+# If so many files in a row have gone, it is the card that has gone.
 _MOST_LOST = 3
 
 
 class Plan:
-    """With `anew`, every frame of the input is judged again. `alone`: the user named just one file.
+    """Compares the input's files with the catalogue.
 
-    `found` has the files by path, and `last_frames` the last frame of each that is read. A file that is
-    `waiting` is left for the next run. `dropped` has the ids of the rows that this run removes.
+    With `anew`, every frame of the input is judged again. `alone` says that the user named just one file.
+
+    `found` has all files by their paths. Those that are `handled` have all their frames in the catalogue,
+    and those that are `touched` are new or have been written since it saw them. `last_frames` has the last
+    frame of each file that this run reads. `waiting` has the paths that are left for the next run, and
+    `dropped` the ids of the rows that this run removes.
     """
 
     def __init__(
@@ -71,9 +74,10 @@ class Plan:
         return [ref for ref in listed if (ref.index or 0) >= first_new[ref.path]]
 
     def take_all(self, refs: Sequence[FrameRef], left_out: Collection[str], replaces: bool) -> None:
-        """Judge these frames, in place of the earlier rows of their files and of the frames `left_out`.
+        """Plan to judge all of these frames, and work out which earlier rows are to be dropped.
 
-        Rows with a label stay, and so do those of all other files, unless the run `replaces` them.
+        Those are the unlabelled rows of the frames that --every leaves out: `left_out`, and the rest of these
+        files' frames. If the run `replaces` the results, they are all other rows.
         """
         self.replaces = replaces
         self.last_frames = {ref.path: ref for ref in refs if ref.path in self.found}
@@ -97,13 +101,13 @@ class Plan:
         return list(frames_in(listed, self.alone, self.reading.channel, self.reading.dates))
 
     def _first_new(self, found: Scanned, last: FrameRef) -> int:
-        """How many of a file's frames are not to be judged."""
+        """The index of the file's first frame that is to be judged. It is past the `last` if none is."""
         whole = (last.index or 0) + 1
         if not found.stored:
             return whole if found.was_left_out else 0
         if found.stored.handled:
             return found.stored.handled
-        # We failed on it through no fault of its own. That has been reported once.
+        # An earlier run could not read it, though the file may be sound. It is judged once it can be read.
         if not last.origin or Reader().read(last, SMALLEST).may_be_sound:
             self.waiting.add(last.path)
             return whole
@@ -113,7 +117,7 @@ class Plan:
         return 0
 
     def _latest_states(self, files: Sequence[Scanned]) -> list[Scanned]:
-        """Leave out a waiting copy that a later file of its name equals, or has grown from."""
+        """These files, without any that a later file of the same name equals or has grown from."""
 
         def is_within(copy: Scanned, later: Scanned) -> bool:
             if holds(later.file.path, content_of(copy.file.path), may_have_grown=True):
@@ -149,9 +153,10 @@ class Plan:
         return refs
 
     def named(self, refs: Sequence[FrameRef], steps_around: bool) -> list[FrameRef]:
-        """Give each a `NAME` that no row keeps. It `steps_around` any file that is in its masks' way.
+        """Give each frame a `NAME` that no remaining row has.
 
-        A taken one gets `-2`, or among frames that arrive one by one the date of its file.
+        A name that is taken gets `-2`, or under `update` the date of its file. With `steps_around`, a name
+        also counts as taken if a file is in the way of its mask.
         """
         folder = self._sync.folder
 
@@ -173,13 +178,13 @@ class Plan:
         return with_writable_names(list(map(wanted, refs)), *places, is_kept=is_kept, suffix=dated)
 
     def row_of_copy(self, ref: FrameRef) -> StoredFrame | None:
-        """A run on the copies judges their frames again, and leaves those where and what they were."""
+        """If the frame is read from a collected copy, its original's row, which keeps its name and time."""
         if (found := self.found.get(ref.path)) and found.is_copy and found.stored:
             return queries.frame_at(self._catalogue, found.stored.id, position_of(ref.index))
         return None
 
     def keep_waiting(self, refs: Sequence[FrameRef]) -> list[FrameRef]:
-        """Copy the readable files to the waiting room, for want of a model. Returns the other frames."""
+        """Copy the readable files to the waiting room, until there is a model. Returns the other frames."""
         kept = {(file.file, content_of(file.path)) for file in self.room.files()}
         for path in dict.fromkeys(ref.path for ref in refs if ref.origin):
             self.waiting.add(path)
@@ -188,9 +193,10 @@ class Plan:
         return [ref for ref in refs if not ref.origin]
 
     def admits(self, judged: Judged) -> bool:
-        """Whether the judgement is of the file that was scanned, and takes the place of no better one.
+        """Whether the judgement may be entered. Raises if the whole card has gone.
 
-        Once a stack's frame has to wait, so do its later ones. Raises if the whole card has gone.
+        It may not if the file has changed since the scan, or if a failure to read would replace a good row.
+        Such a file waits for the next run, and so do the later frames of a stack.
         """
         ref, row = judged[:2]
         path, is_read = ref.path, row.verdict != Verdict.UNREADABLE
@@ -209,6 +215,7 @@ class Plan:
         return not fault
 
     def _fault(self, judged: Judged) -> str:
+        """Why the judgement may not be entered, or blank."""
         (ref, row, *_), found = judged, self.found.get(judged.ref.path)
         if not found or (row.content in ("", CHANGED) and not os.path.lexists(ref.path)):
             require_still_there([ref.path])
@@ -232,7 +239,7 @@ class Plan:
         return ""
 
     def require_card(self) -> None:
-        """After the last frame. A card that was pulled or swapped may leave its folders behind."""
+        """Fail if the run's last files were all lost. A pulled or swapped card may leave its folders."""
         if len(self._lost) >= _MOST_LOST:
             raise went_away(os.path.commonpath(list(self._lost)))
 

@@ -27,7 +27,7 @@ class Recorder:
         self._frames: dict[tuple[str, int | None], int] = {}
 
     def enter(self, frames: Iterable[Judged], judged_by: str, by_view: bool) -> None:
-        """`by_view` takes each view for a camera."""
+        """Enter these frames with their files. With `by_view`, each view gets events of its own."""
         plan, clocks = self._plan, Clocks(self._catalogue, by_view)
         for listed in batched(frames, _AT_ONCE):
             batch = [one._replace(earlier=one.earlier or plan.row_of_copy(one.ref)) for one in listed]
@@ -56,7 +56,7 @@ class Recorder:
         return FrameEntry(earlier.file_id, earlier.index, replace(row, frame=earlier.frame), files, is_news)
 
     def _file(self, last: FrameRef, content: str, verdict: Verdict | None) -> FileEntry:
-        """Of a file as far as its frame `last`, which has this verdict."""
+        """The entry of a file that is handled up to its frame `last`, which has this verdict."""
         found = self._plan.found[last.path]
         found.content = found.content if content in ("", CHANGED) else content
         id = self.files.get(last.path, found.stored.id if found.stored else None)
@@ -70,9 +70,9 @@ class Recorder:
         return FileEntry(id, last, content, found.stamp, found.modified, 0 if is_our_fault else 1, "")
 
     def close(self, order: Sequence[FrameRef]) -> None:
-        """In the last commit: say where the known files now are, and that those that were read are handled.
+        """In the last commit, store where the known files now are, and mark those that were read as handled.
 
-        The frames that were judged `anew` take this order, and the rows that they replace go.
+        If the input was judged anew, its rows are also put in this order, and the plan's `dropped` rows go.
         """
         plan, entries = self._plan, list[FileEntry | None]()
         for one in plan.touched:
@@ -102,7 +102,10 @@ class Recorder:
             entering.order_batch(self._catalogue, [self._frames[key] for key in keys if key in self._frames])
 
     def _whole(self, last: FrameRef) -> FileEntry | None:
-        """Of a file that is handled up to its `last` frame, with or without rows. None if that is entered."""
+        """The entry of a file that is handled to its end, or None if it needs no new one.
+
+        That includes a file of which --every has left out all frames.
+        """
         found, stored = self._plan.found[last.path], self._plan.found[last.path].stored
         if found.is_copy or (last.index is None and last.path in self.files):
             return None
@@ -121,7 +124,7 @@ class Recorder:
 
 
 def _digest(found: Scanned) -> str:
-    """Empty if the file has changed since the scan, and so may show another picture than was judged."""
+    """A still's digest. It is empty if the file has changed since the scan, and may show another picture."""
     if found.stored and found.stored.digest and found.stored.content == found.content:
         return found.stored.digest
     digest = found.digest or digest_of_still(found.file.path)

@@ -46,12 +46,12 @@ class Scanned:
 
     @property
     def is_untouched(self) -> bool:
-        """Since it was scanned."""
+        """Whether it has not been written since it was scanned."""
         return contents.stamp_of(self.file.path) == self.stamp
 
 
 def stamped(file: InputFile) -> Scanned | None:
-    """None if the file has gone. A dead link is there, as an unreadable file."""
+    """The file with its stamp, or None if it has gone. A dead link counts as an unreadable file."""
     path = file.path
     try:
         status = os.stat(path)  # noqa: PTH116 (pathlib would double the cost of an idle run)
@@ -83,7 +83,10 @@ def went_away(where: str) -> RpcaError:
 def scan(
     catalogue: Catalogue, files: Iterable[InputFile], trusts_stamps: bool, progress: Progress = silent
 ) -> list[Scanned]:
-    """Match each file with at most one of the catalogue's, and each of those with at most one file."""
+    """Find each file's entry in the catalogue, if it has one. No two files get the same entry.
+
+    If it `trusts_stamps`, a file that has not been touched is not read.
+    """
     found = list(filter(None, map(stamped, files)))
     if not queries.has_files(catalogue):
         return found
@@ -129,7 +132,7 @@ def _moved(catalogue: Catalogue, found: Scanned) -> list[StoredFile]:
 
 
 def _retagged(catalogue: Catalogue, found: Scanned) -> Iterator[StoredFile]:
-    """The same picture under the same name, or else with the same time. Black nights are all one picture."""
+    """The entries with this picture, and with this path or time. Every black night has the same picture."""
     alike = queries.files_showing(catalogue, found.digest) if found.digest else []
     yield from (one for one in alike if one.path == found.file.file)
     if alike:

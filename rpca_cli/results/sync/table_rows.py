@@ -24,7 +24,7 @@ def columns_of(table: str, headings: Sequence[str]) -> list[str]:
 def rows_of(
     catalogue: Catalogue, group: str, headings: Sequence[str], since: float | None = None
 ) -> Iterator[tuple[float, Rows]]:
-    """From the place or moment `since` on, each with its own."""
+    """Each frame's place with its rows, or each event's moment with its rows, from `since` on."""
     if group == "events":
         return ((event.moment, _event_rows(catalogue, event)) for event in catalogue.events(since))
     return ((row.place, _frame_rows(row, headings)) for row in catalogue.frames(since=since))

@@ -22,7 +22,7 @@ _KEY = "strangers"
 
 
 def encoded_without(model: Model, folder: Path, file: str) -> bytes:
-    """The content of the model's `file`. What is left out of it is stored in `folder`."""
+    """The bytes of the model's `file`, without those frames. They are stored in `folder` instead."""
     if not model.meta.get(_KEY):
         return encode_model(model)
     arrays, meta = to_arrays(model)
@@ -34,7 +34,7 @@ def encoded_without(model: Model, folder: Path, file: str) -> bytes:
 
 
 def completed(model: Model, path: Path, folder: Path, file: str) -> Model:
-    """The model that was read from `path`, with its frames. Those of its earlier states are removed."""
+    """Give the model that was read from `path` its frames back, and remove those of its earlier states."""
     for stored in _place(folder, file).glob("*.npz"):
         if stored.stem != content_of(str(path)):
             disk.discard(stored)

@@ -56,7 +56,10 @@ class _Known(NamedTuple):
 
 
 def verify(results: Results, card: Path, progress: Progress = silent) -> Verification:
-    """`card` may be any folder in the card's `DCIM`. Raises `InputError` if no card is there."""
+    """Account for each file on the card. `card` may also be any folder in the card's `DCIM`.
+
+    Raises `InputError` if no card is there.
+    """
     if not os.path.lexists(card):
         raise InputError(f"{card} does not exist; put the card in, and check the path")
     found = Verification(card := card_of(card))
@@ -89,7 +92,7 @@ def verify(results: Results, card: Path, progress: Progress = silent) -> Verific
 
 
 class _Accountant:
-    """It counts the safe files in `found`. `pictures` has all files but the indexes and settings."""
+    """Counts the safe files in `found`. `pictures` gets all files but the indexes and settings."""
 
     def __init__(self, cameras: dict[str, Results], edits: Edits, found: Verification) -> None:
         self._cameras, self._edits, self._found, self.pictures = cameras, edits, found, set[Path]()

@@ -22,8 +22,9 @@ class Goal(NamedTuple):
 class Standing(NamedTuple):
     """At most `bound` of the `unreviewed` empty frames are occupied.
 
-    Of the `seen` in the sample, `found` were not called empty. The `uncovered` have become empty since it
-    was drawn, and count as occupied. `waiting` has the ids of the frames to look at, in order.
+    The user has `seen` so many of the sample, and `found` so many not empty. The `uncovered` frames have
+    become empty since it was drawn, and count as occupied.
+    `waiting` has the ids of the frames to look at, in order.
     """
 
     unreviewed: int
