@@ -1,11 +1,22 @@
-"""`auto` with one stage switched off, to show what that stage adds."""
+"""`auto` with one stage switched off, to show what that stage adds.
 
+    python -m benchmarks.ablations FRAMES
+
+As a command, it gives the processor time that a video takes without each of the shortcuts.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks.markdown import print_table
+from rpca_cli.cli import run
 from rpca_cli.core.imageops import totals
 from rpca_cli.models.scene.detection.evidence import Surroundings
 from rpca_cli.models.scene.detection.inputs import DEVIATIONS
@@ -41,12 +52,43 @@ STAGES = {
     "close-ups": (["detection.weighing._CLOSE_UPS"], 0),
     "nearby": (["detection.judging.FEATURE_REACH"], 1),
 }
+SHORTCUTS = {
+    "skipping": (["rpca_cli.results.pipeline._may_skip"], lambda *_: False),
+    "lent light": (["placement._lent_keys"], lambda *_: {}),
+    "tracer": (["detection.tracing._may_trace"], lambda frame: False),
+    "sparse naming": (["detection.naming.FRAMES_PER_CLOSE_UP"], 0),
+}
 
 
 @contextmanager
 def without(stage: str) -> Iterator[None]:
-    names, replacement = STAGES[stage]
+    names, replacement = (STAGES | SHORTCUTS)[stage]
     with ExitStack() as stack:
         for name in names:
-            stack.enter_context(patch(f"rpca_cli.models.scene.{name}", replacement))
+            stack.enter_context(
+                patch(name if name.startswith("rpca_cli") else f"rpca_cli.models.scene.{name}", replacement)
+            )
         yield
+
+
+def _seconds(frames: str, shortcut: str = "") -> float:
+    with tempfile.TemporaryDirectory() as folder, without(shortcut) if shortcut else nullcontext():
+        began = time.process_time()
+        if code := run(["detect-outliers", frames, "-o", folder, "--jobs", "1", "-q"]):
+            sys.exit(code)
+        return time.process_time() - began
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("frames")
+    frames = parser.parse_args().frames
+    # The first run also pays for the imports.
+    usual = min(_seconds(frames), _seconds(frames))
+    print_table(
+        ["without", "times as long"], ([one, f"{_seconds(frames, one) / usual:.2f}"] for one in SHORTCUTS)
+    )
+
+
+if __name__ == "__main__":
+    main()
