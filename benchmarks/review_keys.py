@@ -4,9 +4,9 @@
 
 CAMERA has frames/ and a labels.csv with each frame's `kind`; several are joined by `;`. A kind's count is the
 number of objects that outlines.json gives its frame, and 1 where there is no such entry. The user works the
-Kinds view in Chromium against the real server, and makes no mistake. They correct only the crops that are on the
-screen, scroll with a key, and let the labels teach before turning a page. Each typed letter counts. At the end,
-the stored labels are compared with the truth.
+Kinds view in Chromium against the real server, and makes no mistake. They correct only the crops that are on
+the screen, scroll with a key, and let the labels teach before turning a page. Each typed letter counts. At
+the end, the stored labels are compared with the truth.
 """
 
 import argparse
@@ -43,7 +43,8 @@ _ITEMS = f"""async () => {{
 }}"""
 _SEEN = """async () => {
     for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame);
-    return [...document.querySelectorAll(".crop")].flatMap((crop, place) => crop.matches(".seen") ? place : []);
+    const crops = [...document.querySelectorAll(".crop")];
+    return crops.flatMap((crop, place) => crop.matches(".seen") ? place : []);
 }"""
 _TAUGHT = """async () => {
     const isBusy = async () => document.querySelector(".statusbar .saved").textContent === "Saving…" ||

@@ -22,7 +22,7 @@ import numpy as np
 from benchmarks.markdown import print_table
 from rpca_cli.cli import run
 from rpca_cli.core.records import silent
-from rpca_cli.outputs.evaluation import evaluate
+from rpca_cli.outputs.evaluation.choosing import evaluate
 from sample_data.generate import Camera, save_shots
 
 _NEW_YEAR = datetime(2025, 1, 1)

@@ -2,7 +2,9 @@ from pathlib import Path
 from typing import Annotated
 
 from rpca_cli.cli.console import Console, counted, tally
-from rpca_cli.cli.options import Frames, Jobs, LearningOptions, Reading, fraction, option
+from rpca_cli.cli.options.learning import LearningOptions
+from rpca_cli.cli.options.reading import Reading
+from rpca_cli.cli.options.shared import Frames, Jobs, fraction, option
 
 _CATEGORIES_SHOWN = 8
 

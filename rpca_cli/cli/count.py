@@ -3,18 +3,14 @@ import io
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from rpca_cli.cli.console import Console, counted
 from rpca_cli.cli.options.durations import parse_duration
-from rpca_cli.cli.options.shared import option
+from rpca_cli.cli.options.shared import StoredResults, option
 from rpca_cli.core.sequence.crossings import CountingLine
 
 
 def count(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="A result folder or a survey.", readable=False)
-    ],
+    folder: StoredResults,
     console: Console,
     line: Annotated[
         list[str] | None,

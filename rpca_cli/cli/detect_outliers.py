@@ -1,18 +1,11 @@
 from typing import Annotated, Any
 
 from rpca_cli.cli.console import Console, counted, tally
-from rpca_cli.cli.options import (
-    Detecting,
-    Frames,
-    Jobs,
-    LearningOptions,
-    Reading,
-    ResultFolder,
-    SavedModel,
-    Scheduler,
-    make_job,
-    option,
-)
+from rpca_cli.cli.options.detecting import Detecting
+from rpca_cli.cli.options.job import make_job
+from rpca_cli.cli.options.learning import LearningOptions
+from rpca_cli.cli.options.reading import Reading
+from rpca_cli.cli.options.shared import Frames, Jobs, ResultFolder, SavedModel, Scheduler, option
 
 
 def detect_outliers(

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from rpca_cli.cli.console import Console, counted
-from rpca_cli.cli.options import option
+from rpca_cli.cli.options.shared import option
 
 _MOST_NAMED = 5
 _WIDEST_MATRIX = 40
@@ -48,10 +48,10 @@ def evaluate(
 
     True categories are a table of frame,category, or a folder with a subfolder for each.
     """
-    from rpca_cli.outputs import evaluation
+    from rpca_cli.outputs.evaluation import choosing
 
     with console.feedback() as feedback:
-        scores = evaluation.evaluate(found, truth, masks, feedback.warn, feedback.progress)
+        scores = choosing.evaluate(found, truth, masks, feedback.warn, feedback.progress)
     forms = {
         "kept": _label_lines,
         "right_counts": _box_lines,

@@ -8,8 +8,7 @@ import typer
 
 from rpca_cli.cli.console import Console, counted, tally
 from rpca_cli.cli.options.durations import parse_duration
-from rpca_cli.cli.options.people import People
-from rpca_cli.cli.options.shared import option
+from rpca_cli.cli.options.shared import People, StoredResults, option
 from rpca_cli.core.errors import UsageError
 
 _SURVEYS, _PICTURES, _PROJECT = "Surveys", "Clips and folders", "Camtrap DP (remembered)"
@@ -29,9 +28,7 @@ def _licence(name: str) -> str:
 
 
 def export(
-    results: Annotated[
-        Path, typer.Argument(metavar="DIR", help="What detect-outliers or update wrote.", readable=False)
-    ],
+    results: StoredResults,
     to: Annotated[
         Literal["megadetector", "coco", "labels", "tags", "camtrapr", "camtrap-dp", "clips", "folders"],
         typer.Option(
@@ -121,7 +118,7 @@ def export(
     """
     from rpca_cli.outputs.export.datapackage import Project
     from rpca_cli.outputs.export.request import ExportRequest
-    from rpca_cli.outputs.survey import Rules
+    from rpca_cli.outputs.survey.rates import Rules
     from rpca_cli.workflows import export as workflow
 
     about = labelled_by, description, data_license, media_license

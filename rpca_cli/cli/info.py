@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from rpca_cli.cli.console import Console, counted
-from rpca_cli.cli.options import option
+from rpca_cli.cli.options.shared import option
 
 _MOST_LISTED = 12
 

@@ -4,12 +4,11 @@ from typing import Annotated
 import typer
 
 from rpca_cli.cli.console import Console, counted, tally
+from rpca_cli.cli.options.shared import StoredResults
 
 
 def label(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="A result folder or a survey.", readable=False)
-    ],
+    folder: StoredResults,
     tables: Annotated[
         list[Path],
         typer.Argument(

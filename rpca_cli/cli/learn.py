@@ -3,7 +3,10 @@ from typing import Annotated
 
 from rpca_cli.cli.console import Console, counted
 from rpca_cli.cli.info import convergence
-from rpca_cli.cli.options import Frames, Jobs, LearningOptions, Reading, make_job, option
+from rpca_cli.cli.options.job import make_job
+from rpca_cli.cli.options.learning import LearningOptions
+from rpca_cli.cli.options.reading import Reading
+from rpca_cli.cli.options.shared import Frames, Jobs, option
 
 
 def learn(

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from rpca_cli.cli.console import Console
-from rpca_cli.cli.options import method_names
+from rpca_cli.cli.options.learning import method_names
 
 
 def methods(

@@ -2,16 +2,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from rpca_cli.cli.console import Console, counted, print_warning, tally
-from rpca_cli.cli.options import (
-    Frames,
-    Jobs,
-    LearningOptions,
-    Reading,
-    SavedModel,
-    Scheduler,
-    make_job,
-    option,
-)
+from rpca_cli.cli.options.job import make_job
+from rpca_cli.cli.options.learning import LearningOptions
+from rpca_cli.cli.options.reading import Reading
+from rpca_cli.cli.options.shared import Frames, Jobs, SavedModel, Scheduler, option
 from rpca_cli.core.errors import UsageError
 
 if TYPE_CHECKING:

@@ -1,10 +1,9 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rpca_cli.cli.console import Console, counted, print_warning
-from rpca_cli.cli.options.people import People
+from rpca_cli.cli.options.shared import People, StoredResults
 
 _PICTURE_NOTES = {
     "left-out": "pictures left out to keep the file small: {}; for all, name a folder, as in -o review/",
@@ -20,9 +19,7 @@ _PEOPLE_NOTES = {
 
 
 def report(
-    results: Annotated[
-        Path, typer.Argument(metavar="DIR", help="What detect-outliers or update wrote.", readable=False)
-    ],
+    results: StoredResults,
     output: Annotated[
         str,
         typer.Option(

@@ -1,18 +1,16 @@
 import sys
 import threading
 import webbrowser
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rpca_cli.cli.console import print_warning
+from rpca_cli.cli.options.shared import StoredResults
 
 
 def review(
-    results: Annotated[
-        Path, typer.Argument(metavar="DIR", help="What detect-outliers or update wrote.", readable=False)
-    ],
+    results: StoredResults,
     port: Annotated[
         int,
         typer.Option(

@@ -3,17 +3,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from rpca_cli.cli.console import Console, counted, tally
-from rpca_cli.cli.options import (
-    Detecting,
-    Frames,
-    Jobs,
-    LearningOptions,
-    Reading,
-    ResultFolder,
-    make_job,
-    option,
-)
+from rpca_cli.cli.options.detecting import Detecting
 from rpca_cli.cli.options.durations import parse_duration, parse_half_life
+from rpca_cli.cli.options.job import make_job
+from rpca_cli.cli.options.learning import LearningOptions
+from rpca_cli.cli.options.reading import Reading
+from rpca_cli.cli.options.shared import Frames, Jobs, ResultFolder, option
 
 _WHY_NOT = "no file or copy is left, or the model does not know the view"
 

@@ -6,14 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from rpca_cli.cli.console import Console, counted
+from rpca_cli.cli.options.shared import StoredResults
 
 _AT_RISK, _MOST_NAMED = 5, 10
 
 
 def verify(
-    results: Annotated[
-        Path, typer.Argument(metavar="DIR", help="What detect-outliers or update wrote.", readable=False)
-    ],
+    results: StoredResults,
     card: Annotated[
         Path, typer.Argument(metavar="CARD", help="The card, or any folder in its DCIM.", readable=False)
     ],

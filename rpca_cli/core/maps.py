@@ -10,14 +10,11 @@ _ASPECT_TOLERANCE = 0.02
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-def same_aspect(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
-    """Whether one image shape can stand in for the other once resized."""
-    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= _ASPECT_TOLERANCE
-
-
 def comparable(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
-    """Whether frames of one shape can be given to a model of the other."""
-    return first == second if 1 in (len(first), len(second)) else same_aspect(first, second)
+    """Whether frames of one shape can be given to a model of the other. Images must have the same aspect."""
+    if 1 in (len(first), len(second)):
+        return first == second
+    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= _ASPECT_TOLERANCE
 
 
 def require_comparable(model_shape: tuple[int, ...], shape: tuple[int, ...]) -> None:

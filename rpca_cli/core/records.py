@@ -205,10 +205,9 @@ class Judgement:
 
     `mask` is uint8, 0 or 255, and `evidence` float32; both have the frame's own shape without channels.
     `view` tells which of a re-aimed camera's views the frame shows, if it clearly shows one.
-    `advice` is a warning that the user hears
-    once, however many frames carry it, so it names no frame. `near_misses` are not in the mask, and score
-    under 0.5. `descriptor` holds the features of its most suspect places, from which labels teach; it is
-    empty where no features were computed.
+    `advice` is a warning that the user hears once, however many frames carry it, so it names no frame.
+    `near_misses` are not in the mask, and score under 0.5. `descriptor` holds the features of its most
+    suspect places, from which labels teach; it is empty where no features were computed.
     """
 
     mask: np.ndarray

@@ -143,11 +143,6 @@ def jpeg_settings(path: str) -> dict[str, Any]:
     return {}
 
 
-def lacks_decoder(path: str) -> bool:
-    """Whether this is a video, and the extra that reads video is not installed."""
-    return suffix_of(path) in VIDEOS and find_spec("av") is None
-
-
 def read_image(path: str | Path) -> np.ndarray:
     """One image's pixels: upright, grey or RGB, at their own depth."""
     return required_picture(path).pixels
@@ -187,7 +182,7 @@ def _open_stack(path: str, channel: int | None, as_sequence: bool) -> Stack:
 
         return Arrays(path)
     if suffix in VIDEOS:
-        if lacks_decoder(path):
+        if find_spec("av") is None:
             raise Unreadable("reading video needs an extra: pip install 'rpca-cli[video]'")
         from rpca_cli.frames.video import Video
 

@@ -19,7 +19,7 @@ def key_frame_of(ref: FrameRef) -> tuple[str, str, int] | None:
 
 
 def near_key_frames(refs: Sequence[FrameRef]) -> list[FrameRef]:
-    """For each frame of a long video, one soon after its key frame that can stand in for it in a sample."""
+    """Replace each frame of a long video by one soon after its key frame, which is cheaper to decode."""
     share, is_large = _FRAMES_TO_DECODE / len(refs), len(set(map(key_frame_of, refs))) >= _LEAST_ON_A_CARD
     return [
         stand_in

@@ -134,7 +134,10 @@ def _bare_clocks(found: dict[str, re.Match[str]]) -> list[int]:
 
 
 def _is_clock(found: dict[str, re.Match[str]]) -> bool:
-    """Whether names that are all valid times also behave as a clock does. They are by path, in order."""
+    """Whether the times in these names advance as a clock does, and not as a counter or a serial number.
+
+    `found` has each name's match by its path, in order of the paths.
+    """
     matches = list(found.values())
     first, count = matches[0].groupdict(), len(matches)
     # A number without a four-digit year may be the camera's serial, which never changes.

@@ -100,7 +100,7 @@ def _is_cleared(frame: StoredFrame) -> bool:
 
 
 class _PeopleFinder:
-    """It goes by the detector's own boxes, which a lesson, a track or a label may have dropped or renamed."""
+    """It uses the detector's own boxes, since a lesson or a label may have dropped or renamed a person's."""
 
     def __init__(self, results: Results, is_strict: bool) -> None:
         self._classes, self._is_strict = classes_of_kinds(results), is_strict

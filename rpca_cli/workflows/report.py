@@ -8,7 +8,10 @@ from rpca_cli.core import disk
 from rpca_cli.core.errors import UsageError
 from rpca_cli.core.execution import open_executor
 from rpca_cli.outputs.people import PeopleMode
-from rpca_cli.outputs.report import INDEX, SIZE_LIMIT, Report, Site, Status, Workers, render_single_file
+from rpca_cli.outputs.report.frame_images import Status
+from rpca_cli.outputs.report.single_file import SIZE_LIMIT, render_single_file
+from rpca_cli.outputs.report.site import INDEX, Site
+from rpca_cli.outputs.report.writing import Report, Workers
 from rpca_cli.results.catalogue import Results
 from rpca_cli.results.store.originals import Originals
 from rpca_cli.results.store.ownership import Ownership

@@ -13,7 +13,7 @@ from rpca_cli.cli.options.shared import option
 from rpca_cli.core.errors import UsageError
 from rpca_cli.core.records import LearnSettings, MinSize
 
-_LEARNING = "LearningOptions"
+_LEARNING = "Learning"
 
 
 def _shrinking(value: float | None) -> float | None:

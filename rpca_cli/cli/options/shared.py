@@ -22,6 +22,9 @@ Frames = Annotated[
     list[str],
     typer.Argument(metavar="FRAMES...", help="Folders, files or globs: images, stacks, videos or arrays."),
 ]
+StoredResults = Annotated[
+    Path, typer.Argument(metavar="DIR", help="A result folder or a survey.", readable=False)
+]
 ResultFolder = Annotated[Path, option(None, "DIR", "The folder for the results.", "-o", "--output")]
 SavedModel = Annotated[
     Path | None,
@@ -35,3 +38,10 @@ Jobs = Annotated[
     ),
 ]
 Scheduler = Annotated[str | None, option(RUNNING_PANEL, "WHERE", "Run on Dask: `local`, or tcp://HOST:PORT.")]
+People = Annotated[
+    Literal["show", "hide", "omit"],
+    typer.Option(
+        case_sensitive=False,
+        help="Paint over whatever may be a person or hold one (hide), or leave those frames out (omit).",
+    ),
+]

@@ -56,7 +56,7 @@ class Place:
         return shared if is_near and change_within(*thumbnails, box).is_none else 0.0
 
     def confirm(self, box: Box, thumbnails: Thumbnails) -> bool:
-        """Take a box that fits. Returns whether it may all the same show something new."""
+        """Count a sighting in a box that fits this place. Returns whether it may be of another object."""
         self.sightings, self.misses = self.sightings + 1, 0
         if self.is_parked:
             return change_within(*thumbnails, box).is_local or self._may_be_another(box)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rpca_cli.core.errors import InputError
-from rpca_cli.core.sequence.boxes import Box, shared_area
+from rpca_cli.core.sequence.boxes import Box, overlap
 from rpca_cli.results.catalogue import Results
 from rpca_cli.results.labels.finding import FrameFinder, Target
 from rpca_cli.tables.numbers import read_numbers
@@ -54,16 +54,12 @@ def score_boxes(folder: Path, path: Path, warn: Callable[[str], None]) -> dict[s
 def matches(true: Sequence[Box], found: Sequence[Box]) -> int:
     """How many pair off one to one, best first, from an intersection over union of a half."""
     overlaps = [
-        (
-            (shared := shared_area(one, other)) / (one[2] * one[3] + other[2] * other[3] - shared),
-            first,
-            second,
-        )
+        (overlap(one, other), first, second)
         for first, one in enumerate(true)
         for second, other in enumerate(found)
     ]
     paired: dict[int, int] = {}
-    for overlap, first, second in sorted(overlaps, reverse=True):
-        if overlap >= _LEAST_OVERLAP and first not in paired and second not in paired.values():
+    for shared, first, second in sorted(overlaps, reverse=True):
+        if shared >= _LEAST_OVERLAP and first not in paired and second not in paired.values():
             paired[first] = second
     return len(paired)

@@ -55,7 +55,7 @@ def _score_pictures(
     true = pictures_in(truth)
     results, built = _result_folder(found), _reconstructions_in(found)
     # Where the first argument cannot tell, the truth does.
-    wants_masks = not masks and (results or not built) and _are_masks(true)
+    wants_masks = not masks and (results or not built) and are_masks(true)
     if wants_masks and results:
         return score_masks(_pairs(_masks_of(results), true, found, truth, warn), progress)
     if results and not built:
@@ -63,17 +63,13 @@ def _score_pictures(
             f"{found} holds masks, and {truth} photos; give true masks, or what `reconstruct` wrote"
         )
     pictures = pictures_in(built or found)
-    if not (built or masks) and _are_masks(pictures) != wants_masks:
+    if not (built or masks) and are_masks(pictures) != wants_masks:
         one, other = (truth, found) if wants_masks else (found, truth)
         raise InputError(f"{one} holds masks, and {other} photos; give two sets of masks, or two of photos")
     pairs = _pairs(pictures, true, found, truth, warn)
     if wants_masks:
         return score_masks(pairs, progress)
     return score_reconstructions(pairs, _masks_for(pairs, true, masks) if masks else None, progress)
-
-
-def _are_masks(pictures: Mapping[str, NamedPicture]) -> bool:
-    return are_masks(list(pictures.values()))
 
 
 def _reconstructions_in(place: Path) -> Path | None:
@@ -110,7 +106,7 @@ def _masks_for(
 ) -> list[NamedPicture]:
     """A mask for each pair. One picture serves them all."""
     masks = pictures_in(place / "masks" if (place / RUN).is_file() else place)
-    if not _are_masks(masks):
+    if not are_masks(masks):
         raise InputError(
             f"--masks {place} holds photos; give masks, which are white inside and black outside"
         )

@@ -1,6 +1,6 @@
 """Masks scored against true ones, with the pixel counts pooled over all frames."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,8 +47,9 @@ def regions(mask: NamedPicture) -> tuple[np.ndarray, np.ndarray]:
     return labels >= _LOWEST_OBJECT, labels <= _HIGHEST_BACKGROUND
 
 
-def are_masks(pictures: Sequence[NamedPicture]) -> bool:
-    """Whether most of some have only a few values, or are flat at CDnet's levels, as a mask's JPEG is."""
+def are_masks(by_name: Mapping[str, NamedPicture]) -> bool:
+    """Judged on a sample. A mask has only a few values, or as a JPEG is flat and near CDnet's levels."""
+    pictures = list(by_name.values())
     chosen = [pictures[at] for at in evenly_spaced(len(pictures), _LOOKED_AT)]
     return 2 * sum(map(_is_mask, chosen)) >= len(chosen)
 

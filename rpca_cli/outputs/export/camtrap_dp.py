@@ -5,7 +5,7 @@ import mimetypes
 import re
 import uuid
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -26,6 +26,7 @@ from rpca_cli.outputs.export.deployment_parts import (
 )
 from rpca_cli.outputs.export.findings import finding_of
 from rpca_cli.outputs.export.observations import Consent, naming_of_nothing, observation_cells
+from rpca_cli.outputs.export.request import Cameras
 from rpca_cli.outputs.export.taxa import Taxa
 from rpca_cli.outputs.people import people_in
 from rpca_cli.outputs.survey.cameras import Camera
@@ -33,7 +34,7 @@ from rpca_cli.outputs.survey.effort import Effort
 from rpca_cli.outputs.survey.naming import Naming, possible_names
 from rpca_cli.outputs.survey.rates import Rules, census
 from rpca_cli.outputs.survey.records import Encounter, Record
-from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
+from rpca_cli.results.catalogue import StoredFrame, survey_queries
 from rpca_cli.results.catalogue.scratch import Scratch
 from rpca_cli.results.catalogue.survey_queries import File
 from rpca_cli.tables.writing import Cell, TableWriter
@@ -81,22 +82,15 @@ class _Visit:
 
 
 def write_camtrap_dp(
-    cameras: Iterable[tuple[str, Results]],
-    folder: Path,
-    project: Project,
-    rules: Rules,
-    taxa: Taxa,
-    progress: Progress,
-    warn: Callable[[str], None],
+    cameras: Cameras, folder: Path, project: Project, rules: Rules, taxa: Taxa
 ) -> dict[str, Any]:
     with ExitStack() as opened:
         package = _Package(folder, project, taxa, opened)
 
         def add_camera(camera: Camera, efforts: Iterable[Effort]) -> None:
             require_places_and_zones(camera)
-            _CameraRows(camera, efforts, people_in(camera.results, warn, is_strict=True), package).write(
-                progress
-            )
+            people = people_in(camera.results, cameras.warn, is_strict=True)
+            _CameraRows(camera, efforts, people, package).write(cameras.progress)
 
         found = census(cameras, rules, package.note_record, with_camera=add_camera)
         package.write_events()
@@ -107,9 +101,9 @@ def write_camtrap_dp(
         folder / DESCRIPTOR, json.dumps(datapackage(project, *about), indent=2).encode() + b"\n", sync=True
     )
     for note in (*found.notes, *taxa.notes(), *project.notes()):
-        warn(note)
+        cameras.warn(note)
     if package.withheld:
-        warn(
+        cameras.warn(
             "kinds seen mostly beside people may be their names, and are written as unknown: "
             f"{', '.join(sorted(package.withheld))}; list those that are animals in --taxa"
         )
@@ -155,7 +149,7 @@ class _Package:
         self._records.add(f"{record.camera}/{record.event}/{record.kind}", True)
 
     def write_events(self) -> None:
-        """They come last, as whether one holds a record may depend on another camera at its station."""
+        """Events are written last, since another camera at the station may decide which hold a record."""
         for event, encounter, cells in self.events:
             is_independent = any(self._records.under(f"{event}/{encounter.naming.name}"))
             self.observe(encounter, cells, {"independent": str(is_independent).lower()})
@@ -183,7 +177,7 @@ class _CameraRows:
             self._package.deployments.append(cells)
 
     def _visit(self, frame: StoredFrame, namings: Sequence[Naming]) -> _Visit | None:
-        """That of this frame alone. None if it is left out."""
+        """The visit that this one frame shows. None if it lies in a pause or in no deployment."""
         placed = self._camera.place(frame)
         if not (placed and (part := self._parts[placed.deployment].of(frame, placed.time))):
             return None
@@ -214,7 +208,7 @@ class _CameraRows:
                 self._package.events.add("", (f"{self._camera.name}/{event}", encounter, cells))
 
     def _add_file(self, file: File) -> None:
-        """A video is one medium, of the part in which it first has a frame."""
+        """A video is one medium. It belongs to the deployment of its first frame that is not left out."""
         visits, consent, row = dict[int | None, _Visit](), Consent(), file.first
         for frame in file.frames:
             namings = self._camera.namings(frame)

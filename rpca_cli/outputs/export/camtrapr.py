@@ -3,18 +3,17 @@
 See `recordTable` and `cameraOperation` in https://jniedballa.github.io/camtrapR/reference/
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from rpca_cli.core import disk
-from rpca_cli.core.records import Progress
+from rpca_cli.outputs.export.request import Cameras
 from rpca_cli.outputs.export.taxa import Taxa
-from rpca_cli.outputs.survey import Census, Rate, Rules, Station, census
-from rpca_cli.outputs.survey.effort import without
+from rpca_cli.outputs.survey.effort import Station, without
+from rpca_cli.outputs.survey.rates import Census, Rate, Rules, census
 from rpca_cli.outputs.survey.records import Record
-from rpca_cli.results.catalogue import Results
 from rpca_cli.results.catalogue.scratch import Scratch
 from rpca_cli.tables.writing import Row, TableWriter, encode_rows
 
@@ -30,23 +29,16 @@ _SUMMARY_COLUMNS = ("Station", "Species", "records", "nights", "per_100_nights",
 _SECOND = timedelta(seconds=1)
 
 
-def write_camtrapr(
-    cameras: Iterable[tuple[str, Results]],
-    folder: Path,
-    rules: Rules,
-    taxa: Taxa,
-    progress: Progress,
-    warn: Callable[[str], None],
-) -> dict[str, Any]:
+def write_camtrapr(cameras: Cameras, folder: Path, rules: Rules, taxa: Taxa) -> dict[str, Any]:
     with Scratch[Record]() as records:
-        found = census(cameras, rules, lambda record: records.add("", record), progress)
+        found = census(cameras, rules, lambda record: records.add("", record), cameras.progress)
         headings = list(dict.fromkeys(heading for record in records for heading in record.encounter.columns))
         own = [f"your_{heading}" if heading in _RECORD_COLUMNS else heading for heading in headings]
         with TableWriter(folder / RECORDS, [*_RECORD_COLUMNS, *own]) as table:
             for record in records:
                 table.add([[*_record_row(record, taxa), *map(record.encounter.cells.get, headings)]])
     for note in [*found.notes, *(taxa.notes() if taxa.listed else ())]:
-        warn(note)
+        cameras.warn(note)
     disk.write(folder / STATIONS, encode_rows(_station_rows(found.stations)), sync=True)
     disk.write(folder / SUMMARY, encode_rows(_summary_rows(found)), sync=True)
     return {

@@ -2,25 +2,23 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import timedelta
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from rpca_cli.core.records import Progress
 from rpca_cli.frames.formats import is_filmed
 from rpca_cli.outputs.export.film import Shot, excerpt, write_film
 from rpca_cli.outputs.export.folders import folder_name
 from rpca_cli.outputs.export.hiding import Censor
+from rpca_cli.outputs.export.request import Cameras
 from rpca_cli.outputs.export.shelf import CENSORED, Shelf, identity
-from rpca_cli.outputs.people import PeopleMode
 from rpca_cli.outputs.survey.cameras import Camera
 from rpca_cli.outputs.survey.naming import namings_of
 from rpca_cli.results.catalogue import Results, StoredEvent, StoredFrame, survey_queries
 
-_STILL_SECONDS, _SHORTEST_SECONDS = 0.5, 0.02
+_STILL_SECONDS, _SHORTEST_SECONDS, _DEFAULT_PAD_SECONDS = 0.5, 0.02, 2.0
 
 
 @dataclass
@@ -56,7 +54,7 @@ class _Cut:
         write_film(path, self.shots, self.censor.reader)
 
     def _stills(self, rows: list[StoredFrame]) -> Shot:
-        """Those of a stack keep their pace, unless it is slower than that of stills."""
+        """A still is shown for half a second, and the frames of a faster stack at their own pace."""
         span, frames, covered = (rows[-1].offset or 0) - (rows[0].offset or 0), [], []
         seconds = (
             min(max(span / (len(rows) - 1), _SHORTEST_SECONDS), _STILL_SECONDS) if span else _STILL_SECONDS
@@ -71,29 +69,18 @@ class _Cut:
         return Shot(frames, covered=covered)
 
 
-def cut_clips(
-    cameras: Iterable[tuple[str, Results]],
-    shelf: Shelf,
-    pad: timedelta,
-    people: PeopleMode,
-    progress: Progress,
-    warn: Callable[[str], None],
-) -> dict[str, Any]:
+def cut_clips(cameras: Cameras, shelf: Shelf) -> dict[str, Any]:
+    people, asked = cameras.request.people, cameras.request.pad
+    pad = _DEFAULT_PAD_SECONDS if asked is None else asked.total_seconds()
     counts, partial_clips = Counter(clips=0, gone=0, hidden=0, omitted=0), 0
     for prefix, results in cameras:
-        camera, censor, total = (
-            Camera(prefix, results),
-            Censor(results, people, warn),
-            results.catalogue.counts().events,
-        )
+        camera, censor = Camera(prefix, results), Censor(results, people, cameras.warn)
+        total = results.catalogue.counts().events
         for done, event in enumerate(results.catalogue.events()):
-            progress("cutting clips", done, total)
-            cut, rows = (
-                _Cut(results, censor),
-                survey_queries.around(results.catalogue, event, pad.total_seconds()),
-            )
+            cameras.progress("cutting clips", done, total)
+            cut, rows = _Cut(results, censor), survey_queries.around(results.catalogue, event, pad)
             for _, of_file in groupby(rows, lambda row: row.file_id):
-                cut.add(of_file, pad.total_seconds())
+                cut.add(of_file, pad)
             best = results.catalogue.frame(event.best)
             assert best is not None
             # A clip that lacks frames must never take the place of one that has them.
@@ -105,9 +92,11 @@ def cut_clips(
             else:
                 counts["omitted" if cut.omitted else "gone"] += 1
     if gone := counts["gone"]:
-        warn(f"events without a new clip, because their files are gone or changed and have no copy: {gone}")
+        cameras.warn(
+            f"events without a new clip, because their files are gone or changed and have no copy: {gone}"
+        )
     if partial_clips:
-        warn(f"clips that lack frames whose files are gone or changed: {partial_clips}")
+        cameras.warn(f"clips that lack frames whose files are gone or changed: {partial_clips}")
     return dict(counts)
 
 

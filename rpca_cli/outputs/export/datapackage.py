@@ -24,6 +24,7 @@ class Project(NamedTuple):
     media_license: str = ""
 
     def over(self, earlier: Mapping[str, Any]) -> "Project":
+        """With its blank parts filled in from an earlier export's."""
         return Project(**{part: value or earlier.get(part, value) for part, value in self._asdict().items()})
 
     def missing(self, parts: Iterable[str] = (*_REQUIRED, *_FOR_ARCHIVES)) -> list[str]:

@@ -24,7 +24,7 @@ class DeploymentPart:
 
 
 class DeploymentParts:
-    """Those of one deployment, whose frames have all been added to its `effort`."""
+    """One deployment, split at its pauses. All its frames must have been added to its `effort`."""
 
     def __init__(self, effort: Effort) -> None:
         self._effort, deployment = effort, effort.deployment

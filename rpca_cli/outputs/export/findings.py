@@ -2,12 +2,13 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from rpca_cli.core.records import Blob, Progress, Verdict
+from rpca_cli.core.records import Blob, Verdict
 from rpca_cli.frames.naming import as_text
+from rpca_cli.outputs.export.request import Cameras
 from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
 from rpca_cli.results.catalogue.label_rows import Kind, kinds_of_objects
 from rpca_cli.results.catalogue.survey_queries import File
@@ -55,35 +56,30 @@ class FoundFile(NamedTuple):
     findings: Iterator[Finding]
 
 
-def found_files(
-    cameras: Iterable[tuple[str, Results]],
-    encounter: Counter[str],
-    progress: Progress,
-    warn: Callable[[str], None],
-) -> Iterator[FoundFile]:
-    """`encounter` counts the `frames`, `objects`, `unjudged` frames and `labels` that have been read."""
+def found_files(cameras: Cameras, counts: Counter[str]) -> Iterator[FoundFile]:
+    """It adds to `counts` the `frames`, `objects`, `unjudged` frames and `labels` that are read."""
 
     def counted(frame: StoredFrame, results: Results) -> Finding:
         finding = finding_of(frame, results)
-        encounter["frames"] += 1
-        encounter["objects"] += len(finding.objects)
-        encounter["unjudged"] += bool(finding.doubt)
-        encounter["labels"] += bool(frame.label)
+        counts["frames"] += 1
+        counts["objects"] += len(finding.objects)
+        counts["unjudged"] += bool(finding.doubt)
+        counts["labels"] += bool(frame.label)
         return finding
 
     for prefix, results in cameras:
         lost = 0
-        for file in survey_queries.files(results.catalogue, progress):
+        for file in survey_queries.files(results.catalogue, cameras.progress):
             if path := path_of(file, prefix, results):
                 yield FoundFile(prefix, results, path, (counted(one, results) for one in file.frames))
             else:
                 lost += not file.first.fault
         if lost:
-            warn(f"{results.folder}: overwritten files that have no copy are left out: {lost}")
+            cameras.warn(f"{results.folder}: overwritten files that have no copy are left out: {lost}")
 
 
 def path_of(file: File, prefix: str, results: Results) -> str | None:
-    """If several pictures have had one path, it names the one that is there. The others go by copies."""
+    """The path by which an export names a file. One that was overwritten goes by its copy, or by None."""
     row = file.first
     if not file.is_shared:
         return prefix + row.file

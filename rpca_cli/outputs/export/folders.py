@@ -3,20 +3,19 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from rpca_cli.core.records import Progress
 from rpca_cli.frames import FrameRef
 from rpca_cli.frames.formats import suffix_of
 from rpca_cli.outputs.export.hiding import Censor
 from rpca_cli.outputs.export.keywords import sidecar
+from rpca_cli.outputs.export.request import Cameras
 from rpca_cli.outputs.export.shelf import CENSORED, Shelf, identity
-from rpca_cli.outputs.people import PeopleMode
 from rpca_cli.outputs.survey.cameras import Camera
 from rpca_cli.outputs.survey.records import Encounter
 from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
@@ -42,30 +41,25 @@ class _Source:
     encounters: dict[str, Encounter] = field(default_factory=dict)
 
 
-def sort_copies(
-    cameras: Iterable[tuple[str, Results]],
-    shelf: Shelf,
-    people: PeopleMode,
-    with_sidecars: bool,
-    progress: Progress,
-    warn: Callable[[str], None],
-) -> dict[str, Any]:
+def sort_copies(cameras: Cameras, shelf: Shelf) -> dict[str, Any]:
     """It takes what --collect takes. A file is copied whole, once for each kind in it."""
+    people, with_sidecars = cameras.request.people, cameras.request.xmp
     folders, fates, first_gone = Counter[str](), Counter(gone=0, hidden=0, omitted=0), ""
     for prefix, results in cameras:
-        camera, censor = Camera(prefix, results, guesses=True), Censor(results, people, warn)
-        for file in survey_queries.files(results.catalogue, progress):
+        camera, censor = Camera(prefix, results, guesses=True), Censor(results, people, cameras.warn)
+        for file in survey_queries.files(results.catalogue, cameras.progress):
             for source in _sources(file, camera, censor):
-                xmp = (
-                    sidecar(list(source.encounters.values())) if with_sidecars and source.encounters else b""
-                )
+                shown = list(source.encounters.values())
+                xmp = sidecar(shown) if with_sidecars and shown else b""
                 for folder in source.folders:
                     fate = _shelve(source, f"{folder}/{prefix}{source.name}", xmp, shelf, censor, results)
                     fates[fate] += 1
                     folders.update([folder] if fate in ("copied", "hidden") else [])
                     first_gone = first_gone or (prefix + source.name) * (fate == "gone")
     if gone := fates["gone"]:
-        warn(f"files left out because they are gone or changed, and have no copy: {gone}, from {first_gone}")
+        cameras.warn(
+            f"files left out because they are gone or changed, and have no copy: {gone}, from {first_gone}"
+        )
     fates.pop("copied", None)
     return {"files": folders.total(), "folders": dict(sorted(folders.items())), **fates}
 
@@ -121,6 +115,6 @@ def _shelve(source: _Source, name: str, xmp: bytes, shelf: Shelf, censor: Censor
 
 
 def folder_name(kind: str) -> str:
-    """One visible name that any disk takes. Where it is not the kind itself, a digest keeps kinds apart."""
+    """A name that any disk takes. If the kind had to be changed, a digest keeps it apart from others."""
     name = portable(re.sub(r"^[.\s]|[.\s]$", "_", kind), has_suffix=False)
     return name if name == kind else f"{name}-{hashlib.sha256(kind.encode()).hexdigest()[:4]}"

@@ -3,17 +3,18 @@
 import mmap
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from rpca_cli.core.errors import UsageError
-from rpca_cli.core.records import ObjectClass, Progress
+from rpca_cli.core.records import ObjectClass
 from rpca_cli.outputs.export.labels import Labelled
+from rpca_cli.outputs.export.request import Cameras
 from rpca_cli.outputs.survey.records import Encounter
-from rpca_cli.results.catalogue import Label, Results, StoredFrame, survey_queries
+from rpca_cli.results.catalogue import Label, StoredFrame, survey_queries
 from rpca_cli.results.catalogue.label_rows import SEPARATOR
 
 Keyword = tuple[str, ...]
@@ -33,13 +34,11 @@ _LABELS = {
 }
 
 
-def tagged_frames(
-    cameras: Iterable[tuple[str, Results]], progress: Progress, warn: Callable[[str], None]
-) -> Iterator[Labelled]:
+def tagged_frames(cameras: Cameras) -> Iterator[Labelled]:
     """The label that each file's keywords make. A video's goes to the best frame of each of its events."""
     exiv2, gone = _library(), 0
     for prefix, results in cameras:
-        for file in survey_queries.files(results.catalogue, progress):
+        for file in survey_queries.files(results.catalogue, cameras.progress):
             frames, ref = _best_frames(file.frames), results.locate(file.first)
             gone += not ref and not file.first.fault
             label = label_of(
@@ -48,11 +47,11 @@ def tagged_frames(
             if label != Label():
                 yield from ((prefix, frame, label) for frame in frames)
     if gone:
-        warn(f"files whose keywords were not read, because they are gone or changed: {gone}")
+        cameras.warn(f"files whose keywords were not read, because they are gone or changed: {gone}")
 
 
 def label_of(keywords: Sequence[Keyword]) -> Label:
-    """Keywords under `Species` are the kinds. Where there are none, all are that say nothing else."""
+    """Keywords under `Species` are the kinds. Without those, so is any that is no count, column or guess."""
     nested = [keyword for keyword in keywords if len(keyword) > 1]
     levels = {level.casefold() for keyword in nested for level in keyword}
     leaves = [one for one in dict.fromkeys(nested) if not any(one == other[:-1] for other in nested)]
@@ -144,7 +143,7 @@ def _carriers(path: str) -> list[Path]:
 
 
 def _read(exiv2: ModuleType, path: Path) -> list[Keyword]:
-    """None where the file's format holds no keywords, or they are damaged."""
+    """The list is empty if the file's format holds no keywords, or they are damaged."""
     found = list[Keyword]()
     with suppress(exiv2.Exiv2Error, OSError, ValueError), path.open("rb") as file:
         image = exiv2.ImageFactory.open(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

@@ -11,9 +11,9 @@ from rpca_cli.core.records import Progress
 from rpca_cli.outputs.export.datapackage import Project
 from rpca_cli.outputs.export.taxa import read_taxa
 from rpca_cli.outputs.people import PeopleMode
-from rpca_cli.outputs.survey import Rules
 from rpca_cli.outputs.survey.cameras import keep_deployments
 from rpca_cli.outputs.survey.deployments_table import read_deployments
+from rpca_cli.outputs.survey.rates import Rules
 from rpca_cli.results.catalogue import Results, labels, survey_queries
 from rpca_cli.results.catalogue.derive import renumber
 from rpca_cli.results.labels.tables import read_labels
@@ -37,12 +37,15 @@ class ExportRequest:
 
 
 class Cameras:
-    """Each camera's snapshot in turn, with the labels and deployments that this export was given."""
+    """Each camera's snapshot in turn, with the labels and deployments that this export was given.
+
+    A writer also takes from it the `request`, and tells the user through its `progress` and `warn`.
+    """
 
     def __init__(
         self, top: Results, request: ExportRequest, progress: Progress, warn: Callable[[str], None]
     ) -> None:
-        self.top, self.warn, self._to, self._progress = top, warn, request.to, progress
+        self.top, self.request, self.warn, self._progress = top, request, warn, progress
         for name in (failed := top.run.get("failed", ())):
             warn(f"the camera {name} has no results, and is left out")
         names = [*top.cameras, *failed] or None
@@ -52,11 +55,12 @@ class Cameras:
         self._labels = {camera.prefix: camera.by_key for camera in labelled}
         self._before = self._frames = 0
         # The pages count records as the last export did, so a change of the interval is stored.
-        self._independence, self.has_other_independence = request.rules.independence, False
+        self.has_other_independence = False
 
     def __iter__(self) -> Iterator[tuple[str, Results]]:
+        to, independence = self.request.to, self.request.rules.independence
         for prefix, camera in self.top.each_camera():
-            if len(camera.run.get("shape") or ()) == 1 and self._to in ("megadetector", "coco", "clips"):
+            if len(camera.run.get("shape") or ()) == 1 and to in ("megadetector", "coco", "clips"):
                 raise UsageError(
                     f"{camera.folder} is of feature vectors, and this export is of images; use frames.csv"
                 )
@@ -65,10 +69,8 @@ class Cameras:
                 renumber(camera.catalogue)
             if self.deployments:
                 keep_deployments(prefix, camera, self.deployments)
-            if self._to in ("camtrapr", "camtrap-dp"):
-                self.has_other_independence |= (
-                    survey_queries.independence(camera.catalogue) != self._independence
-                )
+            if to in ("camtrapr", "camtrap-dp"):
+                self.has_other_independence |= survey_queries.independence(camera.catalogue) != independence
             self._before, self._frames = self._before + self._frames, camera.catalogue.counts().frames
             if prefix:
                 # Workers may still read its masks after the next camera has begun.

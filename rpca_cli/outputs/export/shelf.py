@@ -103,7 +103,7 @@ class Shelf:
         return True
 
     def _add_sidecar(self, of: Item, xmp: bytes) -> None:
-        """Its subject sorts after that of its file, so it is placed once that file's name is settled."""
+        """Items are placed in order of subject. A sidecar's sorts later, so its file has its name by then."""
         if xmp:
             self.make(of.file + _SIDECAR, of.subject + _SIDECAR, {}, partial(disk.write, content=xmp))
 
@@ -203,7 +203,7 @@ def _can_be_made_again(item: Item, folder: Path, found: Set[str]) -> bool:
 
 
 def _still_there(identities: Set[str], results: Results, folder: Path) -> set[str]:
-    """Those whose pictures the catalogues find outside the folder."""
+    """Of these identities of files, those whose pictures still exist outside the shelf's folder."""
     found = set[str]()
     for prefix, camera in results.each_camera() if identities else ():
         for name, row in survey_queries.identified(camera.catalogue, identities):
@@ -221,7 +221,7 @@ def _is_outside(path: str, folder: Path) -> bool:
 
 
 def _without_path(owner: str) -> str:
-    """A digest of `KIND PATH`. One that is already a digest, or blank, stays as it is."""
+    """An owner is stored as a digest of `KIND PATH`. Records of earlier releases hold that text itself."""
     return hashlib.sha256(owner.encode()).hexdigest()[:16] if " " in owner else owner
 
 

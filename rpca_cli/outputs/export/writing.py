@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import timedelta
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,24 +31,22 @@ from rpca_cli.results.store.originals import Originals
 from rpca_cli.results.store.staging import replacing_outputs
 from rpca_cli.tables.reading import has_columns, read_table
 
-_DEFAULT_PAD = timedelta(seconds=2)
-
 
 def _json(request: ExportRequest, cameras: Cameras) -> dict[str, Any]:
-    encounter, detector = Counter(frames=0, objects=0, unjudged=0, labels=0), f"rpca {version('rpca-cli')}"
-    files = found_files(cameras, encounter, cameras.progress, cameras.warn)
+    counts, detector = Counter(frames=0, objects=0, unjudged=0, labels=0), f"rpca {version('rpca-cli')}"
+    files = found_files(cameras, counts)
     with _replacing_file(request.output, ".json") as temporary:
         if request.to == "coco":
             with open_executor() as executor:
                 write_json(temporary, coco_members(files, detector, executor, cameras.warn))
         else:
             write_json(temporary, megadetector_members(files, detector))
-    return dict(encounter)
+    return dict(counts)
 
 
 def _labels(request: ExportRequest, cameras: Cameras) -> dict[str, Any]:
     is_tags, output = request.to == "tags", request.output
-    labelled = tagged_frames(cameras, cameras.progress, cameras.warn) if is_tags else stored_labels(cameras)
+    labelled = tagged_frames(cameras) if is_tags else stored_labels(cameras)
     with _replacing_file(output, ".csv") as temporary:
         summary = write_labels(labelled, temporary)
         if output.exists() and not (
@@ -60,16 +57,16 @@ def _labels(request: ExportRequest, cameras: Cameras) -> dict[str, Any]:
 
 
 def _package(request: ExportRequest, cameras: Cameras) -> dict[str, Any]:
-    rules, taxa, tell = request.rules, Taxa(cameras.taxa), (cameras.progress, cameras.warn)
+    rules, taxa = request.rules, Taxa(cameras.taxa)
     if rules.independence is None:
         rules = replace(rules, independence=DEFAULT_INDEPENDENCE)
     given = Originals([*request.labels, *filter(None, [request.deployments, request.taxa])])
     marker = SUMMARY if request.to == "camtrapr" else DESCRIPTOR
     with replacing_outputs(request.output, request.to, given, marker=marker) as staged:
         if request.to == "camtrapr":
-            return write_camtrapr(cameras, staged, rules, taxa, *tell)
+            return write_camtrapr(cameras, staged, rules, taxa)
         project = request.project.over(cameras.top.catalogue.notes.project)
-        return write_camtrap_dp(cameras, staged, project, rules, taxa, *tell)
+        return write_camtrap_dp(cameras, staged, project, rules, taxa)
 
 
 def _shelved(request: ExportRequest, cameras: Cameras) -> dict[str, Any]:
@@ -81,12 +78,9 @@ def _shelved(request: ExportRequest, cameras: Cameras) -> dict[str, Any]:
         if request.to == "clips":
             from rpca_cli.outputs.export.clips import cut_clips
 
-            pad = _DEFAULT_PAD if request.pad is None else request.pad
-            summary = cut_clips(cameras, opened, pad, request.people, cameras.progress, cameras.warn)
+            summary = cut_clips(cameras, opened)
         else:
-            summary = sort_copies(
-                cameras, opened, request.people, request.xmp, cameras.progress, cameras.warn
-            )
+            summary = sort_copies(cameras, opened)
         if summary["gone"] and not (summary.get("clips") or summary.get("files")):
             raise InputError(
                 f"the frames of {request.folder} are gone or changed; put them back where they were read"

@@ -11,7 +11,7 @@ from rpca_cli.outputs.report.drawing import data_uri, drawn_at, fitted
 from rpca_cli.outputs.report.frame_images import FrameImages
 from rpca_cli.outputs.report.priority import appeals
 from rpca_cli.outputs.report.privacy import PathHider, last_part
-from rpca_cli.outputs.survey import clock_of
+from rpca_cli.outputs.survey.cameras import Camera
 from rpca_cli.results.catalogue import Results, StoredFrame, review_queries
 from rpca_cli.results.catalogue.review_queries import ShownFrame
 from rpca_cli.results.eigenimages import axis_picture, mean_picture
@@ -39,7 +39,7 @@ class CameraReport:
         self.results = results
         self.name, self.prefix, self.title = name, name and f"{name}/", name or title_of(results)
         self.catalogue, self.images = self.results.catalogue, FrameImages(self.results, people, warn)
-        self.clock = clock_of(self.results)
+        self.clock = Camera("", self.results).clock
         self.told: Callable[[str], str] = PathHider(self.results.run, results.folder) if is_passed_on else str
         self.omitted: list[StoredFrame] = []
         self.key = digest(str(self.results.folder.resolve()))

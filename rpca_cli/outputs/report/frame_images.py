@@ -89,7 +89,7 @@ class FrameImages:
 
     @property
     def shown_model(self) -> Model | None:
-        """A model may have learnt somebody who stood still, and nothing says where."""
+        """None if people are hidden, since the model may have learnt somebody who stood still."""
         return self.model if self.people == "show" else None
 
     @cached_property
@@ -157,7 +157,7 @@ class FrameImages:
         return (row.height, row.width) if row.height and row.width else self.shape
 
     def _read(self, row: StoredFrame, side: int) -> tuple[Status, Observation | None]:
-        """The picture that was judged or, failing that, one that may be it. Never one that is not."""
+        """The picture that was judged, or else one that cannot be checked. A replaced one is never given."""
         status, candidate = Status.GONE, None
         for ref, is_same in self._results.find(row):
             if is_same is not False:
@@ -174,7 +174,7 @@ class FrameImages:
         return status, candidate
 
     def _is_same_by_time(self, frame: Frame, row: StoredFrame) -> bool | None:
-        """For results that do not record the frames' content. None where the times leave it open."""
+        """Whether this is the frame of a row of format 1, which has no digest. None if times cannot tell."""
         if frame.iso_time[:19] != row.time[:19]:
             is_overwritten = any(other.place > row.place for other in self._results.frames(frame=row.frame))
             return False if frame.time_source == TimeSource.METADATA or is_overwritten else None

@@ -10,7 +10,8 @@ import numpy as np
 from rpca_cli.outputs.counting import Total, totals
 from rpca_cli.outputs.report.camera import CameraReport
 from rpca_cli.outputs.report.frame_images import plane
-from rpca_cli.outputs.survey import Census, Pause
+from rpca_cli.outputs.survey.pauses import Pause
+from rpca_cli.outputs.survey.rates import Census
 from rpca_cli.results.catalogue.tracks import tracks_of
 
 _PERIODS = {"week": 7 * 86400, "day": 86400, "hour": 3600, "minute": 60}

@@ -81,6 +81,6 @@ def _texts(run: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _parents(path: str) -> Iterator[list[str]]:
-    """Each run of its folders, since a message may have the path as it was typed, from anywhere."""
+    """Every stretch of consecutive folders in a path, since a message may hold it as a relative one."""
     parts = _SLASH.split(path.rstrip("\\/"))
     return (parts[start:end] for end in range(len(parts)) for start in range(end) if any(parts[start:end]))

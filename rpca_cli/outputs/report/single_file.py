@@ -96,7 +96,7 @@ def _pictures(pages: Sequence[CameraPage], room: int, workers: Workers) -> dict[
 
 
 def _in_turns(pages: Sequence[CameraPage], tier: int) -> list[Place]:
-    """One part of each camera's priority, with the cameras taking turns."""
+    """The frames of one `tier` of each camera's `Priority`, with the cameras taking turns."""
 
     def batches(page: CameraPage) -> list[list[Place]]:
         places = [(page, id) for id in page.priority[tier]]
@@ -107,7 +107,7 @@ def _in_turns(pages: Sequence[CameraPage], tier: int) -> list[Place]:
 
 
 def _draw(orders: Sequence[tuple[Place, Sides]], room: int, workers: Workers) -> list[dict[str, str]]:
-    """The first of these that fit."""
+    """Draw the frames in order, and stop before they would take more than `room` bytes."""
 
     def draw(batch: Sequence[tuple[Place, Sides]]) -> list[dict[str, str]]:
         return [_embedded(_layers(place, sides), sides) for place, sides in batch]

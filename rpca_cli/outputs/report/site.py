@@ -137,7 +137,10 @@ def _is_frame(name: str) -> bool:
 
 
 def _stems(images: FrameImages, row: StoredFrame, below: str) -> list[str]:
-    """What a frame's files are called: by its content, and by its judgement, as all were in format 2."""
+    """The two stems of a frame's file names: a digest of its content, and one of its judgement.
+
+    The outline has the second. So have all the files of a site from format 2, which are still used.
+    """
     boxes = tuple(_Box(*astuple(blob)[:6]) for blob in row.model_blobs)
     judgement = images.channel, row.name, row.time, row.content, row.model_score, row.outlier_fraction, boxes
     keys = [digest((images.channel, row.key)), digest(judgement)] if row.content else [digest(judgement)]

@@ -19,7 +19,7 @@ from rpca_cli.outputs.report.page import CameraCard, camera_body, survey_body
 from rpca_cli.outputs.report.priority import by_priority
 from rpca_cli.outputs.report.privacy import PathHider, omit_frames, withhold_names
 from rpca_cli.outputs.report.table import packed, packed_table
-from rpca_cli.outputs.survey import census
+from rpca_cli.outputs.survey.rates import census
 from rpca_cli.results.catalogue import Results, labels, review_queries
 
 Pictures = dict[int, dict[str, str]]

@@ -129,7 +129,10 @@ class Desk:
         clicks.store_clicks(self.catalogue, self._frame(id, content).key, given)
 
     def card(self, is_learning: bool, rereads: bool = False, draws: str = "") -> Answer:
-        """The card is read when asked, and when the last reading no longer holds. `draws` a sample."""
+        """The card is read again if the page `rereads` it, or if it has changed.
+
+        With `draws`, a sample of empty frames is drawn if there is none, or in any case if it is "anew".
+        """
         with self._one_reading:
             self._is_due = self._is_due or rereads or self._reading.is_outdated()
             # The copies that the latest labels ask for are made first.
@@ -168,7 +171,7 @@ class Desk:
         return table_of(self.camera, frames, review_queries.revision(self.catalogue), {frame.event})
 
     def _tables(self, frames: Sequence[ShownFrame]) -> list[Answer]:
-        """For the first of these frames, as many as a page has room for, each with its event."""
+        """A table for each frame with its event. The list is cut short once a page's frames are too many."""
         tables, room = [], _FRAMES_ON_A_PAGE
         for frame in frames:
             tables.append(self._table(frame, span := self._span(frame)))

@@ -67,7 +67,7 @@ def _candidates(catalogue: Catalogue) -> Iterator[QueueItem]:
 
 
 def _missed(frame: ShownFrame, neighbours: list[ShownFrame]) -> QueueItem:
-    """What is in one frame of a burst is often in the next, and so is nothing."""
+    """An empty frame is worth more beside an event, and less beside one that the user called empty."""
     doubt = 2 * frame.score
     if any(other.event and other.given.label and other.judged == Verdict.EMPTY for other in neighbours):
         return QueueItem(doubt + _BESIDE_OCCUPIED, "Next to one that was missed", frame)

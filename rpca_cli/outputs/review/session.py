@@ -9,8 +9,8 @@ from rpca_cli.core.errors import InputError, UsageError
 from rpca_cli.outputs.report.glance import glance_of
 from rpca_cli.outputs.review.desk import Answer, Desk, kind_from
 from rpca_cli.outputs.review.learner import BackgroundTeaching
-from rpca_cli.outputs.survey import census, overrule
-from rpca_cli.results.catalogue import Results, labels, review_queries
+from rpca_cli.outputs.survey.rates import census
+from rpca_cli.results.catalogue import Results, labels, review_queries, survey_queries
 
 
 class Review:
@@ -79,7 +79,7 @@ class Review:
         """Whether the pause that a frame lies in `counts` as effort."""
         if self.top.cameras and camera not in self.names:
             raise UsageError("The survey has no such camera; reload the page.")
-        overrule(self.desk(camera if self.top.cameras else "").camera.results, key, counts)
+        survey_queries.overrule_pause(self.desk(camera if self.top.cameras else "").catalogue, key, counts)
 
     def _each_desk(self) -> Iterator[Desk]:
         for name in self.names:

@@ -94,11 +94,6 @@ class Camera:
         counts[self.name] = counts.get(self.name, 0) + 1
 
 
-def clock_of(results: Results) -> Clock:
-    """`results` are one camera's."""
-    return Camera("", results).clock
-
-
 def keep_deployments(prefix: str, results: Results, deployments: Iterable[Deployment]) -> None:
     """Store one camera's rows of a whole survey's table, in place of those that it had."""
     rows = [_as_row(one) for one in deployments if prefix in ("", f"{one.camera}/")]

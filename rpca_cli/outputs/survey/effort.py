@@ -46,7 +46,7 @@ class Effort:
 
     @cached_property
     def breaks(self) -> list[Period]:
-        """The pauses that hold."""
+        """The pauses that the user has not overruled."""
         return [(pause.start, pause.end) for pause in self.pauses if not pause.is_overruled]
 
     def is_paused(self, frame: StoredFrame, time: datetime) -> bool:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from rpca_cli.core.records import Verdict
 from rpca_cli.outputs.survey.cameras import Camera
 from rpca_cli.outputs.survey.deployments import Deployment
-from rpca_cli.results.catalogue import Results, StoredFrame, survey_queries
+from rpca_cli.results.catalogue import StoredFrame, survey_queries
 
 # Less than this may be a nose at the lens or a bank of fog. The frames of one burst or clip are one look.
 _LEAST_LOOKS, _SHORTEST, _BETWEEN_LOOKS = 3, timedelta(hours=1), timedelta(minutes=2)
@@ -14,14 +14,11 @@ _LEAST_LOOKS, _SHORTEST, _BETWEEN_LOOKS = 3, timedelta(hours=1), timedelta(minut
 
 @dataclass(frozen=True)
 class Pause:
-    """`start` and `end` are true local times. `key` names one of its frames, and is what `overrule` takes."""
+    """`start` and `end` are true local times. `key` names one of its frames, by which it is overruled."""
 
     camera: str
-    station: str
     start: datetime
     end: datetime
-    frames: int
-    reason: str
     key: str
     is_overruled: bool
 
@@ -34,11 +31,10 @@ class _Blind:
     before: datetime | None
     looks: list[datetime] = field(default_factory=list)
     after: datetime | None = None
-    frames: int = 0
     overruled: str = ""
 
     def period(self, deployment: Deployment, is_stated: bool) -> tuple[datetime, datetime]:
-        """It reaches halfway to the clear frames, but no further than half its own frames' spacing.
+        """The pause reaches halfway to the clear frames, but at most half the spacing of its own frames.
 
         Where the camera never saw before or after, it reaches to that end of the deployment.
         """
@@ -60,16 +56,10 @@ def pauses_of(camera: Camera) -> dict[Deployment, list[Pause]]:
         return pauses
     for deployment, blind in _blind_stretches(camera):
         if len(blind.looks) >= _LEAST_LOOKS and blind.looks[-1] - blind.looks[0] >= _SHORTEST:
-            place, period = (camera.name, deployment.station), blind.period(deployment, camera.is_stated)
-            reason, key = blind.frame.reason or "obstructed", blind.overruled or blind.frame.key
-            pause = Pause(*place, *period, blind.frames, reason, key, bool(blind.overruled))
+            period, key = blind.period(deployment, camera.is_stated), blind.overruled or blind.frame.key
+            pause = Pause(camera.name, *period, key, bool(blind.overruled))
             pauses.setdefault(deployment, []).append(pause)
     return pauses
-
-
-def overrule(results: Results, key: str, is_overruled: bool = True) -> None:
-    """Count a pause as effort after all, or take that back. `results` are one camera's, and live."""
-    survey_queries.overrule_pause(results.catalogue, key, is_overruled)
 
 
 def is_clear(frame: StoredFrame) -> bool:
@@ -94,7 +84,6 @@ def _blind_stretches(camera: Camera) -> list[tuple[Deployment, _Blind]]:
                 current[deployment] = _Blind(frame, last_clear.get(deployment), [time])
                 stretches.append((deployment, current[deployment]))
             blind = current[deployment]
-            blind.frames += 1
             blind.overruled = frame.key if frame.key in overruled else blind.overruled
             if time - blind.looks[-1] >= _BETWEEN_LOOKS:
                 blind.looks.append(time)

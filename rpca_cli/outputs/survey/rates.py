@@ -50,13 +50,11 @@ class Rate:
 class Census:
     """`rates` are for every station and kind. `notes` are for the user.
 
-    `unconfirmed` counts, by station and guessed kind, the records that stand under their class instead.
     `left_out` counts the frames that have no time, or lie outside every deployment.
     """
 
     stations: list[Station]
     rates: list[Rate]
-    unconfirmed: Counter[tuple[str, str]]
     independence: timedelta
     left_out: int
     notes: list[str]
@@ -66,14 +64,6 @@ class Census:
         """How many may hide a record, for an export's summary."""
         unsure, obstructed = (sum(getattr(one, name) for one in self.stations) for name in _DOUBTFUL)
         return {"unsure": unsure, "obstructed": obstructed, "left_out": self.left_out}
-
-    @property
-    def activity(self) -> dict[str, list[int]]:
-        """Each kind's records in each hour of the day, over all stations."""
-        totals: dict[str, list[int]] = {}
-        for rate in self.rates:
-            totals[rate.kind] = list(map(sum, zip(totals.get(rate.kind, [0] * 24), rate.hours, strict=True)))
-        return totals
 
 
 def census(
@@ -89,7 +79,7 @@ def census(
     """
     efforts, doubts, independence = list[Effort](), Doubts(), rules.independence
     hours = dict[tuple[str, str], list[int]]()
-    labelled, unconfirmed = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    labelled, guesses = Counter[tuple[str, str]](), Counter[str]()
     with Sightings() as sightings:
         for prefix, results in cameras:
             camera = Camera(prefix, results, rules.guesses)
@@ -101,7 +91,7 @@ def census(
         for record in sightings.records(independence):
             hours.setdefault((record.station, record.kind), [0] * 24)[record.time.hour] += 1
             labelled[record.station, record.kind] += record.encounter.naming.source == "label"
-            unconfirmed.update((record.station, guess) for guess in record.encounter.guesses)
+            guesses.update(record.encounter.guesses)
             take(record)
     stations, kinds = stations_of(efforts), sorted({kind for _, kind in hours})
     rates = [
@@ -110,10 +100,10 @@ def census(
         for kind in kinds
     ]
     notes = [*doubts.notes(), *_notes_on(stations)]
-    if guesses := Counter(kind for _, kind in unconfirmed.elements()):
+    if guesses:
         remedy = "confirm them in `rpca review`, or export with --guesses"
         notes.append(f"guessed kinds count only under their class: {tallied(guesses)}; {remedy}")
-    return Census(stations, rates, unconfirmed, independence, doubts.left_out, notes)
+    return Census(stations, rates, independence, doubts.left_out, notes)
 
 
 def _read(

@@ -113,9 +113,10 @@ class Sightings(Scratch[Record]):
 
 
 def independent(sightings: Iterable[Record], interval: timedelta) -> Iterator[Record]:
-    """Of a station's sightings, in order of time, those `interval` or more after their kind's last record.
+    """A station's records, from its sightings in order of time.
 
-    This is camtrapR's `lastIndependentRecord`. Frames at one instant never give two records of a kind.
+    A sighting starts a record if it is `interval` or more after the start of its kind's last one, and else
+    joins that. This is camtrapR's `lastIndependentRecord`. One instant never gives two records of a kind.
     """
     latest: dict[str, Record] = {}
     waiting: deque[Record] = deque()

@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 
 from rpca_cli.outputs.export.request import ExportRequest
-from rpca_cli.outputs.survey import census, clock_of
+from rpca_cli.outputs.report.glance import glance_of
+from rpca_cli.outputs.survey.cameras import Camera
+from rpca_cli.outputs.survey.rates import census
 from rpca_cli.results.catalogue import Results
 from rpca_cli.workflows import export as workflow
 from rpca_cli.workflows.feedback import Feedback
@@ -12,6 +14,12 @@ from tests.outputs.export.surveys import NORTH, SOUTH, deployments
 from tests.running import QUICK, copy_frames, rows, rpca
 
 pytestmark = pytest.mark.usefixtures("survey")
+
+
+def fox_hours(results):
+    """As the page plots them."""
+    kinds = glance_of(census(results.each_camera()), str)["kinds"]
+    return next(one["byHour"] for one in kinds if one["kind"] == "fox")
 
 
 def export(*options):
@@ -46,9 +54,10 @@ def test_records_have_true_times_and_rates_the_deployments_nights():
     export("--independence", "10m")
     assert cells("summary.csv", "records", "nights", Station="north", Species="fox") == [("4", "30")]
     with Results.open(Path("out")) as results:
-        hours = census(results.each_camera()).activity["fox"]
+        hours = fox_hours(results)
         assert {hour: count for hour, count in enumerate(hours) if count} == {8: 1, 9: 3, 11: 1}
-        assert clock_of(results.camera("north")).true_time("2025-06-01T08:00:00") == datetime(2025, 6, 1, 9)
+        clock = Camera("north/", results.camera("north")).clock
+        assert clock.true_time("2025-06-01T08:00:00") == datetime(2025, 6, 1, 9)
 
 
 def test_without_deployments_effort_is_from_first_frame_to_last_and_says_so():
@@ -79,7 +88,7 @@ def test_a_station_whose_frames_all_lie_outside_has_no_rate_of_zero():
 def test_the_pages_count_records_as_the_last_export_did():
     def foxes():
         with Results.open(Path("out")) as results:
-            return sum(census(results.each_camera()).activity["fox"])
+            return sum(fox_hours(results))
 
     export("--independence", "10m")
     assert foxes() == 5

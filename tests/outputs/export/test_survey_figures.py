@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from rpca_cli.core.records import Verdict
-from rpca_cli.outputs.survey import census, overrule
+from rpca_cli.outputs.survey.rates import census
 from rpca_cli.results.catalogue import Results, labels
 from rpca_cli.results.catalogue.label_rows import Kind
+from rpca_cli.results.catalogue.survey_queries import overrule_pause
 from tests.outputs.export.surveys import box, card, deployments, say
 from tests.running import refusal, rows, rpca
 
@@ -110,8 +111,8 @@ def test_snow_on_the_lens_is_a_pause_that_the_user_can_overrule():
     for is_overruled, nights in (True, "10"), (False, "6"):
         with Results.open(Path("out"), live=True) as results:
             (found,) = census(results.each_camera()).stations[0].pauses
-            overrule(results, found.key, is_overruled)
-        assert (found.frames, found.is_overruled) == (4, not is_overruled) and figures() == [("2", nights)]
+            overrule_pause(results.catalogue, found.key, is_overruled)
+        assert found.is_overruled != is_overruled and figures() == [("2", nights)]
     say("4.jpg,animal,")
     assert figures() == [("3", "7")]
 

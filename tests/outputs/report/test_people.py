@@ -116,3 +116,11 @@ def test_a_site_draws_and_writes_only_the_new_frames(captures, tmp_path, monkeyp
     assert summary("report", out, "-o", site)["pictures"]["found"] == 22
     assert drawn == [frame.id for frame in frames_of(out)[20:]]
     assert snapshot(site / "thumbnails").items() > before.items()
+
+
+def test_a_report_from_which_every_frame_is_omitted_opens_and_says_so(walked, tmp_path, visit):
+    change_rows(walked, {row: {"blobs": (Blob(9, 20, 20, 20, 400, 0.9, "person"),)} for row in range(10)})
+    rpca("report", walked, "-o", tmp_path / "r.html", "--people", "omit")
+    for view in "events", "frames", "activity", "trust":
+        page = visit((tmp_path / "r.html").as_uri(), view)
+        assert page.inner_text("#people").startswith("10 pictures may have shown people")

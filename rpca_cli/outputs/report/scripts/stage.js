@@ -5,7 +5,7 @@ import { classOf, hasObjects, isCorrected, verdictOf } from "./frames.js";
 import { labelText, namesOn, namesText } from "./labels.js";
 import { source } from "./source.js";
 
-export const NOTES = {
+const NOTES = {
   found: "",
   unverified: "This file has changed or been copied since, so it may not be the picture that was judged",
   gone: "This frame is no longer on disk",

@@ -22,9 +22,9 @@ export const millisecondsOf = (time) => Date.parse(`${time}Z`);
 export const dayOf = (time) => DAY.format(millisecondsOf(time));
 export const clockOf = (time) => time.slice(11, 19);
 export const momentOf = (time) => (time ? `${dayOf(time)}, ${clockOf(time)}` : "");
-export const minutesAndSeconds = (seconds) => `${Math.floor(seconds / 60)}:${twoDigits(Math.floor(seconds % 60))}`;
+const minutesAndSeconds = (seconds) => `${Math.floor(seconds / 60)}:${twoDigits(Math.floor(seconds % 60))}`;
 
-export function duration(milliseconds) {
+function duration(milliseconds) {
   const units = [
     ["days", 86400e3],
     ["h", 3600e3],
