@@ -13,7 +13,6 @@ from rpca_cli.frames import FrameRef
 from rpca_cli.results.catalogue import Results, entering
 from rpca_cli.results.sync.publish import publish, write_run
 from rpca_cli.results.sync.session import syncing
-from rpca_cli.tables.kinds import EVENT_COLUMNS, KINDS
 from rpca_cli.tables.writing import encode_rows
 from sample_data.generate import save_image
 from tests.running import QUICK, copy_frames, rpca
@@ -126,12 +125,3 @@ def write_video(path, frames, rate=5):
 def write_labels(path, labels):
     path.write_bytes(encode_rows([("frame", "label"), *labels.items()]))
     return path
-
-
-def write_kinds(folder, kinds):
-    """`kinds` has a category and its uncertainty for each event, in order of time."""
-    rows = [
-        (event.best_frame, category, uncertainty, 1, "", event.number, event.start, category)
-        for event, (category, uncertainty) in zip(Results.open(folder).events(), kinds, strict=True)
-    ]
-    (folder / KINDS).write_bytes(encode_rows([EVENT_COLUMNS, *rows]))

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from rpca_cli.core.records import Blob, Verdict
+from rpca_cli.results.catalogue import Results, labels
+from rpca_cli.results.catalogue.label_rows import Kind
 from sample_data.generate import save_image
 from tests.judged import (
     change_rows,
@@ -14,7 +16,6 @@ from tests.judged import (
     rewrite_tables,
     set_scores,
     survey_folder,
-    write_kinds,
     write_labels,
     write_video,
 )
@@ -115,7 +116,13 @@ def test_a_video_is_one_entry_with_frame_numbers(shots, export, tmp_path, given)
 
 
 def test_an_events_kind_reaches_both_formats(folder, export):
-    write_kinds(folder, [("fox", 0.25), ("deer", 0.5), ("unknown", 0.9)])
+    with Results.open(folder, live=True) as results:
+        guessed = zip(results.events()[:2], (("fox", 0.8), ("deer", 2 / 3)), strict=True)
+        guesses = {
+            results.catalogue.frame(event.best).key: [Kind(name, None, "categorise", confidence)]
+            for event, (name, confidence) in guessed
+        }
+        labels.store_guesses(results.catalogue, guesses)
     document, _ = export(folder, "megadetector")
     assert document["classification_categories"] == {"1": "fox", "2": "deer"}
     found = [document["images"][row]["detections"][0].get("classifications") for row in (1, 2, 3, 4, 7)]
