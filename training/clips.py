@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache, partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from rpca_cli.models.scene.registration.alignment import Shifts
 from rpca_cli.models.scene.space import Space
 from rpca_cli.models.scene.view import View
 from sample_data.generate import Camera
-from training.sources import ANYWHERE, Source
+from training.sources import Source
 from training.variations import bare, varied
 
 _GENERATED, _GENERATED_SHARE = 36, 0.09
@@ -78,10 +78,7 @@ def _load(source: Source, work: Path, to_vary: bool) -> Labelled:
     """Of a long video, a few labelled frames with their neighbours are enough."""
     if len(source.paths) > 320:
         return source.load(30, 20) if to_vary else source.load(60, 150, reach=1)
-    sequence = source.load(work=work)
-    # Told only that something is there, the detector learns to suspect every leaf.
-    placed = {place: labels for place, labels in sequence.truth.items() if not (labels == ANYWHERE).any()}
-    return replace(sequence, truth=placed)
+    return source.load(work=work)
 
 
 def _cached(work: Path, name: str, make: Callable[[], Labelled]) -> Clip:
