@@ -47,10 +47,9 @@ STAGES = {
     "gain": (["light.fit_gain", "learning.fitting.fit_gain"], _exposure_only),
     "axes": (["learning.learn_view._MOST_RANK", "learning.learn_view.STEADY_RANK"], 1),
     "reinclusion": (["learning.learn_view._with_reinclusion"], lambda subspace, light, *_: light),
-    "neighbours": (["detection.judging.surroundings_of"], lambda *_: Surroundings()),
+    "neighbours": (["detection.evidence._surroundings"], lambda *_: Surroundings()),
     "network": (["detection.evidence.detect"], _four_sigmas),
     "close-ups": (["detection.weighing._CLOSE_UPS"], 0),
-    "nearby": (["detection.judging.FEATURE_REACH"], 1),
 }
 SHORTCUTS = {
     "skipping": (["rpca_cli.results.pipeline._may_skip"], lambda *_: False),

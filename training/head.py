@@ -1,5 +1,6 @@
 """Train the head. With --validate, leave out the validation cameras too."""
 
+import multiprocessing
 from collections import defaultdict
 from pathlib import Path
 
@@ -137,22 +138,40 @@ def save(network: Head, path: Path) -> None:
     export(network, inputs, layout.OUTPUTS, path)
 
 
+def _prepared(parts: list[Part], work: Path) -> list[tuple[Part, list[Example]]]:
+    with cached_tokens(work):
+        return [(part, kept(part.name, work, part.make)) for part in parts]
+
+
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--steps", type=int, default=11000)
     parser.add_argument("--stagings", type=int, default=190)
+    parser.add_argument("--jobs", type=int, default=2, help="processes that prepare the examples")
     parser.add_argument("--validate", action="store_true")
     options = parser.parse_args()
     torch.manual_seed(options.seed)
     torch.set_flush_denormal(True)
     sources = [one for one in read_manifest(options.data, options.manifest) if one.split != "test"]
-    parts = parts_of(sources, cutout_paths(options.data, options.manifest), options.stagings, options.work)
-    with cached_tokens(options.work):
-        examples = [
-            (part, kept(part.name, options.work, part.make))
-            for part in parts
-            if not (options.validate and part.source and part.source.split == "validation")
-        ]
+    parts = [
+        part
+        for part in parts_of(
+            sources, cutout_paths(options.data, options.manifest), options.stagings, options.work
+        )
+        if not (options.validate and part.source and part.source.split == "validation")
+    ]
+    # Forked, since a part cannot be pickled. What they prepare is kept on disk.
+    workers = [
+        multiprocessing.get_context("fork").Process(
+            target=_prepared, args=(parts[first :: options.jobs], options.work)
+        )
+        for first in range(options.jobs)
+    ]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    examples = _prepared(parts, options.work)
     save(train(examples, options.steps, options.work, np.random.default_rng(options.seed)), options.output)
 
 

@@ -15,12 +15,10 @@ from benchmarks.labelled import OBJECT, UNSCORED, Labelled, is_background, is_ob
 from rpca_cli.core.errors import InputError
 from rpca_cli.core.imageops import enlarge
 from rpca_cli.core.records import LearnSettings, Observation
-from rpca_cli.core.sequence.neighbours import neighbourhoods
 from rpca_cli.models.networks.weights import choose, load
 from rpca_cli.models.scene.detection.close_ups import GRID, Window, close_up
-from rpca_cli.models.scene.detection.evidence import Surroundings, by_pixels, evidence_for, surroundings_of
+from rpca_cli.models.scene.detection.evidence import Surroundings, by_pixels, evidence_for, with_surroundings
 from rpca_cli.models.scene.detection.head import CELL, Evidence, HeadInputs, head_inputs
-from rpca_cli.models.scene.detection.judging import FEATURE_REACH
 from rpca_cli.models.scene.detection.weighing import whole_frame, window_at
 from rpca_cli.models.scene.features.extraction import extracted, patch_grid, picture_size
 from rpca_cli.models.scene.learning import passers_by
@@ -92,10 +90,10 @@ def in_scene(
     except InputError:
         return []
     examples, placed = [], placed_frames(scene, sequence.read(everything))
-    for place, (before, frame, after) in enumerate(neighbourhoods(placed, everything, FEATURE_REACH)):
+    for place, (frame, around) in enumerate(with_surroundings(placed, everything)):
         if place not in sequence.truth:
             continue
-        around, name = surroundings_of(frame, before, after), sequence.classes.get(place, "")
+        name = sequence.classes.get(place, "")
         (detected,) = by_pixels([(frame, around)])
         evidence, labels = evidence_for(frame, around, detected), _numbered(sequence.truth[place], name)
         known = enlarge(moved(frame.aligned.known[0], frame.offset, outside=0), labels.shape) > 0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.labelled import OBJECT, load
-from rpca_cli.models.scene.detection.evidence import surroundings_of
+from rpca_cli.models.scene.detection.evidence import with_surroundings
 from rpca_cli.models.scene.detection.inputs import CHANNELS, RESIDUAL, network_inputs
 from rpca_cli.models.scene.learning.learn_scene import learn_scene
 from rpca_cli.models.scene.placement import placed_frames
@@ -35,8 +35,8 @@ def test_a_variation_changes_the_frames_and_keeps_their_truth(sequence, variatio
 
 def test_training_sees_the_inputs_that_judging_does(sequence, cutouts):
     scene, clip = learn_scene(sequence), clips.clip_of(sequence)
-    before, frame, after = placed_frames(scene, sequence.read([4, 5, 6]))
-    judged = network_inputs(frame.view, frame.aligned, surroundings_of(frame, [before], [after]).adjacent)
+    ((frame, around),) = with_surroundings(placed_frames(scene, sequence.read([4, 5, 6])), range(1, 2))
+    judged = network_inputs(frame.view, frame.aligned, around.adjacent)
     assert example_of(clip, 5, None, np.random.default_rng(0)).inputs == pytest.approx(judged, abs=0.01)
     ((inputs, labels),) = next(batches([(clip, 1)], cutouts, 4, cropped, np.random.default_rng(0)))
     assert inputs.shape == (4, CHANNELS, *CROP) and np.isfinite(inputs).all()

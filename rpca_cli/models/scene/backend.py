@@ -24,7 +24,7 @@ from rpca_cli.core.records import (
 )
 from rpca_cli.models.networks.runtime import why_slow
 from rpca_cli.models.networks.weights import Weights
-from rpca_cli.models.scene.detection import judging
+from rpca_cli.models.scene.detection import evidence, judging
 from rpca_cli.models.scene.detection.particles import needs_particles, particle_size
 from rpca_cli.models.scene.footage import Footage
 from rpca_cli.models.scene.learning.updating import advance
@@ -50,7 +50,7 @@ class SceneBackend:
 
     @property
     def reach(self) -> Reach:
-        return Reach(judging.reach_of(self._equipped), restoring.REACH)
+        return Reach(evidence.REACH, restoring.REACH)
 
     def is_steady(self) -> bool:
         return self.scene.footage == Footage.STEADY

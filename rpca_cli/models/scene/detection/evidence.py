@@ -1,11 +1,12 @@
 """Gathering the evidence on a frame: the frames around it, and how it differs from its background."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from rpca_cli.core.sequence.neighbours import neighbourhoods
 from rpca_cli.models.scene.detection.head import Evidence
 from rpca_cli.models.scene.detection.inputs import HEADED, Neighbour, network_inputs_of_each
 from rpca_cli.models.scene.detection.network import CERTAIN, Logits, detect
@@ -14,16 +15,18 @@ from rpca_cli.models.scene.placement import PlacedFrame
 from rpca_cli.models.scene.registration.alignment import moved
 from rpca_cli.models.scene.view import View
 
+REACH = 1
+"""How many frames on either side a judgement looks at."""
 _CLOSE_SECONDS = 10
 _BRIEF_SECONDS, _BRIEF_FRAMES = 600, 20
 _PER_LOGIT = 0.25
 
 
 class Surroundings(NamedTuple):
-    """The frames of the same view around one: the `adjacent` two, and the stills `nearby` in time."""
+    """The frames before and after one, if they show the same view. The `stills` among them have features."""
 
     adjacent: Sequence[Neighbour] = ()
-    nearby: Sequence[PlacedFrame] = ()
+    stills: Sequence[PlacedFrame] = ()
 
 
 class DetectorOutput(NamedTuple):
@@ -33,19 +36,23 @@ class DetectorOutput(NamedTuple):
     inputs: np.ndarray | None = None
 
 
-def surroundings_of(
-    frame: PlacedFrame, before: Sequence[PlacedFrame | None], after: Sequence[PlacedFrame | None]
-) -> Surroundings:
-    """`before` and `after` each begin with the nearest frame."""
+def with_surroundings(
+    frames: Iterable[PlacedFrame | None], wanted: range
+) -> Iterator[tuple[PlacedFrame, Surroundings]]:
+    """Each usable frame at the `wanted` places."""
+    for before, frame, after in neighbourhoods(frames, wanted, REACH):
+        yield (
+            frame,
+            _surroundings(frame, [one for one in (*before, *after) if one and frame.shares_view(one)]),
+        )
 
-    def alike(others: Iterable[PlacedFrame | None]) -> list[PlacedFrame]:
-        return [other for other in others if other and frame.shares_view(other)]
 
+def _surroundings(frame: PlacedFrame, others: Sequence[PlacedFrame]) -> Surroundings:
     adjacent = [
         Neighbour(one.aligned.planes[0, 0], one.aligned.known[0], seconds_apart(frame, one) <= _CLOSE_SECONDS)
-        for one in alike([*before[:1], *after[:1]])
+        for one in others
     ]
-    return Surroundings(adjacent, [one for one in alike([*before, *after]) if one.observation.offset is None])
+    return Surroundings(adjacent, [one for one in others if one.observation.offset is None])
 
 
 def seconds_apart(first: PlacedFrame, second: PlacedFrame) -> float:
@@ -84,7 +91,7 @@ def evidence_for(
     evidence = Evidence(np.stack([moved(plane, frame.offset) for plane in planes]))
     if not (view.features and with_features):
         return evidence
-    distances = view.features.distance_maps(frame.codes, [other.codes for other in around.nearby])
+    distances = view.features.distance_maps(frame.codes, [other.codes for other in around.stills])
     distances, scenery = (
         shifted(one, -frame.offset, view.seen.shape)
         for one in (distances.transpose(1, 2, 0), view.features.mean)

@@ -8,9 +8,8 @@ import numpy as np
 from rpca_cli.core.imageops import enlarge
 from rpca_cli.core.maps import pixel_weights
 from rpca_cli.core.records import Blob, Criteria, Judgement, ObjectClass, Observation, Verdict
-from rpca_cli.core.sequence.neighbours import neighbourhoods
 from rpca_cli.models.scene.detection.advice import advice_for, least_score
-from rpca_cli.models.scene.detection.evidence import Surroundings, surroundings_of
+from rpca_cli.models.scene.detection.evidence import Surroundings, with_surroundings
 from rpca_cli.models.scene.detection.masks import find_objects
 from rpca_cli.models.scene.detection.naming import FRAMES_PER_CLOSE_UP, Namer
 from rpca_cli.models.scene.detection.particles import needs_particles, with_particles
@@ -20,7 +19,6 @@ from rpca_cli.models.scene.placement import PlacedFrame, is_full_group, placed_f
 from rpca_cli.models.scene.registration.faults import DAMAGED, HAZY
 from rpca_cli.models.scene.scene import Scene
 
-REACH, FEATURE_REACH = 1, 4
 _SURE = 0.8
 # Without its features, a frame is empty only under the first score, or under the second in a scene that shows
 # less than this share of itself from frame to frame.
@@ -28,19 +26,11 @@ _SAFE_SCORE, _SAFE_SCORE_IF_RESTLESS, _LEAST_RECOGNISED = 0.36, 0.28, 0.2
 _UNSETTLED = "pixels alone cannot rule out an animal here, and the pretrained weights were missing"
 
 
-def reach_of(scene: Scene) -> int:
-    return FEATURE_REACH if scene.weights else REACH
-
-
 def judge(
     scene: Scene, frames: Iterable[Observation | None], wanted: range, criteria: Criteria
 ) -> Iterator[Judgement]:
-    around = neighbourhoods(placed_frames(scene, frames), wanted, reach_of(scene))
-    return judge_placed(
-        ((frame, surroundings_of(frame, before, after)) for before, frame, after in around),
-        criteria,
-        FRAMES_PER_CLOSE_UP // 2 if wanted.start else 0,
-    )
+    around = with_surroundings(placed_frames(scene, frames), wanted)
+    return judge_placed(around, criteria, FRAMES_PER_CLOSE_UP // 2 if wanted.start else 0)
 
 
 def judge_placed(

@@ -42,10 +42,10 @@ class FeatureModel:
     exemplars: np.ndarray
     inliers: np.ndarray
 
-    def distance_maps(self, codes: np.ndarray, nearby: Sequence[np.ndarray] = ()) -> np.ndarray:
+    def distance_maps(self, codes: np.ndarray, adjacent: Sequence[np.ndarray] = ()) -> np.ndarray:
         """Log distances of one frame's codes, (rows, columns, features), as (MAPS, rows, columns).
 
-        They are to the subspace, to the mean, to the exemplars and the `nearby` frames' codes at the same
+        They are to the subspace, to the mean, to the exemplars and the `adjacent` frames' codes at the same
         place, and to any place of the exemplars that look most like the frame. Each is given as it is, or
         over what is usual for the frame or for the place.
         """
@@ -55,7 +55,7 @@ class FeatureModel:
         others = _others_by_likeness(gaps)
         gaps, inliers = gaps[:, others], self.inliers[others]
         nearest_inlier = (gaps + 4 * ~inliers).min(1).clip(max=2)
-        nearest = np.min([gaps.min(1), *(_energies(other * STEP - features) for other in nearby)], 0)
+        nearest = np.min([gaps.min(1), *(_energies(other * STEP - features) for other in adjacent)], 0)
         ranked = np.sort(gaps[_LATER], 1)
         recurring = ranked[:, len(others) // 4]
         # These tell an animal that keeps still in most frames from a stump that is in all of them.

@@ -7,10 +7,9 @@ from functools import reduce
 import numpy as np
 
 from rpca_cli.core.records import Criteria, Judgement, Observation, Verdict, class_of
-from rpca_cli.core.sequence.neighbours import neighbourhoods
-from rpca_cli.models.scene.detection.evidence import Surroundings, surroundings_of
+from rpca_cli.models.scene.detection.evidence import Surroundings, with_surroundings
 from rpca_cli.models.scene.detection.inputs import Neighbour
-from rpca_cli.models.scene.detection.judging import FEATURE_REACH, judge_placed
+from rpca_cli.models.scene.detection.judging import judge_placed
 from rpca_cli.models.scene.footage import Footage, footage_by_look
 from rpca_cli.models.scene.learning.learn_features import with_features
 from rpca_cli.models.scene.learning.passers_by import without_passers_by
@@ -55,7 +54,7 @@ def advance(
             scene = equipped(_relearnt(scene))
             placed = _placed(scene, frames[start : start + count])
         wait = _MOST_UNNAMED + 2 - scene.unnamed if scene.unnamed else 0
-        judgements += judge_placed(_with_surroundings(placed[:count], previous), criteria, wait)
+        judgements += judge_placed(_following(placed[:count], previous), criteria, wait)
         scene = replace(scene, unnamed=reduce(_unnamed_after, judgements[start:], scene.unnamed))
         if scene.unmatched and len(scene.unmatched) >= _UNMATCHED_TO_RELEARN:
             scene, notice = _reaimed(scene, scene.unmatched)
@@ -69,12 +68,11 @@ def _unnamed_after(unnamed: int, judgement: Judgement) -> int:
     return 1 if class_of(judgement.blobs) else unnamed + 1
 
 
-def _with_surroundings(
+def _following(
     placed: list[PlacedFrame], previous: FrameSample
 ) -> Iterator[tuple[PlacedFrame, Surroundings]]:
     """`previous` is the frame that the scene remembers from before them."""
-    for before, frame, after in neighbourhoods(placed, range(len(placed)), FEATURE_REACH):
-        around = surroundings_of(frame, before, after)
+    for frame, around in with_surroundings(placed, range(len(placed))):
         if frame is placed[0] and not (frame.number or frame.fault):
             around = around._replace(
                 adjacent=[Neighbour(previous.brightness()[0], previous.known()[0]), *around.adjacent]
