@@ -33,7 +33,7 @@ def main() -> None:
             page = launch(playwright).new_page(viewport={"width": 1200, "height": 800})
             page.goto(f"{address}#kinds")
             page.click(".groups button:has-text('deer?')")
-            page.wait_for_selector("#kinds .accept:has-text('as deer')")
+            page.wait_for_selector("#kinds .accept:has-text('Confirm')")
             page.wait_for_function(_LOADED)
             page.screenshot(path=picture, quality=80)
 
