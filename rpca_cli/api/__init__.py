@@ -108,7 +108,7 @@ def reconstruct(
         Criteria(min_size=_size(min_size)),
     )
     with (
-        open_executor(1) as executor,
+        open_executor() as executor,
         pipeline.restore(model, feed, fill, criteria, _arrays, executor) as each,
     ):
         restored = list(each)
@@ -138,25 +138,37 @@ def detect_outliers(
 ) -> Detection:
     """Find what does not belong in the frames, as `rpca detect-outliers` does."""
     model = models.leading(model, rank)
-    feed = ArraySource(frames, pixel_weights, missing, region).feed()
-    criteria, advice = Criteria(sensitivity, True, _size(min_size)), list[str]()
+    source = ArraySource(frames, pixel_weights, missing, region)
+    criteria, advice, rows = Criteria(sensitivity, True, _size(min_size)), list[str](), []
     with (
-        open_executor(1) as executor,
+        open_executor() as executor,
         pipeline.judge(
-            model, feed, criteria, lambda _, judgement: judgement, OrderedStage(advice.append), executor
+            model,
+            source.feed(),
+            criteria,
+            lambda _, judgement: judgement,
+            OrderedStage(advice.append),
+            executor,
         ) as each,
     ):
-        judged = list(each)
+        for at, (row, judgement) in enumerate(each):
+            assert judgement and judgement.evidence is not None, "an array's frames are all usable"
+            if not at:
+                # They are filled as the frames come, since a list of them would double the memory.
+                mask = np.empty((len(source), *judgement.mask.shape), bool)
+                evidence = np.empty(mask.shape, judgement.evidence.dtype)
+            mask[at], evidence[at] = judgement.mask, judgement.evidence
+            rows.append(row)
     for warning in advice:
         warnings.warn(warning, stacklevel=2)
     return Detection(
-        mask=np.stack([judgement.mask > 0 for _, judgement in judged if judgement]),
-        evidence=np.array([judgement.evidence for _, judgement in judged if judgement]),
-        verdict=[row.verdict for row, _ in judged],
-        score=np.array([row.score for row, _ in judged]),
-        objects=[row.blobs for row, _ in judged],
-        object_class=[class_of(row.blobs) for row, _ in judged],
-        reason=[row.reason for row, _ in judged],
+        mask=mask,
+        evidence=evidence,
+        verdict=[row.verdict for row in rows],
+        score=np.array([row.score for row in rows]),
+        objects=[row.blobs for row in rows],
+        object_class=[class_of(row.blobs) for row in rows],
+        reason=[row.reason for row in rows],
     )
 
 

@@ -58,7 +58,7 @@ class ArraySource:
         def frame(index: int, at_least: Size | None) -> Frame:
             return Frame(FrameRef("", "", index=index), next(self.read([index])), None)
 
-        return Feed(range(len(self)), frame, self.shape)
+        return Feed(range(len(self)), frame, self.shape, in_memory=True)
 
     def frame_weights(self, given: ArrayLike | None) -> np.ndarray | None:
         if given is None:

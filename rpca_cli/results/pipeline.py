@@ -60,13 +60,15 @@ _SCENE_METHODS = ("auto", "deep", "pixels")
 class Feed(Generic[Item]):
     """Frames in order. `read` decodes an item, at any size down to the one given, wherever the work runs.
 
-    The first `done` items have their results from an earlier run, and serve only as neighbours.
+    The first `done` items have their results from an earlier run, and serve only as neighbours. Frames that
+    are `in_memory` are never sent to other processes.
     """
 
     items: Iterable[Item]
     read: Callable[[Item, Size | None], Frame]
     shape: tuple[int, ...]
     done: int = 0
+    in_memory: bool = False
 
 
 def reads_a_sample(settings: LearnSettings) -> bool:
@@ -226,6 +228,7 @@ def _key_frame_of(item: object) -> object:
 def _repays_processes(model: Model, feed: Feed[Item]) -> bool:
     return (
         models.holds_gil(model)
+        and not feed.in_memory
         and length_hint(feed.items) >= _LEAST_FRAMES_FOR_PROCESSES
         and math.prod(feed.shape[:2]) <= _MOST_PIXELS_FOR_PROCESSES
     )

@@ -79,12 +79,13 @@ class Space:
     ) -> np.ndarray:
         """The inverse of `planes`, enlarged to `size`, where `lift` is added to the log brightness."""
         logs = planes[0] if len(planes) == 1 else cv2.transform(cv2.merge(list(planes)), _FROM_PLANES)
+        span = self.white - self.black
         # In place from here on: at a camera's full size, each copy is hundreds of megabytes.
-        values: np.ndarray = cv2.resize(logs, (size or self.size)[::-1])
-        np.atleast_3d(values)[:] += np.atleast_3d(np.float32(lift))
+        values: np.ndarray = cv2.resize(logs + np.float32(np.log(span)), (size or self.size)[::-1])
+        if isinstance(lift, np.ndarray):
+            values += lift if values.ndim == 2 else cv2.merge([lift] * 3)
         cv2.exp(values, values)
-        values *= np.float32(self.white - self.black)
-        values += np.float32(self.black - PEDESTAL * (self.white - self.black))
+        values += np.float32(self.black - PEDESTAL * span)
         return values
 
     def picture(self, frame: Observation, size: Size) -> np.ndarray:

@@ -16,8 +16,13 @@ def split_mask(mask: np.ndarray, boxes: Sequence[Blob]) -> list[np.ndarray]:
 
     Boxes may overlap, so a connected part that fits in several belongs to the smallest.
     """
-    _, parts, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)
-    starts, ends = stats[:, :2], stats[:, :2] + stats[:, 2:4]
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    if len(boxes) < 2 or not width:
+        return [mask[box.y : box.y + box.height, box.x : box.x + box.width] for box in boxes]
+    parts, busy = np.zeros(mask.shape, np.int32), np.s_[top : top + height, left : left + width]
+    _, parts[busy], stats, _ = cv2.connectedComponentsWithStats(mask[busy].view(np.uint8), connectivity=8)
+    starts = stats[:, :2] + (left, top)
+    ends = starts + stats[:, 2:4]
     owners = np.full(len(stats), -1)
     for number, box in sorted(enumerate(boxes), key=lambda item: -item[1].width * item[1].height):
         fits = (starts >= (box.x, box.y)) & (ends <= (box.x + box.width, box.y + box.height))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from rpca_cli.core.maps import resized
+from rpca_cli.core.imageops import shrunk
 from rpca_cli.core.records import Blob, Size
 from rpca_cli.results.store.pictures import encode_jpeg
 
@@ -29,7 +29,7 @@ def drawn_at(values: np.ndarray, size: Size) -> np.ndarray:
     """A frame or a map at `size`. A feature vector becomes a strip, with a stripe for each value."""
     if values.ndim == 1 or len(values) == 1:
         return cv2.resize(np.atleast_2d(values), size[::-1], interpolation=cv2.INTER_NEAREST)
-    return resized(values, size)
+    return shrunk(values, size)
 
 
 def around(boxes: Sequence[Blob], size: Size) -> tuple[int, int, int, int]:

@@ -67,7 +67,8 @@ def mask_file(name: str, judgement: Judgement) -> tuple[str, bytes]:
 def read_mask(path: Path) -> np.ndarray:
     """The flags in a PNG or NPZ mask: (height, width), or (features,) for a feature vector."""
     if path.suffix != ".npz":
-        return np.atleast_3d(read_image(path)).max(axis=2) > 127
+        image = read_image(path)
+        return (image if image.ndim == 2 else image.max(axis=2)) > 127
     try:
         with np.load(path) as arrays:
             return arrays["mask"].astype(bool)

@@ -79,11 +79,15 @@ def used_range(pixels: np.ndarray) -> tuple[float, float]:
 
 
 def stretched(pixels: np.ndarray, low: float, high: float) -> np.ndarray:
-    return to_bytes((pixels.astype(np.float32) - low) * (255 / (high - low or 1)))
+    """As bytes, with 0 at `low` and 255 at `high`."""
+    gain = 255 / (high - low or 1)
+    # OpenCV rounds and clips in one pass, but would turn a value beyond 32 bits into 0.
+    rows = np.minimum(pixels, low + 256 / gain, dtype=np.float32).reshape(len(pixels), -1)
+    return cv2.addWeighted(rows, gain, rows, 0, -low * gain, dtype=cv2.CV_8U).reshape(pixels.shape)
 
 
 def to_bytes(levels: np.ndarray) -> np.ndarray:
-    return np.rint(levels).clip(0, 255).astype(np.uint8)
+    return levels if levels.dtype == np.uint8 else stretched(levels, 0, 255)
 
 
 def outlined(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:

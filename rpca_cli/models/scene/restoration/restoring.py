@@ -30,12 +30,22 @@ def restore(
 
 def _restored(frame: Occupied, nearby: list[Occupied], fill: Fill) -> Restoration:
     placed, observation = frame.placed, frame.placed.observation
-    scene, size = placed.scene, (observation.shape[0], observation.shape[1])
     needs_objects = fill == "outliers" or (fill == "all" and bool(nearby))
-    objects = frame.objects if needs_objects else np.zeros(scene.space.size, bool)
+    objects = frame.objects if needs_objects else np.zeros(placed.scene.space.size, bool)
     if fill == "outliers":
         objects = with_shadows(objects & ~lasting_changes(frame, nearby), placed)
-    gaps = objects | (placed.aligned.known[0] == 0)
+    pixels = resized(observation.pixels.astype(np.float32, "C"), (observation.shape[0], observation.shape[1]))
+    if (replaced := _replaced(placed, objects, fill)).any():
+        cv2.copyTo(_scene_in(placed, nearby, objects, fill), replaced.view(np.uint8), pixels)
+    lengths = np.sqrt((placed.view.subspace.axes**2).sum((1, 2, 3)))
+    is_other_scene = bool(placed.fault and placed.fault.verdict is Verdict.CAMERA_MOVED)
+    return Restoration(pixels, placed.aligned.light.coefficients[0, : len(lengths)] * lengths, is_other_scene)
+
+
+def _scene_in(placed: PlacedFrame, nearby: list[Occupied], objects: np.ndarray, fill: Fill) -> np.ndarray:
+    """The frame without objects or gaps, at its own size and with its own channels."""
+    scene, observation = placed.scene, placed.observation
+    size, gaps = (observation.shape[0], observation.shape[1]), objects | (placed.aligned.known[0] == 0)
     background = (
         placed.background if fill == "all" else placed.background + seam(placed, placed.background, gaps)
     )
@@ -48,18 +58,12 @@ def _restored(frame: Occupied, nearby: list[Occupied], fill: Fill) -> Restoratio
     pixels = moved(
         scene.space.pixels(background, size, detail), placed.offset * size[1] / scene.space.size[1]
     )
-    original = observation.pixels
-    original = original if original.shape[:2] == size else resized(original.astype(np.float32), size)
-    if pixels.ndim != original.ndim:
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY if original.ndim == 2 else cv2.COLOR_GRAY2RGB)
+    if pixels.ndim != observation.pixels.ndim:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY if pixels.ndim == 3 else cv2.COLOR_GRAY2RGB)
     if scene.filler and observation.missing is not None:
         missing = share(observation.missing, size) > 0
         pixels[missing] = scene.filler.filling(observation, scene.space)[missing]
-    replaced = _replaced(placed, objects, fill)
-    np.copyto(pixels, original, where=~(replaced if original.ndim == 2 else replaced[..., None]))
-    lengths = np.sqrt((placed.view.subspace.axes**2).sum((1, 2, 3)))
-    is_other_scene = bool(placed.fault and placed.fault.verdict is Verdict.CAMERA_MOVED)
-    return Restoration(pixels, placed.aligned.light.coefficients[0, : len(lengths)] * lengths, is_other_scene)
+    return pixels
 
 
 def _replaced(placed: PlacedFrame, objects: np.ndarray, fill: Fill) -> np.ndarray:
