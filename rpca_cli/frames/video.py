@@ -162,4 +162,7 @@ class Video:
         self._begin()
 
     def close(self) -> None:
+        # The generator refers back to this video, so the decoder and its frames would wait for a collection.
+        self._frames = iter(())
+        self._recent.clear()
         self._container.close()
