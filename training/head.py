@@ -1,4 +1,7 @@
-"""Train the head. With --validate, leave out the validation cameras too."""
+"""Train the head. With --validate, leave out the validation cameras too.
+
+With --start it goes on from a checkpoint, and learns that a missed object is worse than a false alarm.
+"""
 
 import multiprocessing
 from collections import defaultdict
@@ -78,8 +81,13 @@ def _false_alarm(deviation: np.ndarray, rng: Rng) -> np.ndarray:
     return rng.uniform(-0.4, 0.9) - rng.uniform(4, 8) * (peak - change) / (peak - usual + 0.05)
 
 
-def _doubted(example: Example, planes: torch.Tensor, patches: torch.Tensor, rng: Rng) -> np.ndarray:
-    """Weaken or take away some of the inputs, in place, with their channels last. Returns the labels."""
+def _doubted(
+    example: Example, planes: torch.Tensor, patches: torch.Tensor, alarms: float, rng: Rng
+) -> np.ndarray:
+    """Weaken or take away some of the inputs, in place, with their channels last. Returns the labels.
+
+    `alarms` is the chance that the detector is given a false alarm.
+    """
     labels, chance = example.labels, rng.random()
     planes[..., layout.PICTURE] *= float(np.exp(rng.normal(0, 0.25)))
     if rng.random() < 0.2:
@@ -87,7 +95,7 @@ def _doubted(example: Example, planes: torch.Tensor, patches: torch.Tensor, rng:
     if not patches[0, 0, layout.HAS_BACKGROUND]:
         return labels
     # The detector has seen these cameras. On others it is less sure, and has false alarms.
-    if rng.random() < 0.25 and not patches[0, 0, layout.IS_CLOSE_UP]:
+    if rng.random() < alarms and not patches[0, 0, layout.IS_CLOSE_UP]:
         alarm = torch.from_numpy(_false_alarm(planes[..., _DEVIATION].float().numpy(), rng))
         planes[..., _WORDS] = planes[..., _WORDS].maximum(alarm[..., None].bfloat16())
     planes[..., _WORDS] *= rng.uniform(0.6, 1.1) * (rng.random() > 0.12)
@@ -108,26 +116,33 @@ def _doubted(example: Example, planes: torch.Tensor, patches: torch.Tensor, rng:
     return labels
 
 
-def train(parts: list[tuple[Part, list[Example]]], steps: int, work: Path, rng: Rng) -> Head:
+def train(
+    parts: list[tuple[Part, list[Example]]], steps: int, start: Path | None, work: Path, rng: Rng
+) -> Head:
     frames, close_ups = Pool(parts, False), Pool(parts, True)
     network = Head().to(memory_format=torch.channels_last)
+    rate, alarms, misses = (1.5e-3, 0, 3) if start else (4e-3, 0.25, 1)
+    if start:
+        network.load_state_dict(torch.load(start))
 
     def loss_of(examples: list[Example]) -> torch.Tensor:
         planes, patches = (
             torch.from_numpy(np.stack([one[part] for one in examples])).bfloat16().mul_(STEP)
             for part in (0, 1)
         )
-        labels = np.stack([_doubted(*one, rng) for one in zip(examples, planes, patches, strict=True)])
+        labels = np.stack(
+            [_doubted(*one, alarms, rng) for one in zip(examples, planes, patches, strict=True)]
+        )
         with torch.autocast("cpu", torch.bfloat16):
             outputs = network(planes.permute(0, 3, 1, 2), patches.permute(0, 3, 1, 2))
         has_tokens = patches[:, 0, 0, layout.HAS_TOKENS] > 0
-        return head_loss([one.float() for one in outputs], labels, examples, has_tokens)
+        return head_loss([one.float() for one in outputs], labels, examples, has_tokens, misses)
 
     def loss() -> torch.Tensor:
         whole = sum(loss_of(frames.draw(_FRAMES, rng)) for _ in range(_GROUPS)) / _GROUPS
         return 0.75 * whole + 0.25 * loss_of(close_ups.draw(_CLOSE_UPS, rng))
 
-    return fit(network, loss, steps, 4e-3, work / "head.pt")
+    return fit(network, loss, steps, rate, work / "head.pt")
 
 
 def save(network: Head, path: Path) -> None:
@@ -146,6 +161,7 @@ def _prepared(parts: list[Part], work: Path) -> list[tuple[Part, list[Example]]]
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--steps", type=int, default=11000)
+    parser.add_argument("--start", type=Path, help="a checkpoint, such as WORK/head.pt")
     parser.add_argument("--stagings", type=int, default=190)
     parser.add_argument("--jobs", type=int, default=2, help="processes that prepare the examples")
     parser.add_argument("--validate", action="store_true")
@@ -172,7 +188,10 @@ def main() -> None:
     for worker in workers:
         worker.join()
     examples = _prepared(parts, options.work)
-    save(train(examples, options.steps, options.work, np.random.default_rng(options.seed)), options.output)
+    save(
+        train(examples, options.steps, options.start, options.work, np.random.default_rng(options.seed)),
+        options.output,
+    )
 
 
 if __name__ == "__main__":
