@@ -1,5 +1,6 @@
 import struct
 import sys
+import weakref
 from fractions import Fraction
 
 import av
@@ -8,6 +9,7 @@ import pytest
 
 from rpca_cli.core.errors import InputError
 from rpca_cli.frames import key_frames, open_frames, video_index
+from rpca_cli.frames.video import Video
 from tests.frames.interlaced import field_coded_h264
 
 
@@ -186,3 +188,12 @@ def test_a_jump_decodes_fewer_frames_and_gives_the_same_pixels(tmp_path, film, m
     frames.reader.read(frames.refs[1])
     frames.reader.read(frames.refs[5])
     assert sum(map(len, outputs)) < 4
+
+
+def test_a_closed_video_is_freed_without_a_collection(tmp_path, film):
+    video = Video(str(film(tmp_path / "a.mp4")), version=0)
+    video.read(3)
+    video.close()
+    held = weakref.ref(video)
+    del video
+    assert held() is None
