@@ -39,8 +39,8 @@ def outline_loss(logits: torch.Tensor, labels: np.ndarray) -> torch.Tensor:
 def presence_loss(logits: torch.Tensor, labels: np.ndarray, misses: float = 1) -> torch.Tensor:
     """Cross-entropy of each cell, of each object's best cell, and of each frame's worst false alarm.
 
-    logits: (N, rows, columns). labels: (N, height, width), whose sides are multiples of those. A missed object
-    counts `misses` times.
+    logits: (N, rows, columns). labels: (N, height, width), whose sides are multiples of those. A missed
+    object counts `misses` times.
     """
     cell = labels.shape[1] // logits.shape[1]
 

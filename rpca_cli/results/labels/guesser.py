@@ -12,7 +12,7 @@ from rpca_cli.models.categories import words
 from rpca_cli.models.categories.classifier import LEAST_CONFIDENCE, KindClassifier, Look, chances
 from rpca_cli.results.catalogue import Kind, StoredFrame
 from rpca_cli.results.catalogue.kind_queries import Remembered
-from rpca_cli.results.catalogue.label_rows import NOT_ANIMALS
+from rpca_cli.results.catalogue.label_rows import CLASSES_OF_WORDS, NOT_ANIMALS
 from rpca_cli.results.labels.looks import SeenObject, broad_class, prominence
 from rpca_cli.solvers.statistics import evenly_spaced
 
@@ -56,7 +56,7 @@ class Guesser:
         labelled, described, rivals = list(filter(None, classes)), {}, []
         for told in remembered:
             vectors = np.frombuffer(told.features, np.float16).reshape(-1, told.width).astype("f")
-            classes.setdefault(told.kind, set()).update(told.classes.split() or words.RIVALS[:3])
+            classes.setdefault(told.kind, set()).update(told.classes.split() or _classes_by_name(told.kind))
             if not told.phrase:
                 part = "crop" if told.network else "token"
                 looks += [(told.kind, Look(**{part: vector})) for vector in vectors]
@@ -154,6 +154,12 @@ class Guesser:
             kinds[number] = kind._replace(confidence=max(kind.confidence, round(confidence, 3)))
         sure = tuple(kind for kind in kinds.values() if kind.confidence >= self.least)
         return Guess(sure, next(iter(sure or kinds.values())))
+
+
+def _classes_by_name(kind: str) -> list[str]:
+    """For a kind that was learnt from sorted photos, which have no class. Few such kinds are people."""
+    plain = CLASSES_OF_WORDS.get(kind.casefold())
+    return [plain] if plain else ["animal", "vehicle"]
 
 
 def frames_to_look_at(frames: Sequence[StoredFrame], best: int) -> list[StoredFrame]:
