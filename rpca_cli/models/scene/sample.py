@@ -127,8 +127,13 @@ class FrameSample:
     def _arrays(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def to_arrays(self, prefix: str) -> dict[str, np.ndarray]:
-        return {prefix + name: array for name, array in self._arrays().items()}
+    def to_arrays(self, prefix: str, room: int = 0) -> dict[str, np.ndarray]:
+        """Padded to `room` with frames of weight 0, so that a stored model does not grow as it fills."""
+        spare = max(room - len(self), 0)
+        return {
+            prefix + name: np.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1)) if spare else array
+            for name, array in self._arrays().items()
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str) -> "FrameSample":
@@ -139,7 +144,6 @@ class FrameSample:
             prefix + "is_cleared": np.zeros(count, bool),
             **arrays,
         }
-        # Formats 1 to 3 fill the room that is left with frames of weight 0.
         padded = cls(*(arrays[prefix + field.name] for field in fields(cls)))
         return padded[: np.count_nonzero(padded.weights)]
 

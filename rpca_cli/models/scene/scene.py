@@ -12,7 +12,7 @@ from rpca_cli.models.scene.features.extraction import Patches, patches_of, pictu
 from rpca_cli.models.scene.footage import Footage, footage_by_look
 from rpca_cli.models.scene.restoration.gaps import GapFiller
 from rpca_cli.models.scene.restoration.sharpness import Sharpness
-from rpca_cli.models.scene.sample import FrameSample
+from rpca_cli.models.scene.sample import CAPACITY, FrameSample
 from rpca_cli.models.scene.space import Space, as_colours
 from rpca_cli.models.scene.view import View
 from rpca_cli.solvers.iteration import Convergence
@@ -112,7 +112,7 @@ class Scene:
         arrays = {"coefficients": self.coefficients, "stamp": self.overlay}
         arrays |= {"sharpness_layer": self.sharpness.layer, "sharpness_guide": self.sharpness.guide}
         arrays |= {f"sighting_{name}": self.sightings[name] for name in ("box", "pattern")}
-        arrays |= self.memory.to_arrays("memory_")
+        arrays |= self.memory.to_arrays("memory_", CAPACITY)
         for index, view in enumerate(self.views):
             arrays |= view.to_arrays(_view_prefix(index))
         del arrays["exemplars"]  # The latest view's follow from the memory.

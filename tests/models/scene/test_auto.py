@@ -57,7 +57,7 @@ def test_a_model_learnt_without_weights_gains_features_once_they_are_there(day, 
     assert can_settle(model)
     assert all(one.descriptor and one.verdict != "unsure" for one in judged(model, day.frames[:2]))
     arrays, meta = to_arrays(advance(model, observed(day.frames[8:10]), [0.01] * 2)[0])
-    assert len(arrays["memory_features"]) >= 8 and "features_mean" in arrays and meta["weights"]
+    assert np.count_nonzero(arrays["memory_weights"]) >= 8 and "features_mean" in arrays and meta["weights"]
 
 
 def test_pixels_never_uses_the_weights(day, with_weights, passes):

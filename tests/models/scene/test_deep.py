@@ -70,7 +70,7 @@ def test_update_needs_no_options_after_the_first_run_and_remembers_the_new_frame
     assert summary(*command)["method"] == "deep" and len(rows(tmp_path / "out/frames.csv")) == 30
     with np.load(tmp_path / "m.npz") as arrays:
         # The view was last learnt from these very frames, so their features are stored once.
-        assert len(arrays["memory_features"]) == 30 and "features_exemplars" not in arrays
+        assert np.count_nonzero(arrays["memory_weights"]) == 30 and "features_exemplars" not in arrays
     assert len(load_model(tmp_path / "m.npz")._backend.scene.views[0].features.exemplars) == 30
 
 
