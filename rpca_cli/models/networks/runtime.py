@@ -12,6 +12,8 @@ import numpy as np
 
 from rpca_cli.core.errors import RpcaError
 
+_importing = threading.Lock()
+
 
 class Session(Protocol):
     """Any number of threads may run one at once."""
@@ -20,9 +22,15 @@ class Session(Protocol):
         """The named outputs, or all of them."""
 
 
-@cache
 def why_slow() -> str | None:
     """Why ONNX Runtime cannot be used, and the remedy; None where it can."""
+    # While one thread's import fails, another would get the half-made module.
+    with _importing:
+        return _import_failure()
+
+
+@cache
+def _import_failure() -> str | None:
     # Read on import. Without it, ONNX Runtime reports its use to its makers.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     try:

@@ -56,4 +56,4 @@ def test_what_is_lacking_is_named(error, named, monkeypatch):
 
     monkeypatch.delitem(sys.modules, "onnxruntime", raising=False)
     monkeypatch.setattr(sys, "meta_path", [Refusing(), *sys.meta_path])
-    assert named in runtime.why_slow.__wrapped__()
+    assert named in runtime._import_failure.__wrapped__()

@@ -201,7 +201,7 @@ def test_numpy_gives_the_same_tokens_where_a_package_is_lacking(
     wanted = load(choose(random_weights)).tokens(picture, (1, 3))
     new_process()
     monkeypatch.setitem(sys.modules, lacking, None)
-    monkeypatch.setattr(encoder, "why_slow", runtime.why_slow.__wrapped__)
+    monkeypatch.setattr(encoder, "why_slow", runtime._import_failure.__wrapped__)
     got = load(choose(random_weights)).tokens(picture, (1, 3))
     assert got.dtype == np.float32 and np.abs(got - wanted).mean() < 0.02
 
