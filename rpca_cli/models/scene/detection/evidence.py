@@ -11,6 +11,7 @@ from rpca_cli.models.scene.detection.head import Evidence
 from rpca_cli.models.scene.detection.inputs import HEADED, Neighbour, network_inputs_of_each
 from rpca_cli.models.scene.detection.network import CERTAIN, Logits, detect
 from rpca_cli.models.scene.features.extraction import shifted
+from rpca_cli.models.scene.footage import Footage
 from rpca_cli.models.scene.placement import PlacedFrame
 from rpca_cli.models.scene.registration.alignment import moved
 from rpca_cli.models.scene.view import View
@@ -20,6 +21,8 @@ REACH = 1
 _CLOSE_SECONDS = 10
 _BRIEF_SECONDS, _BRIEF_FRAMES = 600, 20
 _PER_LOGIT = 0.25
+# The detector was trained on few thumbnails, and its presence on empty ones is about this much too high.
+_DOUBT_OF_THUMBNAILS = 1.2
 
 
 class Surroundings(NamedTuple):
@@ -67,9 +70,15 @@ def by_pixels(frames: Sequence[tuple[PlacedFrame, Surroundings]]) -> list[Detect
         [(frame.view, frame.aligned, around.adjacent) for frame, around in frames]
     )
     return [
-        DetectorOutput(where_known(frame, detect(one)), one)
+        DetectorOutput(where_known(frame, _calibrated(frame, detect(one))), one)
         for (frame, _), one in zip(frames, inputs, strict=True)
     ]
+
+
+def _calibrated(frame: PlacedFrame, logits: Logits) -> Logits:
+    if frame.scene.footage != Footage.THUMBNAILS:
+        return logits
+    return logits._replace(presence=logits.presence - _DOUBT_OF_THUMBNAILS)
 
 
 def where_known(frame: PlacedFrame, logits: Logits) -> Logits:
