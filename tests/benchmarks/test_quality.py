@@ -2,6 +2,7 @@
 
 import sys
 
+import cv2
 import numpy as np
 import pytest
 
@@ -11,11 +12,13 @@ from benchmarks.labelled import Labelled
 from tests.scenes import scene
 
 
-def labelled(count, minutes, car_stays=0, **settings):
-    """A red car stands in the first `car_stays` frames."""
+def labelled(count, minutes, car_stays=0, shade=0, **settings):
+    """A red car stands in the first `car_stays` frames. `shade` darkens each frame unevenly, in its own way."""
     frames, truth, _ = scene(count, minutes, **{"size": (60, 80), "objects": 0.8, **settings})
     car = np.s_[:car_stays, 36:52, 10:34]
     frames[car], truth[car] = frames[car].mean((1, 2), keepdims=True) * (1.8, 0.4, 0.4), True
+    for frame, knots in zip(frames, np.random.default_rng(0).random((count, 3, 3)), strict=True):
+        frame[:] = frame * np.exp(-shade * cv2.resize(knots, frame.shape[1::-1]))[..., None]
     return Labelled("", list(frames), {place: mask * np.uint8(255) for place, mask in enumerate(truth)})
 
 
@@ -27,7 +30,7 @@ WORK_FOR = {
     "states": {"count": 20, "minutes": 70, "infrared": True, "size": (120, 160), "objects": 0.6, "seed": 5},
     "initialisation": PARKED_CAR,
     "ghosts": PARKED_CAR,
-    "gain": SHAKY_NIGHT,
+    "gain": {"count": 12, "minutes": 20, "shade": 1.5, "seed": 4},
     "reinclusion": SHAKY_NIGHT,
     "neighbours": BURST,
     "network": BURST,
