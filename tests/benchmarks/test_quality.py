@@ -13,7 +13,7 @@ from tests.scenes import scene
 
 
 def labelled(count, minutes, car_stays=0, shade=0, **settings):
-    """A red car stands in the first `car_stays` frames. `shade` darkens each frame unevenly, in its own way."""
+    """A red car stands in the first `car_stays` frames. `shade` darkens each frame unevenly."""
     frames, truth, _ = scene(count, minutes, **{"size": (60, 80), "objects": 0.8, **settings})
     car = np.s_[:car_stays, 36:52, 10:34]
     frames[car], truth[car] = frames[car].mean((1, 2), keepdims=True) * (1.8, 0.4, 0.4), True
@@ -30,7 +30,7 @@ WORK_FOR = {
     "states": {"count": 20, "minutes": 70, "infrared": True, "size": (120, 160), "objects": 0.6, "seed": 5},
     "initialisation": PARKED_CAR,
     "ghosts": PARKED_CAR,
-    "gain": {"count": 12, "minutes": 20, "shade": 1.5, "seed": 4},
+    "gain": {"count": 12, "minutes": 20, "shade": 3, "seed": 4},
     "reinclusion": SHAKY_NIGHT,
     "neighbours": BURST,
     "network": BURST,
