@@ -61,7 +61,7 @@ def prepared_clips(
     A clip is kept under a hash of the code that learns it, so it never outlives a change to that.
     """
     for source in sources:
-        load = cache(partial(_load, source, work))
+        load = cache(partial(_load, source))
         for recipe in source.recipes * (source.split == "train"):
             name = f"{source.name} {recipe}"
             clip = _cached(work, name, lambda load=load, recipe=recipe: varied(load(bool(recipe)), recipe))
@@ -74,11 +74,11 @@ def prepared_clips(
         )
 
 
-def _load(source: Source, work: Path, to_vary: bool) -> Labelled:
+def _load(source: Source, to_vary: bool) -> Labelled:
     """Of a long video, a few labelled frames with their neighbours are enough."""
     if len(source.paths) > 320:
         return source.load(30, 20) if to_vary else source.load(60, 150, reach=1)
-    return source.load(work=work)
+    return source.load()
 
 
 def _cached(work: Path, name: str, make: Callable[[], Labelled]) -> Clip:

@@ -83,7 +83,7 @@ def parts_of(
     for source in sources:
         sort = "loose" if source.is_loose else "video" if source.is_video else "real"
         yield Part(source.name, sort, source, partial(real, source, False))
-        if not source.is_video:
+        if source.is_outlined:
             yield Part(f"{source.name}-altered", sort, source, partial(real, source, True))
         if source.is_loose:
             yield Part(f"{source.name}-restless", "real", source, partial(restless, source))

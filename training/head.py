@@ -1,13 +1,8 @@
-"""Train the head. With --validate, leave out the validation cameras too.
+"""Train the head. With --validate, leave out the validation cameras too."""
 
-With --start it goes on from a checkpoint, and learns that a missed object is worse than a false alarm.
-"""
-
-import multiprocessing
 from collections import defaultdict
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 
@@ -36,7 +31,6 @@ _SHARES = {
 # A step takes so many groups of whole frames, each of one shape, and one group of close-ups.
 _GROUPS, _FRAMES, _CLOSE_UPS = 3, 3, 12
 _WORDS = slice(layout.COMPARED.stop - 3, layout.COMPARED.stop - 1)
-_DEVIATION = layout.COMPARED.start + 3
 
 
 class Pool:
@@ -61,9 +55,6 @@ class Pool:
                 chance = _SHARES[part.sort] * len(own) ** -0.3 / totals[part.sort]
                 # Most of the close-ups that the product takes show nothing.
                 chance *= 2 if of_close_ups and not (one.labels > UNSCORED).any() else 1
-                # Only real outlines teach legs and tails, since what is pasted has a clean edge.
-                is_outlined = part.sort == "real" and part.source.is_outlined and is_object(one.labels).any()
-                chance *= 1.5 if is_outlined and not of_close_ups else 1
                 self._groups[one.labels.shape].append((one, chance))
         self._chances = [np.array([chance for _, chance in group]) for group in self._groups.values()]
 
@@ -74,30 +65,15 @@ class Pool:
         return [group[place][0] for place in rng.choice(len(group), count, p=self._chances[at] / sums[at])]
 
 
-def _false_alarm(deviation: np.ndarray, rng: Rng) -> np.ndarray:
-    """The words of a detector that takes a frame's largest change for an object. Both are (height, width)."""
-    change = cv2.blur(deviation, (int(rng.integers(5, 20)),) * 2)
-    usual, peak = np.median(change[::8, ::8]), change.max()
-    return rng.uniform(-0.4, 0.9) - rng.uniform(4, 8) * (peak - change) / (peak - usual + 0.05)
-
-
-def _doubted(
-    example: Example, planes: torch.Tensor, patches: torch.Tensor, alarms: float, rng: Rng
-) -> np.ndarray:
-    """Weaken or take away some of the inputs, in place, with their channels last. Returns the labels.
-
-    `alarms` is the chance that the detector is given a false alarm.
-    """
+def _doubted(example: Example, planes: torch.Tensor, patches: torch.Tensor, rng: Rng) -> np.ndarray:
+    """Weaken or take away some of the inputs, in place, with their channels last. Returns the labels."""
     labels, chance = example.labels, rng.random()
     planes[..., layout.PICTURE] *= float(np.exp(rng.normal(0, 0.25)))
     if rng.random() < 0.2:
         planes[..., 1:3], planes[..., 4:6] = 0, 0
     if not patches[0, 0, layout.HAS_BACKGROUND]:
         return labels
-    # The detector has seen these cameras. On others it is less sure, and has false alarms.
-    if rng.random() < alarms and not patches[0, 0, layout.IS_CLOSE_UP]:
-        alarm = torch.from_numpy(_false_alarm(planes[..., _DEVIATION].float().numpy(), rng))
-        planes[..., _WORDS] = planes[..., _WORDS].maximum(alarm[..., None].bfloat16())
+    # The detector has seen these cameras, and is less sure on others.
     planes[..., _WORDS] *= rng.uniform(0.6, 1.1) * (rng.random() > 0.12)
     planes[..., _WORDS] += rng.normal(0, 0.3)
     if not patches[0, 0, layout.HAS_CODES]:
@@ -116,33 +92,26 @@ def _doubted(
     return labels
 
 
-def train(
-    parts: list[tuple[Part, list[Example]]], steps: int, start: Path | None, work: Path, rng: Rng
-) -> Head:
+def train(parts: list[tuple[Part, list[Example]]], steps: int, work: Path, rng: Rng) -> Head:
     frames, close_ups = Pool(parts, False), Pool(parts, True)
     network = Head().to(memory_format=torch.channels_last)
-    rate, alarms, misses = (1.5e-3, 0, 3) if start else (4e-3, 0.25, 1)
-    if start:
-        network.load_state_dict(torch.load(start))
 
     def loss_of(examples: list[Example]) -> torch.Tensor:
         planes, patches = (
             torch.from_numpy(np.stack([one[part] for one in examples])).bfloat16().mul_(STEP)
             for part in (0, 1)
         )
-        labels = np.stack(
-            [_doubted(*one, alarms, rng) for one in zip(examples, planes, patches, strict=True)]
-        )
+        labels = np.stack([_doubted(*one, rng) for one in zip(examples, planes, patches, strict=True)])
         with torch.autocast("cpu", torch.bfloat16):
             outputs = network(planes.permute(0, 3, 1, 2), patches.permute(0, 3, 1, 2))
         has_tokens = patches[:, 0, 0, layout.HAS_TOKENS] > 0
-        return head_loss([one.float() for one in outputs], labels, examples, has_tokens, misses)
+        return head_loss([one.float() for one in outputs], labels, examples, has_tokens)
 
     def loss() -> torch.Tensor:
         whole = sum(loss_of(frames.draw(_FRAMES, rng)) for _ in range(_GROUPS)) / _GROUPS
         return 0.75 * whole + 0.25 * loss_of(close_ups.draw(_CLOSE_UPS, rng))
 
-    return fit(network, loss, steps, rate, work / "head.pt")
+    return fit(network, loss, steps, 4e-3, work / "head.pt")
 
 
 def save(network: Head, path: Path) -> None:
@@ -153,45 +122,23 @@ def save(network: Head, path: Path) -> None:
     export(network, inputs, layout.OUTPUTS, path)
 
 
-def _prepared(parts: list[Part], work: Path) -> list[tuple[Part, list[Example]]]:
-    with cached_tokens(work):
-        return [(part, kept(part.name, work, part.make)) for part in parts]
-
-
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--steps", type=int, default=11000)
-    parser.add_argument("--start", type=Path, help="a checkpoint, such as WORK/head.pt")
+    parser.add_argument("--steps", type=int, default=7000)
     parser.add_argument("--stagings", type=int, default=190)
-    parser.add_argument("--jobs", type=int, default=2, help="processes that prepare the examples")
     parser.add_argument("--validate", action="store_true")
     options = parser.parse_args()
     torch.manual_seed(options.seed)
     torch.set_flush_denormal(True)
     sources = [one for one in read_manifest(options.data, options.manifest) if one.split != "test"]
-    parts = [
-        part
-        for part in parts_of(
-            sources, cutout_paths(options.data, options.manifest), options.stagings, options.work
-        )
-        if not (options.validate and part.source and part.source.split == "validation")
-    ]
-    # Forked, since a part cannot be pickled. What they prepare is kept on disk.
-    workers = [
-        multiprocessing.get_context("fork").Process(
-            target=_prepared, args=(parts[first :: options.jobs], options.work)
-        )
-        for first in range(options.jobs)
-    ]
-    for worker in workers:
-        worker.start()
-    for worker in workers:
-        worker.join()
-    examples = _prepared(parts, options.work)
-    save(
-        train(examples, options.steps, options.start, options.work, np.random.default_rng(options.seed)),
-        options.output,
-    )
+    parts = parts_of(sources, cutout_paths(options.data, options.manifest), options.stagings, options.work)
+    with cached_tokens(options.work):
+        examples = [
+            (part, kept(part.name, options.work, part.make))
+            for part in parts
+            if not (options.validate and part.source and part.source.split == "validation")
+        ]
+    save(train(examples, options.steps, options.work, np.random.default_rng(options.seed)), options.output)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ class Head(nn.Module):
         self.to_middle = nn.Conv2d(_COARSE, 9 * _MIDDLE, 1)
         self.middle_up = nn.Sequential(nn.ReLU(), Residual(_MIDDLE), Residual(_MIDDLE, 2))
         self.to_fine = nn.Conv2d(_MIDDLE, _FINE, 1)
-        self.fine_up = nn.Sequential(nn.ReLU(), Residual(_FINE), Residual(_FINE))
+        self.fine_up = nn.Sequential(nn.ReLU(), Residual(_FINE))
         self.shape, self.presence = nn.Conv2d(_FINE, 8, 1), nn.Conv2d(_MIDDLE, 1, 1)
         self.classes = nn.Conv2d(_COARSE + _LOOK, len(CLASSES), 1)
         for layer in self.shape, self.presence:

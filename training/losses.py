@@ -36,11 +36,10 @@ def outline_loss(logits: torch.Tensor, labels: np.ndarray) -> torch.Tensor:
     return loss + 0.6 * ((1 - 2 * hits / (hits + false + whole + 1)) * (whole > 0)).mean()
 
 
-def presence_loss(logits: torch.Tensor, labels: np.ndarray, misses: float = 1) -> torch.Tensor:
+def presence_loss(logits: torch.Tensor, labels: np.ndarray) -> torch.Tensor:
     """Cross-entropy of each cell, of each object's best cell, and of each frame's worst false alarm.
 
-    logits: (N, rows, columns). labels: (N, height, width), whose sides are multiples of those. A missed
-    object counts `misses` times.
+    logits: (N, rows, columns). labels: (N, height, width), whose sides are multiples of those.
     """
     cell = labels.shape[1] // logits.shape[1]
 
@@ -57,20 +56,16 @@ def presence_loss(logits: torch.Tensor, labels: np.ndarray, misses: float = 1) -
         parts = _parts(cv2.dilate((objects[index] | (own == ANYWHERE)).view(np.uint8), np.ones((5, 5))))
         for x, y, width, height, area in parts:
             box = logits[index, y // cell : -(-(y + height) // cell), x // cell : -(-(x + width) // cell)]
-            loss = loss + 0.35 * misses * (area > 45) * softplus(-box.amax()) / len(labels) / len(parts)
+            loss = loss + 0.35 * (area > 45) * softplus(-box.amax()) / len(labels) / len(parts)
     return loss
 
 
 def head_loss(
-    outputs: list[torch.Tensor],
-    labels: np.ndarray,
-    examples: list[Example],
-    has_tokens: torch.Tensor,
-    misses: float,
+    outputs: list[torch.Tensor], labels: np.ndarray, examples: list[Example], has_tokens: torch.Tensor
 ) -> torch.Tensor:
     """`outputs` are the head's. labels: (N, height, width), in the place of the examples' own."""
     shape, presence, classes, recognised = outputs
-    loss = 2.5 * outline_loss(shape[:, 0], labels) + presence_loss(presence[:, 0], labels, misses)
+    loss = 1.5 * outline_loss(shape[:, 0], labels) + presence_loss(presence[:, 0], labels)
 
     body, is_scored = np.stack([one.body for one in examples]), is_object(labels) | is_background(labels)
     weights = is_scored * np.where(body == PARTING, np.float32(8), np.float32(1))

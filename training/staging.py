@@ -19,8 +19,8 @@ _STAYING = RESTING._replace(log_side=(3.7, 0.45))
 _FLOCKING = ROAMING._replace(log_side=(2.3, 0.25), least_contrast=2.5)
 _WALKING = ROAMING._replace(log_side=(3.5, 0.7), speeds=(0.02, 0.1, 0.3, 0.7, np.inf), least_contrast=2)
 _FILMED_FRAMES = 36
-# These are the most like an object.
-_TURNS = [*TROUBLES, "sun_patches", "drops", "sun_patches", "flare", "smudges", "insects"]
+# Hard-edged light is the most like an object.
+_TURNS = [*TROUBLES, "sun_patches", "sun_patches", "flare", "insects"]
 _PLOTS = "passing", "staying", "passing", "statue", "colony", "staying", "passing"
 _CHANCES = {
     ObjectClass.ANIMAL: 0.52,

@@ -105,18 +105,6 @@ def drops(frames: np.ndarray, rng: Rng) -> None:
         frame *= 1 + rim * 4 * cover * (1 - cover)
 
 
-def smudges(frames: np.ndarray, rng: Rng) -> None:
-    """A few specks on the lens that catch the light, or wisps of cloud: faint, and without any edge."""
-    size = frames.shape[1:3]
-    for frame in frames:
-        layer, radius = np.zeros(size, np.float32), size[1] * np.exp(rng.uniform(-4.4, -2.8))
-        for centre in rng.random((rng.integers(1, 5), 2)) * size[::-1]:
-            axes = tuple(2 * radius * np.exp(rng.normal(0, 0.4, 2)))
-            cv2.ellipse(layer, (tuple(centre), axes, rng.uniform(0, 180)), (rng.uniform(0.4, 1),), -1)
-        cover = _soft(layer * (1 + 0.3 * field(rng, size, 30)), radius * rng.uniform(0.25, 0.6))
-        frame += cover * (frame + 20) * rng.choice([-0.25, 0.3, 0.6])
-
-
 def flare(frames: np.ndarray, rng: Rng) -> None:
     """A low sun: a veil around it, rays, and coloured discs on the line through the frame's middle."""
     size = frames.shape[1:3]
@@ -222,8 +210,7 @@ BLINDING = covered_lens, knocked
 """The troubles under which a frame's objects are lost, or lie elsewhere."""
 TROUBLES = {
     **{one.__name__: one for one in BLINDING},
-    **{one.__name__: one for one in (sun_patches, beams, flare, night_vision)},
-    **{one.__name__: one for one in (insects, snow, drops, smudges, branch)},
+    **{one.__name__: one for one in (sun_patches, beams, insects, snow, drops, flare, night_vision, branch)},
     "wind": distractors.wind,
     "stems": distractors.stems,
     **{

@@ -8,10 +8,9 @@ import numpy as np
 
 from rpca_cli.core.sequence.neighbours import neighbourhoods
 from rpca_cli.models.scene.detection.head import Evidence
-from rpca_cli.models.scene.detection.inputs import HEADED, RECURRENCE, Neighbour, network_inputs_of_each
+from rpca_cli.models.scene.detection.inputs import HEADED, Neighbour, network_inputs_of_each
 from rpca_cli.models.scene.detection.network import CERTAIN, Logits, detect
 from rpca_cli.models.scene.features.extraction import shifted
-from rpca_cli.models.scene.footage import Footage
 from rpca_cli.models.scene.placement import PlacedFrame
 from rpca_cli.models.scene.registration.alignment import moved
 from rpca_cli.models.scene.view import View
@@ -21,8 +20,6 @@ REACH = 1
 _CLOSE_SECONDS = 10
 _BRIEF_SECONDS, _BRIEF_FRAMES = 600, 20
 _PER_LOGIT = 0.25
-# In log odds, in the units of the detector's inputs, and in pixels.
-_DOUBT, _MATCHED, _RIM = np.float32(2), -0.7, 12
 
 
 class Surroundings(NamedTuple):
@@ -70,18 +67,9 @@ def by_pixels(frames: Sequence[tuple[PlacedFrame, Surroundings]]) -> list[Detect
         [(frame.view, frame.aligned, around.adjacent) for frame, around in frames]
     )
     return [
-        DetectorOutput(where_known(frame, _calibrated(frame, one, detect(one))), one)
+        DetectorOutput(where_known(frame, detect(one)), one)
         for (frame, _), one in zip(frames, inputs, strict=True)
     ]
-
-
-def _calibrated(frame: PlacedFrame, inputs: np.ndarray, logits: Logits) -> Logits:
-    """The detector was trained on few thumbnails, and suspects their rims even where other frames match."""
-    if frame.scene.footage != Footage.THUMBNAILS:
-        return logits
-    is_doubted = inputs[RECURRENCE][0] < _MATCHED
-    is_doubted[_RIM:-_RIM, _RIM:-_RIM] = False
-    return logits._replace(presence=logits.presence - _DOUBT * is_doubted)
 
 
 def where_known(frame: PlacedFrame, logits: Logits) -> Logits:

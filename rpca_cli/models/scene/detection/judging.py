@@ -22,7 +22,7 @@ from rpca_cli.models.scene.scene import Scene
 _SURE = 0.8
 # Without its features, a frame is empty only under the first score, or under the second in a scene that shows
 # less than this share of itself from frame to frame.
-_SAFE_SCORE, _SAFE_SCORE_IF_RESTLESS, _LEAST_RECOGNISED = 0.38, 0.32, 0.2
+_SAFE_SCORE, _SAFE_SCORE_IF_RESTLESS, _LEAST_RECOGNISED = 0.36, 0.28, 0.2
 _UNSETTLED = "pixels alone cannot rule out an animal here, and the pretrained weights were missing"
 
 
